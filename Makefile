@@ -2,7 +2,7 @@
 #
 #   make            build; names the system packages that are missing
 #   make demo       compile and simulate the bundled model
-#   make test       run tests/*.bats, or those in TESTS
+#   make test       run tests/suites/*.bats, or those in TESTS
 #   make sanitize   the same under ASan and UBSan
 #   make lint       all checks of the source; lint-tidy and the like run one
 #   make fuzz       run each of FUZZERS for FUZZ_SECONDS
@@ -16,31 +16,32 @@ PREFIX = /usr/local
 BUILD = build
 CFLAGS = -O2 -g
 JOBS := $(shell nproc)
-TESTS = tests
+TESTS = tests/suites
 BENCHES = $(wildcard tests/bench/*.sh)
 FUZZERS = $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_SECONDS = 300
 
 MSGPACK := $(shell pkg-config msgpack-c 2>/dev/null && echo msgpack-c || echo msgpack)
-LIBRARIES = libprotobuf-c $(MSGPACK) jansson zlib yajl libxxhash
+LIBRARIES = libprotobuf-c $(MSGPACK) jansson zlib yajl libxxhash libzip
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 SANITIZERS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 ALL_CFLAGS := -std=c11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Ilib -I$(BUILD)/gen -pthread $(WARNINGS) \
 	$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null) $(CPPFLAGS) $(CFLAGS)
 ALL_LDLIBS := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm -pthread $(LDLIBS)
 
-SOURCES = $(wildcard lib/*/*.c cmd/*.c tests/*.c tests/*/*.c)
-HEADERS = $(wildcard lib/*/*.h tests/*.h tests/*/*.h)
+LIBRARY_SOURCES = $(wildcard lib/*/*.c lib/*/*/*.c)
+SOURCES = $(LIBRARY_SOURCES) $(wildcard cmd/*.c tests/*/*.c)
+HEADERS = $(wildcard lib/*/*.h lib/*/*/*.h tests/*/*.h)
 PAGES = $(wildcard man/*.[1-9])
 GENERATED = $(patsubst formats/%.proto,$(BUILD)/gen/%.pb-c.c,$(wildcard formats/*.proto))
-OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard lib/*/*.c)) $(GENERATED:.c=.o)
+OBJECTS = $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o)
 PROGRAMS = $(patsubst cmd/%.c,$(BUILD)/bin/%,$(wildcard cmd/*.c))
 SCRIPTS = $(patsubst pipelines/%.sh,$(BUILD)/bin/%,$(wildcard pipelines/*.sh))
 TOOLS = $(notdir $(PROGRAMS) $(SCRIPTS))
-TEST_PROGRAMS = $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/*.c))
+TEST_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
 PACKAGES = CC='$(CC)' pipelines/setup/packages.sh
-export PATH := $(abspath $(BUILD))/bin:$(abspath $(BUILD))/tests:$(PATH)
+export PATH := $(abspath $(BUILD))/bin:$(abspath $(BUILD))/tests/tools:$(PATH)
 # A second make sees the packages that the first has just installed.
 AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
@@ -150,9 +151,11 @@ lint-format:
 FOLDERS = base stream tensor chip isa spat pim onnx sched lower map buffer coalesce emit sim inspect
 
 lint-includes:
-	grep -n '^#include "[a-z]*/' lib/*/*.[ch] | awk -F'[/"]' -v order='$(FOLDERS)' \
+	grep -rn '^#include "[a-z]*/' lib | awk -F'"' -v order='$(FOLDERS)' \
 		'BEGIN { for (i = split(order, folders, " "); i; i--) rank[folders[i]] = i } \
-		!rank[$$2] || rank[$$4] > rank[$$2] { print $$0 ": against the order of FOLDERS"; bad = 1 } END { exit bad }'
+		{ split($$1, file, "/"); split($$2, header, "/") } \
+		!rank[file[2]] || rank[header[1]] > rank[file[2]] { print $$0 ": against the order of FOLDERS"; bad = 1 } \
+		END { exit bad }'
 
 lint-shell:
 	shellcheck -x -P SCRIPTDIR .ci/run $(shell find pipelines tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')

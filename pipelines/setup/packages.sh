@@ -15,6 +15,7 @@ build   libmsgpack-dev       pkg-config msgpack-c || pkg-config msgpack
 build   libjansson-dev       pkg-config jansson
 build   libyajl-dev          pkg-config yajl
 build   libxxhash-dev        pkg-config libxxhash
+build   libzip-dev           pkg-config libzip
 build   zlib1g-dev           pkg-config zlib
 sweep   jq                   have jq
 sweep   parallel             parallel --minversion 1

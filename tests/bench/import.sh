@@ -3,7 +3,7 @@
 # their size and at all of it.
 set -euo pipefail
 here=$(realpath "$(dirname "$0")")
-PATH=$BUILD/tests:$PATH
+PATH=$BUILD/tests/tools:$PATH
 # shellcheck source=large-models.bash
 source "$here/large-models.bash"
 scratch=$(mktemp -d)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # each_seed COMMAND: runs COMMAND NAME in a scratch folder, where `out` holds a small program.
-# shellcheck source=../programs.bash
-source "$ROOT/tests/programs.bash"
+# shellcheck source=../helpers/programs.bash
+source "$ROOT/tests/helpers/programs.bash"
 
 each_seed() {
     local scratch number=0 code

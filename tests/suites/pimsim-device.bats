@@ -1,6 +1,6 @@
 # Quantisation, device errors and accuracy.
-load common
-load programs
+load ../helpers/common
+load ../helpers/programs
 
 DIGITS=$ROOT/pipelines/digits
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The importer. The models are text (see onnx_cases.c), in onnx/*.cases and below.
 
-load common
+load ../helpers/common
 
 # import CASE: the case's Spatial IR.
 import() {
@@ -26,7 +26,7 @@ case_passes() {
 
 cases_pass() {
     local case failed=0
-    onnx_cases <"$ROOT/tests/onnx/$1.cases"
+    onnx_cases <"$ROOT/tests/data/onnx/$1.cases"
     for case in */; do
         case_passes "${case%/}" >log || { echo "$case failed" && cat log && failed=1; }
     done
@@ -60,7 +60,7 @@ capped() (
 @test "what other importers and compilers get wrong" { cases_pass pitfalls; }
 
 @test "bad and oversized models are refused, with the cause" {
-    onnx_cases <"$ROOT/tests/onnx/refusals.cases"
+    onnx_cases <"$ROOT/tests/data/onnx/refusals.cases"
     for case in */; do
         echo "$case"
         refuses "$(<"$case/refused")" capped import "$case"

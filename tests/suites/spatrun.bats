@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # spatrun, pimcmp, and the tensor files that they share with pimsim.
 
-load common
+load ../helpers/common
 
 # npy FILE DESCR FORTRAN SHAPE BYTES
 npy() {

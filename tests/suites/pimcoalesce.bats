@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Joining, liveness and addresses.
 
-load common
-load stages
+load ../helpers/common
+load ../helpers/stages
 
 # A chain of four values of 16 elements, each dead once the next is made.
 chain() {

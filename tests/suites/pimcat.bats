@@ -1,6 +1,6 @@
 # pimcat, and what holds for every stream in a pipe.
-load common
-load toolbox
+load ../helpers/common
+load ../helpers/toolbox
 
 HEADER='{"is":"pimutils","format":1,"stage":"spat"}'
 END='{"is":"end"}'

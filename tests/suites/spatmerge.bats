@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Merging, blocks, placement, schedules, plans and goals.
 
-load common
-load stages
+load ../helpers/common
+load ../helpers/stages
 
 # layer_plan NAME FILTER <PLAN: only that layer, changed by the filter and free to go on any cores.
 layer_plan() { jq "{layers: [.layers[] | select(.name == \"$1\" and .rows) | del(.cores) | $2]}"; }

@@ -1,6 +1,6 @@
 # Chip files and network files.
-load common
-load programs
+load ../helpers/common
+load ../helpers/programs
 
 # refuses_chip JQ PATTERN
 refuses_chip() {

@@ -1,6 +1,6 @@
 # pimsim's latency, energy and reports. The expected figures are worked out from pimtiming(7).
-load common
-load programs
+load ../helpers/common
+load ../helpers/programs
 
 # takes NS [OPTION]...
 takes() {

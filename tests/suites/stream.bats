@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # What every stage does with a stream that is empty, cut, foreign, damaged or from the wrong stage.
 
-load common
-load stages
+load ../helpers/common
+load ../helpers/stages
 
 TOOLS=(spatmerge spat2pim pimbuf pimcoalesce pimemit)
 

@@ -1,6 +1,6 @@
 # Sweeps, here and through an sshd on loopback.
-load common
-load toolbox
+load ../helpers/common
+load ../helpers/toolbox
 
 export PARALLEL_HOME=$BATS_FILE_TMPDIR
 

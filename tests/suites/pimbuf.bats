@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Views, work in place and dead code, on IR written by hand.
 
-load common
-load stages
+load ../helpers/common
+load ../helpers/stages
 
 # buffered SIZE... <KERNELS AND CALLS: the calls after pimbuf, with buffers of those sizes on core 0.
 # Kernels 0 and 1 load and store 16 elements.

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Unrolling, registers, weights and the artifact directory.
 
-load common
-load stages
+load ../helpers/common
+load ../helpers/stages
 
 two_cores() {
     pim pim1 <<END | pimcoalesce >two.pim2

@@ -1,6 +1,6 @@
 # The forms of a program, and the artifact directory.
-load common
-load programs
+load ../helpers/common
+load ../helpers/programs
 
 CODE='ld size=4; sldi rd=1 imm=16; mvmul rd=1 mbiw=8 relu=1 group=1; vtanh rd=1 rs1=1 len=3 table=exp'
 
@@ -53,7 +53,7 @@ single() {
 @test "a directory of format 1, as the first version wrote it, still runs" {
     floats 4: 1 -2 4 0.5 >x.npy
     floats 4: 1 1 8103.084 0 >expected.npy
-    pimsim -i x.npy -o results --json "$ROOT/tests/artifact-format-1" >report.json
+    pimsim -i x.npy -o results --json "$ROOT/tests/stored/format-1/by-hand" >report.json
     pimcmp results/output_0.npy expected.npy
     equal "$(jq -c '[.layers[] | .name, .instructions]' report.json)" '["dense",3,"exp",1]'
 }

@@ -1,6 +1,6 @@
 # The README and the manual are true of the tools.
-load common
-load toolbox
+load ../helpers/common
+load ../helpers/toolbox
 
 export PARALLEL_HOME=$BATS_FILE_TMPDIR
 

@@ -1,9 +1,9 @@
 # Shared by every suite: the tools on PATH, and a scratch folder to work in.
 bats_require_minimum_version 1.5.0
 
-ROOT=$(cd "$BATS_TEST_DIRNAME/.." && pwd)
+ROOT=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
 BUILD=${BUILD:-$ROOT/build}
-PATH=$BUILD/bin:$BUILD/tests:$PATH
+PATH=$BUILD/bin:$BUILD/tests/tools:$PATH
 
 setup() {
     set -o pipefail

@@ -1,6 +1,6 @@
 # pimdis, pimstat and pimplot.
-load common
-load toolbox
+load ../helpers/common
+load ../helpers/toolbox
 
 stat() { pimstat --tsv "$@"; }
 item() { stat "${@:2}" | awk -F'\t' -v item="$1" '$1 == item { print $2 }'; }

@@ -1,6 +1,6 @@
 # Installing, packing and the check for system packages.
-load common
-load toolbox
+load ../helpers/common
+load ../helpers/toolbox
 
 # Never rebuilds: other suites are using the tools.
 make_here() { make -s -C "$ROOT" -o all BUILD="$BUILD" "$@"; }

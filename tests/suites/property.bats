@@ -2,7 +2,7 @@
 # Random small networks on random small chips give the values of the reference interpreter.
 # SEEDS="FIRST LAST" runs other seeds; a failure prints the commands that repeat it.
 
-load common
+load ../helpers/common
 
 # The same numbers from the same seed in every shell.
 draw() {

@@ -1,6 +1,6 @@
 # The driver, and the make rules.
-load common
-load toolbox
+load ../helpers/common
+load ../helpers/toolbox
 
 @test "pimcc gives the bytes of the pipeline, with each option at its stage" {
     onnx2spat --no-data "$MODEL" | spatmerge --bits 16 --set adc_resolution=6 --set rob_size=2 | spat2pim | pimbuf |

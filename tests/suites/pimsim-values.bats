@@ -1,6 +1,6 @@
 # What pimsim computes in ideal arithmetic.
-load common
-load programs
+load ../helpers/common
+load ../helpers/programs
 
 # Core 0 loads x to local 0, and ends by storing local 16 as y. r1 is 16 and r2 is 32.
 LOAD='ld size=4; sldi rd=1 imm=16; sldi rd=2 imm=32; lldi rd=1 len=4'

@@ -2,7 +2,7 @@
 # What earlier versions wrote must still open, and mean the same. Each folder in stored/ holds one small
 # network at every stage, as the first version of that format wrote it. Never rewrite one: add another.
 
-load common
+load ../helpers/common
 
 gives_stored_output() {
     pimsim -i "$1/expected/input_0.npy" -o actual "$2" >/dev/null && pimcmp actual "$1/expected"

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # From tasks to calls, and the checks on a schedule.
 
-load common
-load stages
+load ../helpers/common
+load ../helpers/stages
 
 @test "one core loads, computes and stores, and sends nothing" {
     printf 'input x [16]\ny = Tanh x\noutput y\n' | model tanh
