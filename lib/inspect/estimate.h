@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pim/pim.h"
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 
 // Each core runs its calls one by one, at the mapper's costs. Queues for links and for the global memory's
 // port are left out. A span is a whole call, and its index is the call's number.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sched/sched.h"
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 
 typedef struct {
     const char *source;

@@ -2,9 +2,9 @@
 #include "sim/simulate.h"
 
 #include "base/parallel.h"
-#include "sim/report.h"
-#include "sim/trace.h"
-#include "sim/values.h"
+#include "sim/report/report.h"
+#include "sim/report/trace.h"
+#include "sim/values/values.h"
 
 // Reads a decimal or 0x number, and steps past it.
 static int64_t take_number(const char **at, const char *option, const char *whole) {

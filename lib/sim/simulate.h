@@ -2,7 +2,7 @@
 #pragma once
 
 #include "isa/program.h"
-#include "sim/device.h"
+#include "sim/analog/device.h"
 
 // As pimsim(1) describes its options. A NULL text or a 0 is one that was not given.
 typedef struct {

@@ -1,6 +1,6 @@
 // Fuzzes device files and saved ranges, and runs a program with the device.
 #include "harness.h"
-#include "sim/ranges.h"
+#include "sim/analog/ranges.h"
 #include "simulate.h"
 
 static void fuzz(Arena *arena, const uint8_t *bytes, size_t size) {

@@ -1,7 +1,7 @@
 // Shared by the simulator's fuzzers: bytes as a file, and a run of whatever the verifier has accepted.
 #pragma once
 
-#include "sim/report.h"
+#include "sim/report/report.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 // Checks the device model on a single product: against whole-number arithmetic, and against the mean and
 // variance that each error should have. The argument names the check.
-#include "sim/experiment.h"
+#include "sim/analog/experiment.h"
 
 #include <math.h>
 

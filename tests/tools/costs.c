@@ -1,6 +1,6 @@
 // On random chips, what the mapper is told that an instruction costs is what the simulator charges.
 #include "base/number.h"
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 // Checks each set of kernels that this processor has against plain loops, at awkward sizes.
-#include "sim/kernels.h"
+#include "sim/values/kernels.h"
 
 #include "base/number.h"
 

@@ -1,0 +1,26 @@
+// All the runs that a request for values takes: the ideal one, calibration, and a trial for each chip.
+#pragma once
+
+#include "sim/analog/probe.h"
+#include "sim/values/accuracy.h"
+#include "sim/values/values.h"
+
+typedef struct {
+    const Device *device; // NULL for ideal arithmetic
+    const Dense *labels;  // may be NULL
+    int seed, trials;
+    const char *ranges, *save_ranges; // paths, or NULL
+    Hooks watcher;                    // its `finish` sees the run that yields the values
+    DumpRanges dumps;
+} Experiment;
+
+typedef struct {
+    Values values; // of the first trial
+    int labels;    // how many; 0 if there are no accuracies
+    Accuracy ideal, mean, deviation;
+    ARRAY(Accuracy) trials;
+    LayerSnr *layer_snr; // NULL without a device
+    double output_snr;
+} Findings;
+
+Findings experiment_run(Arena *arena, Evaluator *evaluator, const Experiment *experiment);

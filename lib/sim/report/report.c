@@ -1,0 +1,199 @@
+// The report for a person.
+#include "sim/report/report.h"
+
+#include "base/number.h"
+#include "base/ranked.h"
+
+#include <ctype.h>
+#include <math.h>
+
+enum { LAYERS_SHOWN = 10 };
+
+// Four digits and an SI prefix.
+static const char *scaled(Arena *arena, double value, const char *unit) {
+    static const char *const prefixes[] = {"p", "n", "u", "m", "", "k", "M", "G"};
+    enum { PLAIN = 4 };
+    int step = value > 0 ? (int)floor(log10(value * 1.00005) / 3) : 0;
+    step = MAX(MIN(step, LENGTH(prefixes) - 1 - PLAIN), -PLAIN);
+    return arena_printf(arena, "%.4g %s%s", value / pow(1000, step), prefixes[PLAIN + step], unit);
+}
+
+static const char *time_text(Arena *arena, double picoseconds) {
+    return scaled(arena, picoseconds * 1e-12, "s");
+}
+
+static const char *energy_text(Arena *arena, double pj) {
+    return scaled(arena, pj * 1e-12, "J");
+}
+
+// A name from a model, with nothing in it that a terminal would obey.
+static const char *printable(Arena *arena, const char *name) {
+    char *copy = arena_printf(arena, "%s", name);
+    for (char *at = copy; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            *at = '?';
+    return copy;
+}
+
+Bottleneck find_bottleneck(Arena *arena, const Program *program, const Timing *timing) {
+    int core = 0, link = 0;
+    for (int id = 0; id < program->cores.count; id++) {
+        core = usage_working(&timing->cores[id]) > usage_working(&timing->cores[core]) ? id : core;
+        link = timing->link_busy[id] > timing->link_busy[link] ? id : link;
+    }
+    const Usage *usage = &timing->cores[core];
+    Activity most = ACTIVITY_MATRIX;
+    for (Activity activity = 0; activity < ACTIVITY_WAITING; activity++)
+        most = usage->time[activity] > usage->time[most] ? activity : most;
+    double latency = (double)timing->latency, core_share = percent((double)usage_working(usage), latency);
+    double port_share = percent((double)timing->global_port_busy, latency);
+    double link_share = percent((double)timing->link_busy[link], latency);
+    if (!timing->latency)
+        return (Bottleneck){"none", "nothing: the program is empty"};
+    if (MAX(core_share, MAX(port_share, link_share)) < 50)
+        return (Bottleneck){
+            "dependencies",
+            arena_printf(arena,
+                         "cores waiting for each other: the busiest, core %d, works %.0f%% of the time", core,
+                         core_share)};
+    if (port_share >= MAX(core_share, link_share))
+        return (Bottleneck){
+            "global_memory",
+            arena_printf(arena, "the global memory port, which is busy %.0f%% of the time", port_share)};
+    if (link_share > core_share)
+        return (Bottleneck){
+            "link",
+            arena_printf(arena, "the link of core %d, which is busy %.0f%% of the time", link, link_share)};
+    return (Bottleneck){activity_names[most],
+                        arena_printf(arena, "core %d, which works %.0f%% of the time, %.0f%% in its %s unit",
+                                     core, core_share, percent((double)usage->time[most], latency),
+                                     activity_names[most])};
+}
+
+static int working_cores(const Program *program) {
+    int count = 0;
+    EACH (core, program->cores)
+        count += core->length > 0;
+    return count;
+}
+
+static void print_accuracy(const Findings *findings, bool has_device, FILE *file) {
+    const Accuracy *mean = &findings->mean, *deviation = &findings->deviation;
+    fprintf(file, "accuracy    top-1 %.2f%%, top-5 %.2f%%, on %d labels\n", 100 * mean->top1,
+            100 * mean->top5, findings->labels);
+    if (findings->trials.count > 1)
+        fprintf(file, "  spread    top-1 %.2f, top-5 %.2f points (standard deviation over %d chips)\n",
+                100 * deviation->top1, 100 * deviation->top5, findings->trials.count);
+    if (has_device)
+        fprintf(file, "  if ideal  top-1 %.2f%%, top-5 %.2f%%\n", 100 * findings->ideal.top1,
+                100 * findings->ideal.top5);
+}
+
+static void print_values(Arena *arena, const Report *report, FILE *file) {
+    const Device *device = report->device;
+    if (report->why_no_values)
+        fprintf(file, "values      not computed: %s\n", report->why_no_values);
+    else if (device)
+        fprintf(file, "values      device %s: %d-bit elements, %s ADC of %d bits\n",
+                printable(arena, device->name), report->program->bits, device->adc,
+                report->program->chip->adc_bits);
+    else
+        fputs("values      ideal arithmetic: float32, without quantisation or device errors\n", file);
+    fputc('\n', file);
+    if (report->findings.labels)
+        print_accuracy(&report->findings, device, file);
+    if (report->findings.layer_snr)
+        fprintf(file, "output SNR  %.1f dB\n", report->findings.output_snr);
+}
+
+static void print_summary(Arena *arena, const Report *report, FILE *file) {
+    const Program *program = report->program;
+    const Chip *chip = program->chip;
+    const Timing *timing = report->timing;
+    fprintf(file, "program     %lld instructions on %d cores and %lld crossbars\n",
+            (long long)program_length(program), working_cores(program),
+            (long long)program_crossbars(program));
+    fprintf(file, "chip        %s%s: %d cores, each with %d crossbars of %d x %d %d-bit cells\n",
+            printable(arena, chip->name), chip->grows ? ", which grows to fit the model" : "", chip->cores,
+            chip->crossbars, chip->crossbar_rows, chip->crossbar_cells, chip->cell_bits);
+    print_values(arena, report, file);
+
+    double latency = (double)timing->latency, rounds = (double)timing->rounds, pj = usage_pj(&timing->total);
+    fprintf(file, "%-11s %s", timing->windowed ? "window" : "latency", time_text(arena, latency));
+    if (rounds != 1)
+        fprintf(file, " for %.0f rounds", rounds);
+    if (rounds > 1)
+        fprintf(file, ", %s each", time_text(arena, latency / rounds));
+    fprintf(file, "\nthroughput  %.6g samples/s\nenergy      %s", latency > 0 ? rounds / latency * 1e12 : 0,
+            energy_text(arena, pj));
+    if (rounds > 1)
+        fprintf(file, ", %s a round", energy_text(arena, pj / rounds));
+    fprintf(file, "\npower       %s\n", scaled(arena, latency > 0 ? pj / latency : 0, "W"));
+    fprintf(file, "limited by  %s\n", find_bottleneck(arena, program, timing).explanation);
+}
+
+static void print_shares(Arena *arena, const Report *report, FILE *file) {
+    const Usage *total = &report->timing->total;
+    fputs("\nenergy by component\n", file);
+    for (int component = 0; component < ENERGY_COUNT; component++)
+        if (total->pj[component] > 0)
+            fprintf(file, "  %-14s %5.1f%% %10s\n", component_names[component],
+                    percent(total->pj[component], usage_pj(total)), energy_text(arena, total->pj[component]));
+
+    double available = (double)report->timing->latency * working_cores(report->program), left = available;
+    fputs("\ntime of the cores\n", file);
+    for (int activity = 0; activity < ACTIVITY_COUNT; activity++) {
+        fprintf(file, "  %-14s %5.1f%%\n", activity_names[activity],
+                percent((double)total->time[activity], available));
+        left -= (double)total->time[activity];
+    }
+    fprintf(file, "  %-14s %5.1f%%\n", report->timing->windowed ? "cut off" : "finished",
+            percent(left, available));
+}
+
+static void print_layers(Arena *arena, const Report *report, FILE *file) {
+    const Timing *timing = report->timing;
+    Ranking ranked = {0};
+    for (int layer = 0; layer < report->program->layers.count; layer++)
+        if (timing->layers[layer].instructions)
+            PUSH(arena, ranked, (Ranked){-(double)usage_working(&timing->layers[layer]), layer});
+    if (!ranked.count)
+        return;
+    sort_ranking(ranked);
+    fprintf(file, "\nslowest layers, by their work on all cores\n  %6s %10s %10s %10s %10s  %s\n", "share",
+            "work", "from", "to", "energy", "layer");
+    for (int i = 0; i < MIN(ranked.count, LAYERS_SHOWN); i++) {
+        const Usage *usage = &timing->layers[ranked.at[i].item];
+        const Layer *layer = &report->program->layers.at[ranked.at[i].item];
+        double work = (double)usage_working(usage);
+        fprintf(file, "  %5.1f%% %10s %10s %10s %10s  %s (%s)\n",
+                percent(work, (double)usage_working(&timing->total)), time_text(arena, work),
+                time_text(arena, (double)usage->start), time_text(arena, (double)usage->finish),
+                energy_text(arena, usage_pj(usage)), printable(arena, layer->name),
+                printable(arena, layer->operation));
+    }
+}
+
+static void print_noise(Arena *arena, const Report *report, FILE *file) {
+    const LayerSnr *snr = report->findings.layer_snr;
+    for (int i = 0, printed = 0; snr && i < report->program->layers.count; i++) {
+        if (isnan(snr[i].total))
+            continue;
+        if (!printed++)
+            fprintf(file,
+                    "\nsignal-to-noise ratio in dB: with all noise so far, and of the layer's crossbars "
+                    "alone\n  %6s %6s  layer\n",
+                    "so far", "own");
+        const Layer *layer = &report->program->layers.at[i];
+        fprintf(file, "  %6.1f %6s  %s (%s)\n", snr[i].total,
+                isnan(snr[i].own) ? "-" : arena_printf(arena, "%.1f", snr[i].own),
+                printable(arena, layer->name), printable(arena, layer->operation));
+    }
+}
+
+void report_print(Arena *arena, const Report *report, FILE *file) {
+    print_summary(arena, report, file);
+    print_shares(arena, report, file);
+    print_layers(arena, report, file);
+    print_noise(arena, report, file);
+}

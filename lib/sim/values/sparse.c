@@ -1,0 +1,34 @@
+// The scan gives up as soon as the rows so far are too full, so a dense matrix costs next to nothing.
+#include "sim/values/sparse.h"
+
+#include "base/number.h"
+
+enum { ELEMENTS_PER_WEIGHT = 10, GRACE_ROWS = 4, RUN = 16 };
+
+static SparseMatrix listed(Arena *arena, const WeightMatrix *matrix) {
+    static const float zeros[RUN];
+    SparseMatrix list = {0};
+    for (int row = 0; row < matrix->rows; row++) {
+        const float *values = matrix->values + (size_t)row * matrix->columns;
+        for (int column = 0; column < matrix->columns; column++) {
+            if (column % RUN == 0 && column + RUN <= matrix->columns &&
+                !memcmp((const void *)(values + column), (const void *)zeros, sizeof zeros))
+                column += RUN - 1;
+            else if (values[column] != 0)
+                PUSH(arena, list, (SparseWeight){row, column, values[column]});
+        }
+        if (row >= MIN(GRACE_ROWS, matrix->rows - 1) &&
+            list.count > (row + 1LL) * matrix->columns / ELEMENTS_PER_WEIGHT) {
+            arena_release(list.at);
+            return (SparseMatrix){0};
+        }
+    }
+    return list;
+}
+
+SparseMatrix *sparse_matrices(Arena *arena, const Program *program) {
+    SparseMatrix *lists = NEW(arena, SparseMatrix, program->matrices.count);
+    for (int i = 0; i < program->matrices.count; i++)
+        lists[i] = listed(arena, &program->matrices.at[i]);
+    return lists;
+}

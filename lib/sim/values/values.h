@@ -1,0 +1,37 @@
+// Computes what a program computes, for any number of samples.
+#pragma once
+
+#include "sim/values/machine.h"
+
+// A range of one memory, to be kept as it is after the last round.
+typedef struct {
+    int core; // or GLOBAL_MEMORY
+    Extent bytes;
+} DumpRange;
+typedef ARRAY(DumpRange) DumpRanges;
+
+// A program that is ready to run. Its machines are reused from run to run.
+typedef struct {
+    Arena *arena;
+    const Program *program;
+    const Samples *inputs;
+    int rounds; // that have to be computed
+    int threads;
+    bool in_turn; // rounds run one after another, on one machine with one lane
+    bool batches;
+    const Machine *survey; // NULL if the program has an sld
+    const SparseMatrix *sparse;
+    Host host;
+    struct Worker *workers; // by thread
+} Evaluator;
+
+// The program must have a chip and data. `in_turn` is for hooks that need a single order.
+Evaluator *evaluator_new(Arena *arena, Program *program, const Samples *inputs, int rounds, int threads,
+                         bool in_turn);
+
+typedef struct {
+    Dense *outputs, *dumps;
+} Values;
+
+// Runs the first `rounds` rounds. The result does not depend on the number of threads.
+Values evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks, DumpRanges dumps);

@@ -1,0 +1,81 @@
+// The common instructions go to the kernels, and the rest are plain loops.
+#include "sim/values/vector.h"
+
+#include <math.h>
+#include <string.h>
+
+static float reciprocal(float x) {
+    return 1 / x;
+}
+
+static float (*const tables[TABLE_COUNT])(float) = {tanhf, expf, logf, reciprocal, sqrtf, erff, rintf};
+
+static void softmax(float *out, const float *in, size_t count, int lanes) {
+    for (int lane = 0; lane < lanes; lane++) {
+        float greatest = -INFINITY, sum = 0;
+        for (size_t i = lane; i < count; i += lanes)
+            greatest = fmaxf(greatest, in[i]);
+        for (size_t i = lane; i < count; i += lanes)
+            sum += out[i] = expf(in[i] - greatest);
+        for (size_t i = lane; i < count; i += lanes)
+            out[i] /= sum;
+    }
+}
+
+static void average(float *out, const float *in, ptrdiff_t length, ptrdiff_t stride, int lanes) {
+    double sums[LANES] = {0};
+    for (ptrdiff_t i = 0; i < length; i++)
+        for (int lane = 0; lane < lanes; lane++)
+            sums[lane] += in[i * stride * lanes + lane];
+    for (int lane = 0; lane < lanes; lane++)
+        out[lane] = length ? (float)(sums[lane] / (double)length) : 0;
+}
+
+static void gather(float *out, const float *in, ptrdiff_t length, ptrdiff_t stride, int lanes) {
+    if (lanes == 1)
+        for (ptrdiff_t i = 0; i < length; i++)
+            out[i] = in[i * stride];
+    else
+        for (ptrdiff_t i = 0; i < length; i++)
+            memcpy(out + i * LANES, in + i * stride * LANES, LANES * sizeof(float));
+}
+
+void vector_compute(const Kernels *kernels, const Instruction *instruction, float *out, const float *a,
+                    const float *b, int32_t rs2, int lanes) {
+    size_t count = (size_t)instruction->d * lanes;
+    Opcode op = instruction->op;
+    switch (op) {
+    case OP_VVDMUL:
+        kernels->dot(out, a, b, instruction->d, lanes);
+        break;
+    case OP_VAVG:
+        average(out, a, instruction->d, rs2, lanes);
+        break;
+    case OP_VMV:
+        gather(out, a, instruction->d, rs2, lanes);
+        break;
+    case OP_VSOFTMAX:
+        softmax(out, a, count, lanes);
+        break;
+    case OP_VTANH:
+        for (size_t i = 0; i < count; i++)
+            out[i] = tables[instruction->flags](a[i]);
+        break;
+    case OP_VSIGM:
+        for (size_t i = 0; i < count; i++)
+            out[i] = 1 / (1 + expf(-a[i]));
+        break;
+    case OP_VVSLL:
+    case OP_VVSRA:
+        for (size_t i = 0; i < count; i++)
+            out[i] = a[i] * exp2f(op == OP_VVSLL ? b[i] : -b[i]);
+        break;
+    case OP_VRSU:
+    case OP_VRSL:
+        for (size_t i = 0; i < count; i++)
+            out[i] = (op == OP_VRSU ? a[i] > (float)rs2 : a[i] < (float)rs2) ? (float)rs2 : a[i];
+        break;
+    default:
+        kernels->combine(op, out, a, b, count);
+    }
+}
