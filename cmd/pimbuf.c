@@ -1,12 +1,10 @@
 // pimbuf: values become buffers and views of them.
-#include "base/options.h"
+#include "command/pimbuf.h"
 #include "buffer/buffer.h"
 
 int main(int argc, char **argv) {
     Arena *arena = arena_new(NULL);
-    const Tool tool = {"pimbuf", "[FILE.pim0]", 1,
-                       "Turn copies into views, work in place and drop what nothing reads.", NULL};
-    Reader *reader = reader_open(arena, sole_operand(parse_options(arena, argc, argv, &tool)));
+    Reader *reader = reader_open(arena, sole_operand(parse_options(arena, argc, argv, &pimbuf_tool)));
     require_stage(reader, read_header(reader), STAGE_PIM0);
     Pim *pim = pim_read(arena, reader, STAGE_PIM0);
     bufferize(arena, pim);

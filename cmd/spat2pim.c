@@ -1,12 +1,10 @@
 // spat2pim: a schedule's tasks become each core's operations, with explicit loads, stores and sends.
-#include "base/options.h"
+#include "command/spat2pim.h"
 #include "lower/lower.h"
 
 int main(int argc, char **argv) {
     Arena *arena = arena_new(NULL);
-    const Tool tool = {"spat2pim", "[FILE.sched]", 1, "Lower a schedule to operations on each core's values.",
-                       NULL};
-    Reader *reader = reader_open(arena, sole_operand(parse_options(arena, argc, argv, &tool)));
+    Reader *reader = reader_open(arena, sole_operand(parse_options(arena, argc, argv, &spat2pim_tool)));
     require_stage(reader, read_header(reader), STAGE_SCHED);
     Sched *sched = sched_read(arena, reader);
     Workload *workload = lower_tasks(arena, sched, LOWER_FULLY);

@@ -19,6 +19,12 @@ typedef struct {
     int least;
     int *choice; // an index into `choices`, which ends with NULL
     const char *const *choices;
+
+    // For pimcc and pimsweep, which pass options on. They take an `argument` that says FILE for a file that
+    // the tool reads, unless `writes` is set.
+    bool query;  // the tool prints an answer in place of its usual output
+    bool writes; // the argument is a path that the tool writes
+    bool timing; // an option of pimsim that changes time or energy, and so needs no inputs
 } Option;
 
 typedef struct {

@@ -1,0 +1,13 @@
+// The command line of onnx2spat.
+#pragma once
+
+#include "base/options.h"
+#include "onnx/import.h"
+
+typedef struct {
+    ImportOptions import;
+    bool no_data, list_values, list_operators;
+} Onnx2spatOptions;
+
+extern const Tool onnx2spat_tool;
+extern Onnx2spatOptions onnx2spat_options; // filled in by parse_options

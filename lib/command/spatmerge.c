@@ -1,0 +1,43 @@
+// The options of spatmerge, which pimcc and pimsweep also accept and pass on.
+#include "command/spatmerge.h"
+
+SpatmergeOptions spatmerge_options = {
+    .request = {.effort = 1}, .goal = GOAL_LATENCY, .scheduler = SCHEDULER_DISPATCH};
+
+static const char *const widths[] = {"8", "16", "32", NULL};
+
+static const Option options[] = {
+    {"chip", "FILE|NAME", "the chip; without it, the default one, grown to fit",
+     .text = &spatmerge_options.sizes.name},
+    {"goal", "GOAL", "latency (the default), throughput or energy", .choice = &spatmerge_options.goal,
+     .choices = goal_names},
+    {"bits", "8|16|32", "the width of weights and activations (8)", .choice = &spatmerge_options.width,
+     .choices = widths},
+    {"core-count", "N", "override the number of cores", .number = &spatmerge_options.sizes.cores, .least = 1},
+    {"crossbar-size", "N", "make each crossbar N x N weights",
+     .number = &spatmerge_options.sizes.crossbar_size, .least = 1},
+    {"crossbar-count", "N", "override the crossbars per core", .number = &spatmerge_options.sizes.crossbars,
+     .least = 1},
+    {"set", "KEY=VALUE", "override any key of the chip; may be repeated",
+     .texts = &spatmerge_options.sizes.assignments},
+    {"base-isa", NULL, "refuse a model that needs vtanh's other tables",
+     .flag = &spatmerge_options.request.base_isa},
+    {"effort", "N", "search about N times as long (1)", .number = &spatmerge_options.request.effort,
+     .least = 1},
+    {"scheduler", "NAME", "dispatch (the default) or peft", .choice = &spatmerge_options.scheduler,
+     .choices = scheduler_names},
+    {"im2col", NULL, "use im2col for every conv, as a baseline",
+     .flag = &spatmerge_options.request.only_im2col},
+    {"plan", "FILE", "follow this plan, and search only for what it leaves out",
+     .text = &spatmerge_options.request.plan},
+    {"write-plan", "FILE", "save the plan as JSON", .text = &spatmerge_options.plan_path, .writes = true},
+    {"report", NULL, "explain the mapping on standard error", .flag = &spatmerge_options.reports},
+    {"chips", NULL, "list the built-in chips", .flag = &spatmerge_options.lists_chips, .query = true},
+    {"print-chip", NULL, "print the chip as a file to edit", .flag = &spatmerge_options.prints_chip,
+     .query = true},
+    {0},
+};
+
+const Tool spatmerge_tool = {"spatmerge", "[FILE.spat]", 1,
+                             "Merge nodes, choose blocks, replicate, place and schedule a network on a chip.",
+                             options};
