@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "map/map.h"
 #include "map/planfile.h"
+#include "spat/base_isa.h"
 
 static void save_plan(Arena *arena, const char *path, const Mapping *mapping) {
     OutputFile output = output_open(arena, path);
@@ -30,13 +31,20 @@ int main(int argc, char **argv) {
     Reader *reader = reader_open(arena, path);
     require_stage(reader, read_header(reader), STAGE_SPAT);
     Writer *writer = writer_open(arena);
-    Mapping *mapping = map_graph(arena, graph_read(arena, reader), chip, options->request);
+    Graph *graph = graph_read(arena, reader);
+    float **constants = NULL;
+    if (options->base_isa)
+        constants = graph_restrict_to_base_isa(arena, graph, graph_read_constants(arena, reader, graph));
+    Mapping *mapping = map_graph(arena, graph, chip, options->request);
     if (options->reports)
         print_report(stderr, mapping);
     if (options->plan_path)
         save_plan(arena, options->plan_path, mapping);
     write_header(writer, STAGE_SCHED);
     write_document(writer, &sched_schema, &mapping->best->sched);
-    forward_data(reader, writer);
+    if (options->base_isa)
+        graph_write_constants(writer, graph, constants);
+    else
+        forward_data(reader, writer);
     return 0;
 }

@@ -3,7 +3,7 @@
 
 static bool continues(const Pim *pim, const Call *first, const Call *second) {
     const Kernel *a = call_kernel(pim, first), *b = call_kernel(pim, second);
-    if (a->op != b->op || a->table != b->table || a->loops || b->loops || a->columns || a->op == OP_VMV ||
+    if (a->op != b->op || a->variant != b->variant || a->loops || b->loops || a->columns || a->op == OP_VMV ||
         first->layer != second->layer)
         return false;
     for (int i = 0; i < first->operands; i++) {

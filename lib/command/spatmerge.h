@@ -9,7 +9,7 @@ typedef struct {
     ChipOptions sizes;
     Request request;
     int width, goal, scheduler;
-    bool reports, lists_chips, prints_chip;
+    bool base_isa, reports, lists_chips, prints_chip;
     const char *plan_path;
 } SpatmergeOptions;
 

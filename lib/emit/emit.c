@@ -65,7 +65,7 @@ static void make_pattern(const Emission *emission, const Call *call, int core, P
     const Kernel *kernel = call_kernel(pim, call);
     Operation *operation = &pattern->operation;
     Instruction *instruction = &operation->instruction;
-    *operation = (Operation){{.op = (uint8_t)kernel->op, .flags = (uint8_t)kernel->table},
+    *operation = (Operation){{.op = (uint8_t)kernel->op, .flags = variant_flags[kernel->variant]},
                              {NO_VALUE, NO_VALUE, NO_VALUE},
                              0,
                              call->layer};

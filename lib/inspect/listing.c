@@ -110,8 +110,8 @@ static void list_call(const Pim *pim, const Call *call, const char *layer, FILE 
         fprintf(out, " columns=%d group=x%d", kernel->columns, call->group);
     if (kernel->op == OP_VMV)
         fprintf(out, " stride=%d", kernel->stride);
-    if (kernel->op == OP_VTANH)
-        fprintf(out, " table=%s", table_names[kernel->table]);
+    if (variant_is_extension(kernel->variant))
+        fprintf(out, " variant=%s", variant_names[kernel->variant]);
     fprintf(out, "  # %s\n", layer);
 }
 

@@ -24,7 +24,7 @@ struct Artifact {
     ArtifactOptions options;
     Program program;
     Interner hashes;
-    unsigned tables;
+    unsigned variants;
     const char *draft;
     Writer *writer;
     FILE *spool;
@@ -103,8 +103,7 @@ void artifact_add_core(Artifact *artifact, const CoreProgram *core) {
             PUSH(arena, kept.spans, span);
     }
     for (int i = 0; i < core->length; i++)
-        if (core->code[i].op == OP_VTANH)
-            artifact->tables |= 1U << core->code[i].flags;
+        artifact->variants |= 1U << instruction_variant(&core->code[i]);
     int id = PUSH(arena, artifact->program.cores, kept);
 
     size_t size = core->length * sizeof(Instruction);
@@ -144,7 +143,7 @@ static void commit_directory(const Artifact *artifact) {
     if (program->has_data)
         save(artifact, "memory.bin", program->image, program->image_elements * sizeof(float));
     FILE *file = create(artifact, "config.json"); // last, so that a draft never looks complete
-    config_print(program, artifact->tables, file);
+    config_print(program, artifact->variants, file);
     finish(artifact, file);
     replacement_commit(artifact->arena, artifact->draft, artifact->options.directory);
 }

@@ -190,14 +190,14 @@ static void print_tensors(const char *key, const HostTensors *tensors, FILE *fil
     fputs("\n  ]", file);
 }
 
-static void print_extension(const Program *program, unsigned tables, FILE *file) {
+static void print_extension(const Program *program, unsigned variants, FILE *file) {
     fprintf(file, ",\n  \"format\": %d,\n  \"bits\": %d,\n  \"has_data\": %s,\n  \"memory_size\": %lld",
             ARTIFACT_FORMAT, program->bits, program->has_data ? "true" : "false",
             (long long)program->memory_size);
-    fputs(",\n  \"tables\": [", file);
-    for (int table = 0, printed = 0; table < TABLE_COUNT; table++)
-        if (tables >> table & 1)
-            fprintf(file, "%s\"%s\"", printed++ ? ", " : "", table_names[table]);
+    fputs(",\n  \"variants\": [", file);
+    for (int variant = VARIANT_NONE + 1, printed = 0; variant < VARIANT_COUNT; variant++)
+        if (variants >> variant & 1)
+            fprintf(file, "%s\"%s\"", printed++ ? ", " : "", variant_names[variant]);
     fputc(']', file);
     print_tensors("inputs", &program->inputs, file);
     print_tensors("outputs", &program->outputs, file);
@@ -214,7 +214,7 @@ static void print_extension(const Program *program, unsigned tables, FILE *file)
     print_by_core(program, "spans", print_spans, file);
 }
 
-void config_print(const Program *program, unsigned tables, FILE *file) {
+void config_print(const Program *program, unsigned variants, FILE *file) {
     fprintf(file, "{\n  \"core_cnt\": %d", program->cores.count);
     if (program->chip) {
         fputs(",\n  \"chip\": {\"name\": ", file);
@@ -222,7 +222,7 @@ void config_print(const Program *program, unsigned tables, FILE *file) {
         fprintf(file, ", \"grows\": %s}", program->chip->grows ? "true" : "false");
     }
     if (program->bits)
-        print_extension(program, tables, file);
+        print_extension(program, variants, file);
     print_by_core(program, "array_group_map", print_counts, file);
     fputs("\n}\n", file);
 }

@@ -17,9 +17,9 @@ typedef struct {
 
 void directory_read(Arena *arena, Program *program, const char *directory, bool with_chip);
 
-// config.json. `tables` has a bit for each Table that the code uses.
+// config.json. `variants` has a bit for each Variant that the code uses.
 void config_parse(Arena *arena, Program *program, const char *source, const char *text, size_t size);
-void config_print(const Program *program, unsigned tables, FILE *file);
+void config_print(const Program *program, unsigned variants, FILE *file);
 
 void binary_code_read(CoreProgram *core, const Bytes *bytes); // the code stays in the bytes
 void json_program_read(Arena *arena, Program *program, int file);

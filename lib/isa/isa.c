@@ -16,7 +16,26 @@ const uint8_t opcode_forms[] = {OPCODES(X)};
 const uint8_t opcode_traits[] = {OPCODES(X)};
 #undef X
 
-const char *const table_names[] = {"tanh", "exp", "log", "reciprocal", "sqrt", "erf", "round", NULL};
+#define X(id, name, op, flags) name,
+const char *const variant_names[] = {"none", VARIANTS(X) NULL};
+#undef X
+#define X(id, name, op, flags) flags,
+const uint8_t variant_flags[] = {0, VARIANTS(X)};
+#undef X
+#define X(id, name, op, flags) [VARIANT_##id] = OP_##op,
+static const Opcode variant_opcodes[] = {VARIANTS(X)};
+#undef X
+
+bool opcode_has_variant(Opcode op, Variant variant) {
+    return variant == VARIANT_NONE || variant_opcodes[variant] == op;
+}
+
+int opcode_max_flags(Opcode op) {
+    for (Variant variant = VARIANT_COUNT - 1; variant != VARIANT_NONE; variant--)
+        if (variant_opcodes[variant] == op)
+            return variant_flags[variant];
+    return UINT8_MAX;
+}
 
 // clang-format off
 #define FIELDS(...) (const NamedField[]){__VA_ARGS__, {0}}
@@ -47,7 +66,8 @@ const char *instruction_text(const Instruction *instruction) {
         if (value || named->key[0] != 'o' || named->key[1] != 'f')
             end += sprintf(end, " %s=%d", named->key, value);
     }
-    if (instruction->op == OP_VTANH && instruction->flags)
-        sprintf(end, " table=%s", table_names[instruction->flags]);
+    Variant variant = instruction_variant(instruction);
+    if (variant_is_extension(variant))
+        sprintf(end, " variant=%s", variant_names[variant]);
     return text;
 }

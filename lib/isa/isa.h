@@ -71,24 +71,56 @@ typedef enum { OPCODES(X) OPCODE_COUNT } Opcode;
 extern const char *const opcode_names[]; // ends with NULL
 extern const uint8_t opcode_forms[OPCODE_COUNT], opcode_traits[OPCODE_COUNT];
 
-// The function that a vtanh looks up, in its flags.
-typedef enum {
-    TABLE_TANH,
-    TABLE_EXP,
-    TABLE_LOG,
-    TABLE_RECIPROCAL,
-    TABLE_SQRT,
-    TABLE_ERF,
-    TABLE_ROUND,
-    TABLE_COUNT
-} Table;
-extern const char *const table_names[]; // ends with NULL
+// A variant is another function of an opcode, with the same operands and cost. The flags byte chooses it.
+// name, opcode, flags. Those whose flags are not 0 extend the instruction set of pimsim-nn.
+#define VARIANTS(X)                       \
+    X(TANH, "tanh", VTANH, 0)             \
+    X(EXP, "exp", VTANH, 1)               \
+    X(LOG, "log", VTANH, 2)               \
+    X(RECIPROCAL, "reciprocal", VTANH, 3) \
+    X(SQRT, "sqrt", VTANH, 4)             \
+    X(ERF, "erf", VTANH, 5)               \
+    X(ROUND, "round", VTANH, 6)           \
+    X(FLOOR, "floor", VTANH, 7)           \
+    X(SIN, "sin", VTANH, 8)               \
+    X(COS, "cos", VTANH, 9)               \
+    X(LOG1P, "log1p", VTANH, 10)          \
+    X(DIVIDE, "divide", VVMUL, 1)         \
+    X(SELECT, "select", VVMUL, 2)         \
+    X(GREATER, "greater", VVMAX, 1)       \
+    X(EQUAL, "equal", VVMAX, 2)
+
+#define X(id, name, op, flags) VARIANT_##id,
+typedef enum { VARIANT_NONE, VARIANTS(X) VARIANT_COUNT } Variant; // none is any opcode with flags of 0
+#undef X
+
+extern const char *const variant_names[]; // ends with NULL
+extern const uint8_t variant_flags[VARIANT_COUNT];
+
+static inline bool variant_is_extension(Variant variant) {
+    return variant_flags[variant] != 0;
+}
+
+bool opcode_has_variant(Opcode op, Variant variant);
+int opcode_max_flags(Opcode op); // an opcode without variants ignores the byte, and so takes any value
 
 // A record of a .pim file, as it lies on disk.
 typedef struct {
     uint8_t op, rd, rs1, flags;
     int32_t a, b, c, d;
 } Instruction;
+
+static inline Variant instruction_variant(const Instruction *instruction) {
+    switch (instruction->op << 8 | instruction->flags) {
+#define X(id, name, op, flags)   \
+    case OP_##op << 8 | (flags): \
+        return VARIANT_##id;
+        VARIANTS(X)
+#undef X
+    default:
+        return VARIANT_NONE;
+    }
+}
 
 enum { REGISTER_COUNT = 32, EVENT_COUNT = 32, MAX_ELEMENT_BITS = 64 };
 

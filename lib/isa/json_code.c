@@ -22,7 +22,7 @@ typedef struct {
     const char *source;
     int core;
     ARRAY(Instruction) code;
-    int op, table;
+    int op, variant;
     int32_t values[KEY_COUNT];
     bool has_rd;
 
@@ -44,14 +44,18 @@ static _Noreturn void die_here(const Parser *parser, const char *subject, const 
         subject, problem);
 }
 
+static bool names_variant(const char *key) {
+    return !strcmp(key, "variant") || !strcmp(key, "table"); // programs of format 1 have the second
+}
+
 static void take_text(Parser *parser, const char *key, const char *text) {
     if (!strcmp(key, "op") && (parser->op = index_of(opcode_names, text)) < 0) {
         int alias = index_of(alias_names, text);
         if (alias < 0 || alias >= LENGTH(alias_opcodes))
             die_here(parser, text, "is not an opcode");
         parser->op = alias_opcodes[alias];
-    } else if (!strcmp(key, "table") && (parser->table = index_of(table_names, text)) < 0) {
-        die_here(parser, text, "is not a table");
+    } else if (names_variant(key) && (parser->variant = index_of(variant_names, text)) < 0) {
+        die_here(parser, text, "is not a variant");
     } else if (index_of(keys, key) >= 0) {
         die_here(parser, key, "must be a number");
     }
@@ -73,13 +77,15 @@ static void finish_instruction(Parser *parser) {
         die_here(parser, "op", "is missing");
     if (parser->code.count == MAX_INSTRUCTIONS)
         die_here(parser, "the program", "is over the limit of instructions");
+    if (!opcode_has_variant(parser->op, parser->variant))
+        die_here(parser, variant_names[parser->variant], "is a variant of another opcode");
     int32_t fields[4] = {0};
     for (const NamedField *named = form_fields[opcode_forms[parser->op]]; named->key; named++)
         fields[named->field - 'a'] = parser->values[index_of(keys, named->key)];
     int rd = parser->values[parser->op == OP_SEND && !parser->has_rd ? KEY_RS1 : KEY_RD];
     PUSH(parser->arena, parser->code,
-         (Instruction){parser->op, rd, parser->values[KEY_RS1], parser->table, fields[0], fields[1],
-                       fields[2], fields[3]});
+         (Instruction){parser->op, rd, parser->values[KEY_RS1], variant_flags[parser->variant], fields[0],
+                       fields[1], fields[2], fields[3]});
 }
 
 // `depth` is 0 for a core's array.
@@ -91,7 +97,8 @@ static void visit_code(Parser *parser, const JsonEvent *event, int depth) {
     } else if (depth == 1 && event->type == EVENT_OBJECT) {
         memset(parser->values, 0, sizeof parser->values);
         parser->op = -1;
-        parser->table = parser->has_rd = 0;
+        parser->variant = VARIANT_NONE;
+        parser->has_rd = false;
     } else if (depth == 1 && event->type == EVENT_CLOSE) {
         finish_instruction(parser);
     } else if (depth == 1 || (depth == 0 && event->type != EVENT_ARRAY && event->type != EVENT_CLOSE)) {
@@ -191,8 +198,9 @@ void json_code_print(const CoreProgram *core, FILE *file) {
         const Instruction *instruction = &core->code[i];
         fprintf(file, "%s\n{\"op\":\"%s\",\"rd\":%d,\"rs1\":%d", i ? "," : "", opcode_names[instruction->op],
                 instruction->rd, instruction->rs1);
-        if (instruction->op == OP_VTANH && instruction->flags)
-            fprintf(file, ",\"table\":\"%s\"", table_names[instruction->flags]);
+        Variant variant = instruction_variant(instruction);
+        if (variant_is_extension(variant))
+            fprintf(file, ",\"variant\":\"%s\"", variant_names[variant]);
         for (const NamedField *named = form_fields[opcode_forms[instruction->op]]; named->key; named++) {
             if (!strcmp(named->key, "offset_select")) {
                 fprintf(file, ",\"offset\":{\"offset_select\":%d,\"offset_value\":%d}", instruction->b,

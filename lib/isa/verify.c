@@ -100,8 +100,9 @@ static _Noreturn void die_of(const Program *program, int id, int index) {
     const Instruction *instruction = &core->code[index];
     REQUIRE(instruction->op < OPCODE_COUNT, "%s: core %d, instruction %d: %d is not an opcode",
             program->source, id, index, instruction->op);
-    REQUIRE(instruction->op != OP_VTANH || instruction->flags < TABLE_COUNT,
-            "%s: core %d, instruction %d: %d is not a table", program->source, id, index, instruction->flags);
+    REQUIRE(instruction->flags <= opcode_max_flags(instruction->op),
+            "%s: core %d, instruction %d: %d is not a variant of %s", program->source, id, index,
+            instruction->flags, opcode_names[instruction->op]);
     const char *key = (instruction->rd | instruction->rs1) >= REGISTER_COUNT ? "a register" : "group";
     for (const NamedField *named = form_fields[opcode_forms[instruction->op]]; named->key; named++)
         if (outside(range_of(named->key, program, core), instruction_field(instruction, named->field)))
@@ -116,7 +117,7 @@ void program_verify_code(const Program *program) {
         int most_flags; // -1 refuses the opcode
     } rules[UINT8_MAX + 1];
     for (int op = 0; op <= UINT8_MAX; op++) {
-        rules[op].most_flags = op >= OPCODE_COUNT ? -1 : op == OP_VTANH ? TABLE_COUNT - 1 : UINT8_MAX;
+        rules[op].most_flags = op >= OPCODE_COUNT ? -1 : opcode_max_flags(op);
         for (int field = 0; field < 4; field++)
             rules[op].fields[field] = (Range){0, UINT32_MAX};
         for (const NamedField *named = form_fields[op < OPCODE_COUNT ? opcode_forms[op] : 0]; named->key;

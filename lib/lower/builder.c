@@ -40,11 +40,11 @@ void add_kernel(Builder *builder, Draft *draft, const Kernel *kernel, const Valu
     PUSH(builder->arena, draft->calls, call);
 }
 
-void add_over(Builder *builder, Draft *draft, Opcode op, Table table, const Value *values) {
+void add_over(Builder *builder, Draft *draft, Opcode op, Variant variant, const Value *values) {
     View views[MAX_OPERANDS] = {values[0].view};
     for (int i = 1; i < kernel_operands(op); i++)
         views[i] = values[i].view;
-    Kernel kernel = kernel_over(op, table, views);
+    Kernel kernel = kernel_over(op, variant, views);
     add_kernel(builder, draft, &kernel, values, 0);
 }
 
@@ -54,7 +54,7 @@ static int priced_core(const Builder *builder, int core) {
 
 double price_over(const Builder *builder, int core, Opcode op, Value to, Value from) {
     const Pim *pim = builder->pim;
-    Kernel kernel = kernel_over(op, TABLE_TANH, (View[]){to.view, from.view});
+    Kernel kernel = kernel_over(op, VARIANT_NONE, (View[]){to.view, from.view});
     return kernel_instructions(&kernel) *
            kernel_instruction_cost(&pim->chip, pim->target.bits, priced_core(builder, core), &kernel).ns;
 }

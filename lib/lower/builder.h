@@ -107,8 +107,8 @@ static inline Value value_slice(Value value, int axis, int start, int count) {
 
 // `values` are the destination, then the sources.
 void add_kernel(Builder *builder, Draft *draft, const Kernel *kernel, const Value *values, int group);
-void add_over(Builder *builder, Draft *draft, Opcode op, Table table, const Value *values);
-#define ADD(builder, draft, op, ...) add_over(builder, draft, op, TABLE_TANH, (const Value[]){__VA_ARGS__})
+void add_over(Builder *builder, Draft *draft, Opcode op, Variant variant, const Value *values);
+#define ADD(builder, draft, op, ...) add_over(builder, draft, op, VARIANT_NONE, (const Value[]){__VA_ARGS__})
 
 // Makes a job of the draft, unless it is empty.
 void finish_job(Builder *builder, Draft *draft);

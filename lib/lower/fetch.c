@@ -7,7 +7,7 @@
 static void load(Builder *builder, Draft *draft, Value to, Value from) {
     // One long load and a gather beat a load per element.
     enum { WIDEST_GAP = 16 };
-    Kernel direct = kernel_over(OP_LD, TABLE_TANH, (View[]){to.view, from.view});
+    Kernel direct = kernel_over(OP_LD, VARIANT_NONE, (View[]){to.view, from.view});
     int64_t least, greatest;
     view_span(&from.view, &least, &greatest);
     int span = (int)(greatest - least + 1);
@@ -79,7 +79,7 @@ static void bring(Builder *builder, Draft *draft, Value to, const Part *part) {
 static Value addend_of(Builder *builder, Draft *draft, const Part *part) {
     const Move *move = &part->move;
     if (part->tile && !is_remote(builder, part) &&
-        kernel_over(OP_SEND, TABLE_TANH, (View[]){move->to, move->from}).length > 1)
+        kernel_over(OP_SEND, VARIANT_NONE, (View[]){move->to, move->from}).length > 1)
         return (Value){part->tile->holder, move->from};
     Value addend = new_value(builder, builder->core, move->to.rank, move->to.size);
     bring(builder, draft, addend, part);

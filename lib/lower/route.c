@@ -117,7 +117,7 @@ void route(Builder *builder, Value to, Value from) {
     to.view = views[0];
     from.view = views[1];
 
-    Kernel direct = kernel_over(OP_SEND, TABLE_TANH, views);
+    Kernel direct = kernel_over(OP_SEND, VARIANT_NONE, views);
     MessageCost each = price_message(builder, sender, builder->core, direct.length);
     double direct_ns = (2.0 * kernel_instructions(&direct) - 1) * each.receiver_ns + each.sender_ns,
            packed_ns = direct_ns;

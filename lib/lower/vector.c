@@ -3,31 +3,13 @@
 
 #include "base/number.h"
 
-static const struct {
-    Opcode op;
-    Table table;
-} instructions[] = {
-    [STEP_ADD] = {OP_VVADD, 0},
-    [STEP_SUB] = {OP_VVSUB, 0},
-    [STEP_MUL] = {OP_VVMUL, 0},
-    [STEP_MAX] = {OP_VVMAX, 0},
-    [STEP_RELU] = {OP_VRELU, 0},
-    [STEP_SIGMOID] = {OP_VSIGM, 0},
-    [STEP_TANH] = {OP_VTANH, TABLE_TANH},
-    [STEP_EXP] = {OP_VTANH, TABLE_EXP},
-    [STEP_LOG] = {OP_VTANH, TABLE_LOG},
-    [STEP_RECIPROCAL] = {OP_VTANH, TABLE_RECIPROCAL},
-    [STEP_SQRT] = {OP_VTANH, TABLE_SQRT},
-    [STEP_ERF] = {OP_VTANH, TABLE_ERF},
-    [STEP_ROUND] = {OP_VTANH, TABLE_ROUND},
-};
-
 static Value new_like(Builder *builder, const View *view) {
     return new_value(builder, builder->core, view->rank, view->size);
 }
 
 static Value apply(Builder *builder, StepOp op, Value to, Value a, Value b) {
-    add_over(builder, &builder->main, instructions[op].op, instructions[op].table, (Value[]){to, a, b});
+    add_over(builder, &builder->main, step_instructions[op].op, step_instructions[op].variant,
+             (Value[]){to, a, b});
     return to;
 }
 

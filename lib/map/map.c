@@ -6,14 +6,6 @@
 
 #include <math.h>
 
-static void refuse_tables(const Graph *graph) {
-    EACH (node, graph->nodes)
-        EACH (step, node->steps)
-            REQUIRE(step->op < STEP_EXP,
-                    "'%s' (%s) needs the look-up table %s, which the base ISA lacks; drop --base-isa",
-                    node->name, node->operation, step_names[step->op]);
-}
-
 static void find_families(Arena *arena, Problem *problem) {
     const Graph *graph = &problem->sched.graph;
     problem->leaders = NEW(arena, int, graph->nodes.count);
@@ -79,8 +71,6 @@ static bool may_grow(const Chip *chip) {
 
 Mapping *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request request) {
     enum { MOST_GROWTHS_FOR_MEMORY = 3 };
-    if (request.base_isa)
-        refuse_tables(graph);
     REQUIRE(chip_columns(chip, request.bits),
             "a row of %d cells of %d bits cannot hold one weight of %d bits", chip->crossbar_cells,
             chip->cell_bits, request.bits);

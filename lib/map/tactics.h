@@ -9,7 +9,6 @@ typedef struct {
     int effort;
     Scheduler scheduler;
     bool only_im2col;
-    bool base_isa;    // refuse a model that needs vtanh's other tables
     const char *plan; // a file, or NULL
 } Request;
 

@@ -231,8 +231,5 @@ void imported_write(Writer *writer, const Imported *imported, bool with_data) {
     write_header(writer, STAGE_SPAT);
     write_document(writer, &graph_schema, graph);
     writer_flush(writer); // the next stage can start
-    for (int i = 0; i < graph->tensors.count && with_data; i++)
-        if (imported->constants[i])
-            write_blob(writer, i, imported->constants[i], VOLUME(graph->tensors.at[i].shape) * sizeof(float));
-    write_end(writer);
+    graph_write_constants(writer, graph, with_data ? imported->constants : NULL);
 }

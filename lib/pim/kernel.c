@@ -30,8 +30,8 @@ static void set_loops(Kernel *kernel, const View *views, int loops) {
     }
 }
 
-Kernel kernel_over(Opcode op, Table table, const View *views) {
-    Kernel kernel = {.op = op, .table = table, .length = 1};
+Kernel kernel_over(Opcode op, Variant variant, const View *views) {
+    Kernel kernel = {.op = op, .variant = variant, .length = 1};
     int operands = kernel_operands(op), order[MAX_RANK];
     bool contiguous = true;
     for (int v = 0; v < operands && contiguous; v++)
@@ -112,7 +112,7 @@ Kernel kernel_shortened(Kernel kernel, int count) {
         memcpy(nest[v].stride, kernel.step[v], sizeof kernel.count);
         nest[v] = view_remove_axis(nest[v], 0);
     }
-    Kernel inner = {kernel.op, kernel.table, kernel.length, kernel.stride, kernel.columns, 0, {0}, {{0}}};
+    Kernel inner = {kernel.op, kernel.variant, kernel.length, kernel.stride, kernel.columns, 0, {0}, {{0}}};
     set_loops(&inner, nest, kernel.loops - 1);
     return inner;
 }

@@ -12,7 +12,7 @@ enum { MAX_OPERANDS = 3 }; // the destination, then the sources
 // Every byte is set, so kernels compare as bytes. OP_SEND stands for the send and its recv.
 typedef struct {
     Opcode op;
-    Table table; // of OP_VTANH
+    Variant variant;
     int length;  // elements of each operand, but for the three fields' exceptions below
     int stride;  // OP_VMV reads every stride-th element
     int columns; // OP_MVMUL writes this many, and OP_VVDMUL one
@@ -27,7 +27,7 @@ int kernel_operands(Opcode op); // 0 if no kernel has this instruction
 
 // Applies an element-wise instruction or a transfer to equally sized views, in the longest runs
 // that they allow. OP_LMV becomes OP_VMV where only the source is strided. Offsets are ignored.
-Kernel kernel_over(Opcode op, Table table, const View *views);
+Kernel kernel_over(Opcode op, Variant variant, const View *views);
 
 // OP_MVMUL or OP_VVDMUL: the last axis of each view is one instruction's contiguous operand.
 Kernel kernel_product(Opcode op, const View *views);

@@ -42,7 +42,8 @@ static const Schema buffer_schema =
 
 static const Schema kernel_schema = SCHEMA(
     Kernel, FIELD(Kernel, op, "op", FIELD_CHOICE, .names = opcode_names),
-    FIELD(Kernel, table, "table", FIELD_CHOICE, .names = table_names, .optional = true),
+    FIELD(Kernel, variant, "variant", FIELD_CHOICE, .names = variant_names, .optional = true,
+          .format_1_key = "table"),
     FIELD(Kernel, length, "length", FIELD_INT), FIELD(Kernel, stride, "stride", FIELD_INT, .optional = true),
     FIELD(Kernel, columns, "columns", FIELD_INT, .optional = true), LOOP_FIELD(count, "loops"),
     LOOP_FIELD(step[0], "to"), LOOP_FIELD(step[1], "from"), LOOP_FIELD(step[2], "with"));

@@ -98,7 +98,7 @@ static void check_kernel(const Check *check, const Kernel *kernel) {
     expect(check, kernel->length > 0 && sizes_are_valid(kernel->loops, kernel->count),
            "is empty or too long");
     expect(check, kernel->stride >= 0 && (kernel->op == OP_VMV || !kernel->stride), "has a wrong stride");
-    expect(check, kernel->op == OP_VTANH || !kernel->table, "has a table, which only vtanh takes");
+    expect(check, opcode_has_variant(kernel->op, kernel->variant), "has a variant of another opcode");
     expect(check,
            is_product ? kernel->columns > 0 && (kernel->op == OP_MVMUL || kernel->columns == 1)
                       : !kernel->columns,

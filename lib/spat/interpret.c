@@ -122,6 +122,14 @@ static void run_step(const Step *step, const float *a, const float *b, float *re
         MEANS(SQRT, sqrtf(a[i]));
         MEANS(ERF, erff(a[i]));
         MEANS(ROUND, rintf(a[i]));
+        MEANS(FLOOR, floorf(a[i]));
+        MEANS(SIN, sinf(a[i]));
+        MEANS(COS, cosf(a[i]));
+        MEANS(LOG1P, log1pf(a[i]));
+        MEANS(DIVIDE, a[i] / b[i]);
+        MEANS(SELECT, b[i] != 0 ? a[i] : 0);
+        MEANS(GREATER, a[i] > b[i]);
+        MEANS(EQUAL, a[i] == b[i]);
     }
 #undef MEANS
 }

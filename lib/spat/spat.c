@@ -3,11 +3,14 @@
 
 #include "base/number.h"
 
-#define X(id, name, arity) name,
+#define X(id, name, arity, opcode, variant) name,
 const char *const step_names[] = {STEP_OPS(X) NULL};
 #undef X
-#define X(id, name, arity) arity,
+#define X(id, name, arity, opcode, variant) arity,
 const int step_arity[] = {STEP_OPS(X)};
+#undef X
+#define X(id, name, arity, opcode, variant) {OP_##opcode, VARIANT_##variant},
+const StepInstruction step_instructions[] = {STEP_OPS(X)};
 #undef X
 
 const char *const node_kind_names[] = {"conv", "matmul", "map", "reduce", "copy", NULL};
@@ -75,6 +78,39 @@ float **graph_read_constants(Arena *arena, Reader *reader, const Graph *graph) {
         if (graph->tensors.at[i].kind == TENSOR_CONSTANT)
             sizes[i] = VOLUME(graph->tensors.at[i].shape) * (int64_t)sizeof(float);
     return (float **)read_blobs(reader, graph->tensors.count, sizes);
+}
+
+void graph_write_constants(Writer *writer, const Graph *graph, float *const *constants) {
+    for (int i = 0; constants && i < graph->tensors.count; i++)
+        if (graph->tensors.at[i].kind == TENSOR_CONSTANT)
+            write_blob(writer, i, constants[i], VOLUME(graph->tensors.at[i].shape) * sizeof(float));
+    write_end(writer);
+}
+
+void map_remove_unused(Arena *arena, Node *map) {
+    int inputs = map->inputs.count, count = inputs + map->steps.count;
+    bool *used = NEW(arena, bool, count);
+    used[count - 1] = true;
+    for (int value = count - 1; value >= inputs; value--)
+        for (int i = 0; used[value] && i < map->steps.at[value - inputs].arity; i++)
+            used[map->steps.at[value - inputs].of[i]] = true;
+    int *renumbered = NEW(arena, int, count);
+    map->inputs.count = map->steps.count = 0;
+    for (int value = 0; value < count; value++) {
+        if (!used[value])
+            continue;
+        renumbered[value] = map->inputs.count + map->steps.count;
+        if (value < inputs) {
+            map->inputs.at[map->inputs.count++] = map->inputs.at[value];
+            continue;
+        }
+        Step step = map->steps.at[value - inputs];
+        for (int i = 0; i < step.arity; i++)
+            step.of[i] = renumbered[step.of[i]];
+        map->steps.at[map->steps.count++] = step;
+    }
+    arena_release(renumbered);
+    arena_release(used);
 }
 
 void window_taps(const Window *window, int position, int length, int *first, int *end) {

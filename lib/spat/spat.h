@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/view.h"
+#include "isa/isa.h"
 #include "stream/stream.h"
 
 enum { MAX_NODES = 1 << 20, MAX_TENSORS = 1 << 22, MAX_PIECES_PER_NODE = 1 << 17 };
@@ -28,30 +29,45 @@ typedef struct {
     int size, stride, dilation, pad;
 } Window;
 
-// name, operands. Each is one vector instruction; "number" is a constant.
-#define STEP_OPS(X)                \
-    X(NUMBER, "number", 0)         \
-    X(ADD, "add", 2)               \
-    X(SUB, "sub", 2)               \
-    X(MUL, "mul", 2)               \
-    X(MAX, "max", 2)               \
-    X(RELU, "relu", 1)             \
-    X(SIGMOID, "sigmoid", 1)       \
-    X(TANH, "tanh", 1)             \
-    X(EXP, "exp", 1)               \
-    X(LOG, "log", 1)               \
-    X(RECIPROCAL, "reciprocal", 1) \
-    X(SQRT, "sqrt", 1)             \
-    X(ERF, "erf", 1)               \
-    X(ROUND, "round", 1)
+// name, operands, and the opcode and variant of the one vector instruction that computes it. "number" is a
+// constant. A truth value is 1 or 0: comparisons give one, and "select" takes one as its second operand.
+#define STEP_OPS(X)                                   \
+    X(NUMBER, "number", 0, NOP, NONE)                 \
+    X(ADD, "add", 2, VVADD, NONE)                     \
+    X(SUB, "sub", 2, VVSUB, NONE)                     \
+    X(MUL, "mul", 2, VVMUL, NONE)                     \
+    X(MAX, "max", 2, VVMAX, NONE)                     \
+    X(RELU, "relu", 1, VRELU, NONE)                   \
+    X(SIGMOID, "sigmoid", 1, VSIGM, NONE)             \
+    X(TANH, "tanh", 1, VTANH, NONE)                   \
+    X(EXP, "exp", 1, VTANH, EXP)                      \
+    X(LOG, "log", 1, VTANH, LOG)                      \
+    X(RECIPROCAL, "reciprocal", 1, VTANH, RECIPROCAL) \
+    X(SQRT, "sqrt", 1, VTANH, SQRT)                   \
+    X(ERF, "erf", 1, VTANH, ERF)                      \
+    X(ROUND, "round", 1, VTANH, ROUND)                \
+    X(FLOOR, "floor", 1, VTANH, FLOOR)                \
+    X(SIN, "sin", 1, VTANH, SIN)                      \
+    X(COS, "cos", 1, VTANH, COS)                      \
+    X(LOG1P, "log1p", 1, VTANH, LOG1P)                \
+    X(DIVIDE, "divide", 2, VVMUL, DIVIDE)             \
+    X(SELECT, "select", 2, VVMUL, SELECT)             \
+    X(GREATER, "greater", 2, VVMAX, GREATER)          \
+    X(EQUAL, "equal", 2, VVMAX, EQUAL)
 
 typedef enum {
-#define X(id, name, arity) STEP_##id,
+#define X(id, name, arity, opcode, variant) STEP_##id,
     STEP_OPS(X)
 #undef X
 } StepOp;
 extern const char *const step_names[];
 extern const int step_arity[];
+
+typedef struct {
+    Opcode op;
+    Variant variant;
+} StepInstruction;
+extern const StepInstruction step_instructions[];
 
 // A map's values are numbered: first its inputs, then its steps. A step uses earlier values.
 typedef struct {
@@ -129,6 +145,12 @@ Graph *graph_read(Arena *arena, Reader *reader);
 
 // The constants' elements by tensor, or NULL if the stream was written without data.
 float **graph_read_constants(Arena *arena, Reader *reader, const Graph *graph);
+
+// Writes them as the stream's data, and ends the stream.
+void graph_write_constants(Writer *writer, const Graph *graph, float *const *constants);
+
+// Drops the inputs and steps of a map that its result does not depend on.
+void map_remove_unused(Arena *arena, Node *map);
 
 static inline const Shape *result_shape(const Graph *graph, const Node *node) {
     return &graph->tensors.at[node->result].shape;

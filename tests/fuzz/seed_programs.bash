@@ -6,7 +6,7 @@ source "$ROOT/tests/helpers/programs.bash"
 each_seed() {
     local scratch number=0 code
     scratch=$(mktemp -d)
-    for code in 'mvmul rd=1 mbiw=8 relu=1; vvadd rs1=1 len=3; vtanh len=2 table=exp; vvdmul len=4; vsoftmax len=3' \
+    for code in 'mvmul rd=1 mbiw=8 relu=1; vvadd rs1=1 len=3; vtanh len=2 variant=exp; vvdmul len=4; vsoftmax len=3' \
         'sldi rd=3 imm=-1; vmv rd=1 rs1=2 rs2=3 len=3; vavg rs2=4 len=2; vrsu rs2=3 len=4; vvsll len=2 offset_select=2 offset_value=1' \
         'sld rd=3 offset_value=8; smul rd=3 rs1=3 rs2=3; lldi rd=3 len=9 imm=2; lmv rd=1 len=4; mvmul group=1 mbiw=8'; do
         (

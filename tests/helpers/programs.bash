@@ -8,7 +8,7 @@ assemble() {
             printf "%s{\"op\":\"%s\"", count++ ? ",\n" : "", $1
             for (i = 2; i <= NF; i++) {
                 split($i, pair, "=")
-                printf ",\"%s\":%s", pair[1], pair[1] == "table" ? "\"" pair[2] "\"" : pair[2]
+                printf ",\"%s\":%s", pair[1], pair[1] ~ /^(variant|table)$/ ? "\"" pair[2] "\"" : pair[2]
             }
             printf "}"
         }

@@ -2,7 +2,7 @@
 load ../helpers/common
 load ../helpers/programs
 
-CODE='ld size=4; sldi rd=1 imm=16; mvmul rd=1 mbiw=8 relu=1 group=1; vtanh rd=1 rs1=1 len=3 table=exp'
+CODE='ld size=4; sldi rd=1 imm=16; mvmul rd=1 mbiw=8 relu=1 group=1; vtanh rd=1 rs1=1 len=3 variant=exp'
 
 # prog as one JSON object.
 single() {
@@ -20,7 +20,7 @@ single() {
 @test "every form gives the same code and time" {
     program "$CODE"
     pimconvert --json -o binary prog
-    equal "$(jq -c .tables binary/config.json)" '["exp"]'
+    equal "$(jq -c .variants binary/config.json)" '["exp"]'
     cp -r binary text
     rm text/core_0.pim
     single >one.json
@@ -71,7 +71,8 @@ single() {
 @test "bad code is refused with its place" {
     for case in 'vfoo|instruction 1: vfoo is not an opcode' 'vrelu rd=32|rd is out of range' \
         'vvadd rs2=40|rs2 is out of range' 'mvmul mbiw=8 group=2|group is out of range' 'mvmul|mbiw is out of range' \
-        'send core=1|core is out of range' 'vrelu len=-1|len is out of range' 'vtanh table=sin|sin is not a table' \
+        'send core=1|core is out of range' 'vrelu len=-1|len is out of range' 'vtanh variant=tan|tan is not a variant' \
+        'vvadd variant=sin|sin is a variant of another opcode' \
         'sync event_register=32|event_register is out of range'; do
         program "${case%|*}"
         refuses "${case#*|}" pimsim prog

@@ -31,19 +31,32 @@ computes() {
     computes "$threes; vvsra rd=1 rs2=2 len=4" '0.125 -0.25 0.5 0.0625'
 }
 
-@test "activations, bounds and every table" {
+@test "activations, bounds and every variant of vtanh" {
     computes 'vrelu rd=1 len=4' '1 0 4 0.5'
     computes 'vsigm rd=1 len=4' '0.731059 0.119203 0.982014 0.622459'
     computes 'vsoftmax rd=1 len=4' '0.045993 0.002290 0.923819 0.027897'
     computes 'sldi rd=3 imm=2; vrsu rd=1 rs2=3 len=4' '1 -2 2 0.5'
     computes 'sldi rd=3 imm=-1; vrsl rd=1 rs2=3 len=4' '1 -1 4 0.5'
     computes 'vtanh rd=1 len=4' '0.761594 -0.964028 0.999329 0.462117'
-    computes 'vtanh rd=1 len=4 table=exp' '2.718282 0.135335 54.59815 1.648721'
-    computes 'vtanh rd=1 len=4 table=reciprocal' '1 -0.5 0.25 2'
-    computes 'vtanh rd=1 len=4 table=erf' '0.842701 -0.995322 1 0.5205'
-    computes 'vtanh rd=1 len=4 table=round' '1 -2 4 0'
-    computes 'vvmul len=4; vtanh rd=1 len=4 table=sqrt' '1 2 4 0.5'
-    computes 'vvmul len=4; vtanh rd=1 len=4 table=log' '0 1.386294 2.772589 -1.386294'
+    computes 'vtanh rd=1 len=4 variant=exp' '2.718282 0.135335 54.59815 1.648721'
+    computes 'vtanh rd=1 len=4 variant=reciprocal' '1 -0.5 0.25 2'
+    computes 'vtanh rd=1 len=4 variant=erf' '0.842701 -0.995322 1 0.5205'
+    computes 'vtanh rd=1 len=4 variant=round' '1 -2 4 0'
+    computes 'vvmul len=4; vtanh rd=1 len=4 variant=sqrt' '1 2 4 0.5'
+    computes 'vvmul len=4; vtanh rd=1 len=4 variant=log' '0 1.386294 2.772589 -1.386294'
+    computes 'vvsub rd=1 rs1=1 len=4; vtanh rd=1 rs1=1 len=4 variant=floor' '-1 2 -4 -1'
+    computes 'vtanh rd=1 len=4 variant=sin' '0.841471 -0.909297 -0.756802 0.479426'
+    computes 'vtanh rd=1 len=4 variant=cos' '0.540302 -0.416147 -0.653644 0.877583'
+    computes 'vrelu len=4; vtanh rd=1 len=4 variant=log1p' '0.693147 0 1.609438 0.405465'
+    computes 'vtanh rd=1 len=4 table=round' '1 -2 4 0' # as programs of format 1 spell it
+}
+
+@test "the variants of vvmul and vvmax" {
+    local fours='lldi rd=2 imm=4 len=4' positive='lldi rd=2 len=4; vvmax rd=2 rs2=2 len=4 variant=greater'
+    computes "$fours; vvmul rd=1 rs2=2 len=4 variant=divide" '0.25 -0.5 1 0.125'
+    computes "$fours; vvmax rd=1 rs2=2 len=4 variant=equal" '0 0 1 0'
+    computes "$fours; vvmax rd=1 rs1=2 len=4 variant=greater" '1 1 0 1'
+    computes "$positive; vtanh len=4 variant=log; vvmul rd=1 rs2=2 len=4 variant=select" '0 0 1.386294 -0.693147'
 }
 
 @test "reductions and gathers, with strides of any sign" {

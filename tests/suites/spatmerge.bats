@@ -213,9 +213,9 @@ END
     done
 }
 
-@test "--base-isa names the node that needs a table" {
+@test "--base-isa names the node that needs an extension" {
     printf 'input x [8]\nsquash: y = Softmax x\noutput y\n' | model softmax
-    refuses "'squash' (Softmax) needs the look-up table exp" spatmerge --base-isa softmax.spat
+    refuses "'squash' (Softmax) needs the extension exp" spatmerge --base-isa softmax.spat
     small_cnn
     spatmerge --base-isa cnn.spat >/dev/null
 }

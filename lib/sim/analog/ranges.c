@@ -12,9 +12,11 @@
 // range of the sums that they feed, as fixed-point numbers must.
 static const char *rounded_operation(const Instruction *instruction) {
     int op = instruction->op;
-    if (op == OP_VVMAX || op == OP_VRELU || op == OP_VMV || opcode_traits[op] & BOUNDED)
+    Variant variant = instruction_variant(instruction);
+    if (op == OP_VVMAX || op == OP_VRELU || op == OP_VMV || opcode_traits[op] & BOUNDED ||
+        variant == VARIANT_SELECT)
         return NULL;
-    return op == OP_VTANH ? table_names[instruction->flags] : opcode_names[op == OP_MVMUL ? OP_VVADD : op];
+    return variant != VARIANT_NONE ? variant_names[variant] : opcode_names[op == OP_MVMUL ? OP_VVADD : op];
 }
 
 RangeUse **ranges_plan(Arena *arena, const Program *program, Ranges *ranges) {

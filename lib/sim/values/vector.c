@@ -4,11 +4,34 @@
 #include <math.h>
 #include <string.h>
 
-static float reciprocal(float x) {
-    return 1 / x;
+static void compute_variant(Variant variant, float *out, const float *a, const float *b, size_t count) {
+#define MEANS(variant, expression)         \
+    case VARIANT_##variant:                \
+        for (size_t i = 0; i < count; i++) \
+            out[i] = (expression);         \
+        break
+    switch (variant) {
+        MEANS(TANH, tanhf(a[i]));
+        MEANS(EXP, expf(a[i]));
+        MEANS(LOG, logf(a[i]));
+        MEANS(RECIPROCAL, 1 / a[i]);
+        MEANS(SQRT, sqrtf(a[i]));
+        MEANS(ERF, erff(a[i]));
+        MEANS(ROUND, rintf(a[i]));
+        MEANS(FLOOR, floorf(a[i]));
+        MEANS(SIN, sinf(a[i]));
+        MEANS(COS, cosf(a[i]));
+        MEANS(LOG1P, log1pf(a[i]));
+        MEANS(DIVIDE, a[i] / b[i]);
+        MEANS(SELECT, b[i] != 0 ? a[i] : 0);
+        MEANS(GREATER, a[i] > b[i]);
+        MEANS(EQUAL, a[i] == b[i]);
+    case VARIANT_NONE:
+    case VARIANT_COUNT:
+        break;
+    }
+#undef MEANS
 }
-
-static float (*const tables[TABLE_COUNT])(float) = {tanhf, expf, logf, reciprocal, sqrtf, erff, rintf};
 
 static void softmax(float *out, const float *in, size_t count, int lanes) {
     for (int lane = 0; lane < lanes; lane++) {
@@ -44,6 +67,11 @@ void vector_compute(const Kernels *kernels, const Instruction *instruction, floa
                     const float *b, int32_t rs2, int lanes) {
     size_t count = (size_t)instruction->d * lanes;
     Opcode op = instruction->op;
+    Variant variant = instruction_variant(instruction);
+    if (variant != VARIANT_NONE) {
+        compute_variant(variant, out, a, b, count);
+        return;
+    }
     switch (op) {
     case OP_VVDMUL:
         kernels->dot(out, a, b, instruction->d, lanes);
@@ -56,10 +84,6 @@ void vector_compute(const Kernels *kernels, const Instruction *instruction, floa
         break;
     case OP_VSOFTMAX:
         softmax(out, a, count, lanes);
-        break;
-    case OP_VTANH:
-        for (size_t i = 0; i < count; i++)
-            out[i] = tables[instruction->flags](a[i]);
         break;
     case OP_VSIGM:
         for (size_t i = 0; i < count; i++)
