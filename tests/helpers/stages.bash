@@ -1,5 +1,8 @@
 # shellcheck shell=bash
 # Shared by the suites of the stages from spatmerge to pimemit.
+# shellcheck disable=SC2034 # the suites read it
+FIXED_CHIP=$ROOT/tests/data/chips/serial.json # a chip whose costs never change
+
 
 # model NAME <TEXT: NAME.spat, from onnx_cases's text without its "case" line.
 model() {

@@ -1,0 +1,75 @@
+#!/usr/bin/env bats
+# Ceilings on the latency of a few small networks, so that no change makes the mapper worse unnoticed.
+# Each is about 5% above what the mapper reaches. Lower it when the mapper improves.
+
+load ../helpers/common
+load ../helpers/stages
+
+# within SPAT <TABLE: each row is a ceiling in nanoseconds, and options for spatmerge.
+within() {
+    local ceiling options
+    while read -r ceiling options; do
+        # shellcheck disable=SC2086
+        holds "$(spatmerge --chip "$FIXED_CHIP" $options "$1" | simulated latency_ns) <= $ceiling"
+    done
+}
+
+@test "the bundled example keeps its latency" {
+    onnx2spat "$ROOT/pipelines/digits/model.onnx" >digits.spat
+    within digits.spat <<END
+19100 --core-count 1
+7800 --core-count 4
+7400 --core-count 64
+7100 --core-count 16 --set rob_size=8
+END
+}
+
+@test "a residual network keeps its latency" {
+    small_cnn
+    within cnn.spat <<END
+29900 --core-count 2
+11300 --core-count 16
+21400 --core-count 16 --crossbar-size 32
+END
+}
+
+@test "a depthwise network keeps its latency" {
+    model mobile <<END
+input x [1,16,24,24]
+const expand [48,16,1,1]
+const depthwise [48,1,3,3]
+const project [24,48,1,1]
+a = Conv x expand
+b = Relu a
+c = Conv b depthwise group=48 strides=[2,2] pads=[1,1,1,1]
+d = Relu c
+e = Conv d project
+y = GlobalAveragePool e
+output y
+END
+    within mobile.spat <<END
+133900 --core-count 4
+21900 --core-count 32
+END
+}
+
+@test "an attention layer keeps its latency" {
+    model attention <<END
+input x [24,64]
+const wq [64,64]
+const wk [64,64]
+const wv [64,64]
+q = MatMul x wq
+k = MatMul x wk
+v = MatMul x wv
+kt = Transpose k
+scores = MatMul q kt
+p = Softmax scores
+y = MatMul p v
+output y
+END
+    within attention.spat <<END
+14000 --core-count 4
+5900 --core-count 32
+END
+}
