@@ -8,6 +8,9 @@
 #include <stdint.h>
 #include <stdio.h>
 
+// 3 if the text starts with the byte-order mark of UTF-8, and otherwise 0.
+size_t byte_order_mark_size(const void *text, size_t size);
+
 // A whole tree, for small files. It lasts until the next call.
 const json_t *json_parse(const char *source, const char *text, size_t size);
 

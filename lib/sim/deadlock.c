@@ -3,7 +3,7 @@
 
 enum { MOST_LINES = 12 };
 
-static const char *describe(Arena *arena, const Blocked *blocked) {
+static const char *describe(Arena *arena, const BlockedCore *blocked) {
     const Instruction *instruction = blocked->instruction;
     if (!instruction)
         return arena_printf(arena, "core %d has ended", blocked->core);
@@ -16,12 +16,12 @@ static const char *describe(Arena *arena, const Blocked *blocked) {
                         instruction->d, sends ? "to" : "from", instruction->a);
 }
 
-static bool has_partner(const Blocked *blocked) {
+static bool has_partner(const BlockedCore *blocked) {
     return blocked->instruction && blocked->instruction->op != OP_WAIT;
 }
 
 // A core in a cycle, or else the last of a chain that leads to none; -1 if no core is blocked.
-static int find_culprit(Arena *arena, const Blocked *cores, int count, bool *is_cycle) {
+static int find_culprit(Arena *arena, const BlockedCore *cores, int count, bool *is_cycle) {
     // Each walk marks its cores with its number, so meeting its own mark closes a cycle.
     int *marks = NEW(arena, int, count), culprit = -1;
     for (int start = 0; start < count; start++) {
@@ -36,7 +36,7 @@ static int find_culprit(Arena *arena, const Blocked *cores, int count, bool *is_
     return culprit;
 }
 
-void require_no_deadlock(Arena *arena, const Blocked *cores, int count, bool others_run) {
+void require_no_deadlock(Arena *arena, const BlockedCore *cores, int count, bool others_run) {
     bool is_cycle = false;
     int first = find_culprit(arena, cores, count, &is_cycle), blocked = 0;
     if (first < 0 || (others_run && !is_cycle))
@@ -55,7 +55,7 @@ void require_no_deadlock(Arena *arena, const Blocked *cores, int count, bool oth
         is_cycle ? "; these wait in a cycle" : "", text);
 }
 
-void die_of_sizes(Blocked sender, Blocked receiver) {
+void die_of_sizes(BlockedCore sender, BlockedCore receiver) {
     Arena *arena = arena_new(NULL);
     die("a message's sizes differ:\n  %s\n  %s", describe(arena, &sender), describe(arena, &receiver));
 }

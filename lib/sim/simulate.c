@@ -16,6 +16,13 @@ static int64_t take_number(const char **at, const char *option, const char *whol
     return number;
 }
 
+// Steps past the character if it comes next.
+static bool take_character(const char **at, char character) {
+    bool found = **at == character;
+    *at += found;
+    return found;
+}
+
 static int require_core(const Program *program, int64_t core) {
     REQUIRE(core < program->cores.count, "there is no core %lld: the program has %d", (long long)core,
             program->cores.count);
@@ -29,25 +36,25 @@ static DumpRanges parse_dumps(Arena *arena, const Program *program, Strings text
         int core = GLOBAL_MEMORY;
         if (strchr(at, ':')) {
             core = require_core(program, take_number(&at, "dump", *text));
-            at += *at == ':';
+            take_character(&at, ':');
         }
-        int64_t address = take_number(&at, "dump", *text), bytes = *at == ',' ? at++,
-                take_number(&at, "dump", *text) : 0;
+        int64_t address = take_number(&at, "dump", *text);
+        int64_t bytes = take_character(&at, ',') ? take_number(&at, "dump", *text) : 0;
         if (!bytes || *at)
             die_usage("--dump is '%s', but must be ADDRESS,BYTES or CORE:ADDRESS,BYTES", *text);
-        PUSH(arena, ranges, (DumpRange){core, extent_of(address, bytes)});
+        PUSH(arena, ranges, (DumpRange){core, address_range(address, bytes)});
     }
     return ranges;
 }
 
-// Lists such as 0,4-7.
+// Reads lists such as 0,4-7 into a flag for each core.
 static bool *parse_cores(Arena *arena, const Program *program, Strings texts) {
     bool *chosen = NEW(arena, bool, program->cores.count);
     EACH (text, texts) {
-        for (const char *at = *text; *at; at += *at == ',') {
+        for (const char *at = *text; *at; take_character(&at, ',')) {
             int64_t first = take_number(&at, "trace-values", *text);
-            int last =
-                require_core(program, *at == '-' ? at++, take_number(&at, "trace-values", *text) : first);
+            int64_t last = take_character(&at, '-') ? take_number(&at, "trace-values", *text) : first;
+            require_core(program, last);
             for (int64_t core = first; core <= last; core++)
                 chosen[core] = true;
         }
@@ -95,7 +102,7 @@ static int compute_values(Arena *arena, Program *program, const Simulation *simu
     report->findings = experiment_run(arena, evaluator, &experiment);
     arena_free(scratch);
 
-    const Values *values = &report->findings.values;
+    const RunOutputs *values = &report->findings.values;
     if (simulation->output) {
         numbered_write(arena, simulation->output, "output", values->outputs, program->outputs.count);
         numbered_write(arena, simulation->output, "dump", values->dumps, experiment.dumps.count);
@@ -106,12 +113,12 @@ static int compute_values(Arena *arena, Program *program, const Simulation *simu
 static Timing *compute_time(Arena *arena, const Program *program, const Simulation *simulation, int rounds) {
     TimingOptions options = {.rounds = rounds, .as_pimsim_nn = simulation->as_pimsim_nn};
     if (simulation->trace) {
-        options.on_span = timeline_add;
-        options.context = timeline_open(arena, program, simulation->trace, simulation->trace_instructions);
+        options.on_span = trace_add;
+        options.context = trace_open(arena, program, simulation->trace, simulation->trace_instructions);
     }
     Timing *timing = time_program(arena, program, options);
     if (simulation->trace)
-        timeline_close(options.context);
+        trace_close(options.context);
     if (timing->widthless)
         notice("%lld matrix and vector instructions ran before any setbw, on elements of 0 bits, and cost "
                "too little",
@@ -128,6 +135,7 @@ void simulate(Arena *arena, Program *program, const Simulation *simulation) {
     if (!report.why_no_values)
         rounds = compute_values(arena, program, simulation, &report);
     report.timing = compute_time(arena, program, simulation, rounds);
+    report.sample = time_sample(arena, program, report.timing, simulation->as_pimsim_nn);
     if (!simulation->trace || strcmp(simulation->trace, "-") != 0)
         (simulation->json ? report_print_json : report_print)(arena, &report, stdout);
 }

@@ -92,6 +92,26 @@ MVMUL='sldi rd=1 imm=4096; mvmul rd=1 mbiw=8'
     equal "$(reported .rounds --set sim_mode=0)" 1
 }
 
+@test "the latency of a sample and the interval between samples are given separately" {
+    # Two stages of about equal length, so a sample takes twice as long as the interval.
+    program 'vrelu len=1024; send core=1 size=8' 'recv core=0 size=8; vrelu len=1024'
+    equal "$(reported '[.latency_ns, .sample_latency_ns, .interval_ns]')" '[600,600,null]'
+    equal "$(reported '[.latency_ns, .sample_latency_ns, .interval_ns]' --rounds 101)" '[30900,600,303]'
+    pimsim --rounds 101 prog >report
+    grep -x 'latency     600 ns for one sample' report
+    grep -x 'interval    303 ns between samples' report
+    grep -x 'whole run   30.9 us for 101 rounds' report
+    local window=(--timing-only --set sim_mode=0)
+    equal "$(reported '[.sample_latency_ns, .interval_ns]' "${window[@]}" --set sim_time=0.0014)" '[600,303]'
+    equal "$(reported '[.sample_latency_ns, .interval_ns]' "${window[@]}" --set sim_time=1)" '[600,303]'
+    equal "$(reported '[.sample_latency_ns, .interval_ns]' "${window[@]}" --set sim_time=0.0001)" '[null,null]'
+}
+
+@test "a program that runs only in a loop has no latency of one sample" {
+    program 'vrelu len=16; send core=1 size=8' 'recv core=0 size=8; recv core=0 size=8'
+    equal "$(reported '[.rounds > 10, .sample_latency_ns]' --timing-only --set sim_mode=0 --set sim_time=0.01)" '[true,null]'
+}
+
 @test "skipping a steady state changes nothing" {
     onnx2spat "$ROOT/pipelines/digits/model.onnx" | spatmerge | spat2pim | pimbuf | pimcoalesce | pimemit -o prog
     local rounded='walk(if type == "number" then . * 100 + 0.123 | round else . end)'
@@ -155,6 +175,15 @@ layered() {
     jq -e '[.traceEvents[] | select(.cat == "transfer")] | sort_by(.ts) | map(.ph) == ["s", "f"] and .[0].id == .[1].id' trace.json
     pimsim --trace - --trace-instructions prog |
         jq -e '[.traceEvents[] | select(.args.index).name] | sort == ["mvmul", "recv", "send", "vrelu"]'
+}
+
+@test "a message's arrow runs forwards even if the send overtakes an older instruction" {
+    program "$MVMUL; sldi rd=2 imm=9000; send rd=2 rs1=2 core=1 size=64" 'recv core=0 size=64'
+    pimsim --set rob_size=4 --trace - prog >trace.json
+    jq -e '[.traceEvents[] | select(.cat == "transfer")] | sort_by(.ts) | map(.ph) == ["s", "f"]' trace.json
+    # A viewer draws an arrow only if both its ends lie in slices.
+    jq -e '.traceEvents as $all | all($all[] | select(.cat == "transfer");
+        . as $end_ | any($all[]; .ph == "X" and .pid == $end_.pid and .ts <= $end_.ts and $end_.ts < .ts + .dur))' trace.json
 }
 
 @test "a trace that cannot be finished leaves the earlier one" {

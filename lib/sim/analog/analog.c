@@ -44,7 +44,7 @@ static Grid grid_of(double range, int bits, bool is_signed) {
     return (Grid){most / limit, is_signed ? -most : 0, most, limit / most};
 }
 
-// Values that were never negative get the sign bit too.
+// RunOutputs that were never negative get the sign bit too.
 static Grid element_grid(const Analog *analog, Interval interval) {
     return grid_of(magnitude_of(interval) * analog->device->headroom, analog->coding.bits,
                    interval.low < 0 || interval.high == 0);
@@ -68,7 +68,7 @@ typedef struct {
     uint64_t key;
 } Product;
 
-static Product product_at(const Analog *analog, const Site *site) {
+static Product product_at(const Analog *analog, const Execution *site) {
     const Machine *machine = site->machine;
     const ArrayGroup *group = group_at(site);
     return (Product){
@@ -184,7 +184,7 @@ static void multiply_exact(const Product *product, float *out, float input_step)
     }
 }
 
-static void multiply(void *context, const Site *site, float *out, const float *in) {
+static void multiply(void *context, const Execution *site, float *out, const float *in) {
     const Analog *analog = context;
     Product product = product_at(analog, site);
     (analog->device->exact_adc ? multiply_exact : multiply_lumped)(&product, out, encode(&product, in));
@@ -192,11 +192,11 @@ static void multiply(void *context, const Site *site, float *out, const float *i
                            product.lanes);
 }
 
-static int result_range(const Analog *analog, const Site *site) {
+static int result_range(const Analog *analog, const Execution *site) {
     return site->instruction->op < OP_LD ? analog->uses[site->core][site->index].result : NO_RANGE;
 }
 
-static void round_result(void *context, const Site *site, float *result, size_t elements) {
+static void round_result(void *context, const Execution *site, float *result, size_t elements) {
     const Analog *analog = context;
     int range = result_range(analog, site);
     if (range != NO_RANGE && analog->device->round_results)
@@ -211,11 +211,11 @@ Hooks analog_manufacture(Arena *arena, Analog *analog, uint64_t seed) {
     return (Hooks){multiply, round_result, analog};
 }
 
-static bool calibrates(const Analog *analog, const Site *site) {
+static bool calibrates(const Analog *analog, const Execution *site) {
     return site->sample < round_up(analog->device->calibration_samples, LANES);
 }
 
-static void observe_product(void *context, const Site *site, float *out, const float *in) {
+static void observe_product(void *context, const Execution *site, float *out, const float *in) {
     const Analog *analog = context;
     Product product = product_at(analog, site);
     int matrix = product.group->matrix;
@@ -236,7 +236,7 @@ static void observe_product(void *context, const Site *site, float *out, const f
                            (float[]){whole.low / analog->coding.most, whole.high / analog->coding.most}, 2);
 }
 
-static void observe_result(void *context, const Site *site, float *result, size_t elements) {
+static void observe_result(void *context, const Execution *site, float *result, size_t elements) {
     const Analog *analog = context;
     const Machine *machine = site->machine;
     int range = result_range(analog, site);

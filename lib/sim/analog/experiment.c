@@ -11,14 +11,14 @@ typedef struct {
     Hooks first, second;
 } Chain;
 
-static void chained_multiply(void *context, const Site *site, float *out, const float *in) {
+static void chained_multiply(void *context, const Execution *site, float *out, const float *in) {
     const Chain *chain = context;
     chain->first.multiply(chain->first.context, site, out, in);
     if (chain->second.multiply)
         chain->second.multiply(chain->second.context, site, out, in);
 }
 
-static void chained_finish(void *context, const Site *site, float *result, size_t elements) {
+static void chained_finish(void *context, const Execution *site, float *result, size_t elements) {
     const Chain *chain = context;
     chain->first.finish(chain->first.context, site, result, elements);
     chain->second.finish(chain->second.context, site, result, elements);
@@ -80,9 +80,10 @@ Findings experiment_run(Arena *arena, Evaluator *evaluator, const Experiment *ex
         Arena *chip = arena_new(arena);
         Hooks hooks = chained(chip, analog_manufacture(chip, analog, subkey(experiment->seed, trial)),
                               probe_compare(probe));
-        Values values = trial ? evaluator_run(chip, evaluator, evaluator->rounds, hooks, (DumpRanges){0})
-                              : evaluator_run(arena, evaluator, evaluator->rounds,
-                                              chained(chip, hooks, experiment->watcher), experiment->dumps);
+        RunOutputs values = trial
+                                ? evaluator_run(chip, evaluator, evaluator->rounds, hooks, (DumpRanges){0})
+                                : evaluator_run(arena, evaluator, evaluator->rounds,
+                                                chained(chip, hooks, experiment->watcher), experiment->dumps);
         findings.values = trial ? findings.values : values;
         if (labels)
             PUSH(arena, findings.trials, accuracy_of(values.outputs, labels));

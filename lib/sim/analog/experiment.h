@@ -15,8 +15,8 @@ typedef struct {
 } Experiment;
 
 typedef struct {
-    Values values; // of the first trial
-    int labels;    // how many; 0 if there are no accuracies
+    RunOutputs values; // of the first trial
+    int labels;        // how many; 0 if there are no accuracies
     Accuracy ideal, mean, deviation;
     ARRAY(Accuracy) trials;
     LayerSnr *layer_snr; // NULL without a device

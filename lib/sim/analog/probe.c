@@ -85,17 +85,17 @@ Probe *probe_new(Arena *arena, const Program *program, int threads) {
     return probe;
 }
 
-static inline const Tap *tap_of(const Probe *probe, const Site *site) {
+static inline const Tap *tap_of(const Probe *probe, const Execution *site) {
     int number = site->sample < PROBED_SAMPLES ? probe->tap_at[site->core][site->index] : 0;
     return number ? &probe->taps.at[number - 1] : NULL;
 }
 
-static int probed_lanes(const Site *site) {
+static int probed_lanes(const Execution *site) {
     return MIN(site->machine->lanes, MIN(site->machine->host->samples, PROBED_SAMPLES) - site->sample);
 }
 
 // One element of each probed lane.
-static void add_powers(Powers *powers, const Site *site, const float *ideal, const float *actual) {
+static void add_powers(Powers *powers, const Execution *site, const float *ideal, const float *actual) {
     for (int lane = 0, lanes = probed_lanes(site); lane < lanes; lane++) {
         double signal = ideal[lane], noise = actual[lane] - signal;
         if (isfinite(signal)) {
@@ -105,7 +105,7 @@ static void add_powers(Powers *powers, const Site *site, const float *ideal, con
     }
 }
 
-static void record_result(void *probe, const Site *site, float *result, size_t elements) {
+static void record_result(void *probe, const Execution *site, float *result, size_t elements) {
     const Tap *tap = tap_of(probe, site);
     for (size_t i = 0; tap && i < (size_t)tap->elements; i++)
         memcpy(tap->ideal + i * PROBED_SAMPLES + site->sample,
@@ -113,7 +113,7 @@ static void record_result(void *probe, const Site *site, float *result, size_t e
                probed_lanes(site) * sizeof(float));
 }
 
-static void compare_result(void *context, const Site *site, float *result, size_t elements) {
+static void compare_result(void *context, const Execution *site, float *result, size_t elements) {
     const Probe *probe = context;
     const Tap *tap = tap_of(probe, site);
     for (size_t i = 0; tap && i < (size_t)tap->elements; i++)
@@ -121,7 +121,7 @@ static void compare_result(void *context, const Site *site, float *result, size_
                    result + i * elements / tap->elements * site->machine->lanes);
 }
 
-static void compare_product(void *context, const Site *site, float *out, const float *in) {
+static void compare_product(void *context, const Execution *site, float *out, const float *in) {
     const Probe *probe = context;
     const Tap *tap = tap_of(probe, site);
     if (!tap || !tap->checks_product)

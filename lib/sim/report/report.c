@@ -1,4 +1,4 @@
-// The report for a person.
+// Prints the report as text, for a person to read.
 #include "sim/report/report.h"
 
 #include "base/number.h"
@@ -94,7 +94,7 @@ static void print_values(Arena *arena, const Report *report, FILE *file) {
     if (report->why_no_values)
         fprintf(file, "values      not computed: %s\n", report->why_no_values);
     else if (device)
-        fprintf(file, "values      device %s: %d-bit elements, %s ADC of %d bits\n",
+        fprintf(file, "values      arithmetic of device %s: %d-bit elements, %s ADC of %d bits\n",
                 printable(arena, device->name), report->program->bits, device->adc,
                 report->program->chip->adc_bits);
     else
@@ -104,6 +104,22 @@ static void print_values(Arena *arena, const Report *report, FILE *file) {
         print_accuracy(&report->findings, device, file);
     if (report->findings.layer_snr)
         fprintf(file, "output SNR  %.1f dB\n", report->findings.output_snr);
+}
+
+static void print_times(Arena *arena, const Report *report, FILE *file) {
+    const Timing *timing = report->timing;
+    double whole = (double)timing->latency, rounds = (double)timing->rounds;
+    bool is_single = !timing->windowed && timing->rounds == 1;
+    if (!isnan(report->sample.latency))
+        fprintf(file, "latency     %s%s\n", time_text(arena, report->sample.latency),
+                is_single ? "" : " for one sample");
+    if (!isnan(report->sample.interval))
+        fprintf(file, "interval    %s between samples\n", time_text(arena, report->sample.interval));
+    if (!is_single)
+        fprintf(file, "%-11s %s for %.0f rounds\n", timing->windowed ? "window" : "whole run",
+                time_text(arena, whole), rounds);
+    fprintf(file, "throughput  %.6g samples/s%s\n", whole > 0 ? rounds / whole * 1e12 : 0,
+            is_single ? ", one at a time" : "");
 }
 
 static void print_summary(Arena *arena, const Report *report, FILE *file) {
@@ -119,13 +135,8 @@ static void print_summary(Arena *arena, const Report *report, FILE *file) {
     print_values(arena, report, file);
 
     double latency = (double)timing->latency, rounds = (double)timing->rounds, pj = usage_pj(&timing->total);
-    fprintf(file, "%-11s %s", timing->windowed ? "window" : "latency", time_text(arena, latency));
-    if (rounds != 1)
-        fprintf(file, " for %.0f rounds", rounds);
-    if (rounds > 1)
-        fprintf(file, ", %s each", time_text(arena, latency / rounds));
-    fprintf(file, "\nthroughput  %.6g samples/s\nenergy      %s", latency > 0 ? rounds / latency * 1e12 : 0,
-            energy_text(arena, pj));
+    print_times(arena, report, file);
+    fprintf(file, "energy      %s", energy_text(arena, pj));
     if (rounds > 1)
         fprintf(file, ", %s a round", energy_text(arena, pj / rounds));
     fprintf(file, "\npower       %s\n", scaled(arena, latency > 0 ? pj / latency : 0, "W"));

@@ -7,6 +7,7 @@
 typedef struct {
     const Program *program;
     const Timing *timing;
+    SampleTiming sample;
     const char *why_no_values; // NULL if there are findings
     const Device *device;      // NULL for ideal arithmetic
     Findings findings;

@@ -77,6 +77,8 @@ void report_print_json(Arena *arena, const Report *report, FILE *file) {
     const char *next = ",\n  ";
     double ns = ns_of(timing->latency);
     print_real(file, "{\n  ", "latency_ns", ns);
+    print_real(file, next, "sample_latency_ns", report->sample.latency / 1000);
+    print_real(file, next, "interval_ns", report->sample.interval / 1000);
     print_real(file, next, "rounds", (double)timing->rounds);
     print_real(file, next, "throughput_per_s", ns > 0 ? (double)timing->rounds / ns * 1e9 : 0);
     print_real(file, next, "power_mw", ns > 0 ? usage_pj(&timing->total) / ns : 0);

@@ -1,14 +1,16 @@
 // The energy of fetch, decode, the register file and the scalar unit. Each is charged for a cycle
 // whenever one of its inputs changes.
-#include "sim/timing/clockwork.h"
+#include "sim/timing/state.h"
 
 static inline uint64_t joined(int32_t high, int32_t low) {
     return (uint64_t)(uint32_t)high << 32 | (uint32_t)low;
 }
 
-// A register that is read alone and one that is read as a pair arrive on different wires.
-static inline bool read_changes(Control *control, const int32_t *registers, const Instruction *instruction,
-                                int rs2, bool pairs) {
+// Records the register values that the decoder reads, and returns whether any differs from the last read.
+// ld, st and sld read pairs of registers. Those arrive on other wires than single registers do, so a switch
+// between the two kinds is a change too, unless the values are 0.
+static inline bool read_changes(ControlInputs *control, const int32_t *registers,
+                                const Instruction *instruction, int rs2, bool pairs) {
     int rd = instruction->rd, rs1 = instruction->rs1;
     uint64_t named = joined(registers[rd], registers[rs1]), successors = 0;
     if (pairs)
@@ -21,15 +23,17 @@ static inline bool read_changes(Control *control, const int32_t *registers, cons
     return difference;
 }
 
-double control_step(const Chip *chip, Control *control, Scalars *state, const Instruction *instruction,
+double control_step(const Chip *chip, ControlInputs *control, Scalars *state, const Instruction *instruction,
                     bool stalled) {
     Form form = opcode_forms[instruction->op];
     bool pairs = form == FORM_GLOBAL || form == FORM_SLD;
     int rs2 = form == FORM_VECTOR || form == FORM_REGISTERS ? instruction->a : 0;
     uint32_t address = instruction->rd | instruction->rs1 << 8 | rs2 << 16 | pairs << 24;
+
+    // Each of these counts the cycles for which one part is charged.
     int reads = address != control->read_address && !control->write_coincides;
     int decodes = 1 + read_changes(control, state->registers, instruction, rs2, pairs), writes = 0;
-    bool executes = instruction->op > OP_NOP && instruction->op < OP_SETBW;
+    bool executes = writes_register(instruction->op);
     control->read_address = address;
     if (unit_of(instruction->op) == UNIT_SCALAR)
         scalars_execute(state, instruction);

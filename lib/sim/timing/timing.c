@@ -1,7 +1,9 @@
 // Sets up a timed run, and sums what its cores did.
 #include "sim/deadlock.h"
 #include "sim/progress.h"
-#include "sim/timing/clockwork.h"
+#include "sim/timing/state.h"
+
+#include <math.h>
 
 const char *const activity_names[] = {"matrix", "vector", "transfer", "scalar", "waiting"};
 const char *const component_names[] = {"crossbar",      "dac",     "adc",     "vector", "local_memory",
@@ -17,22 +19,21 @@ double usage_pj(const Usage *usage) {
     return sum;
 }
 
-static void start_core(Clockwork *state, const CoreProgram *program, int id) {
-    const Chip *chip = state->chip;
-    TimedCore *core = &state->cores[id];
-    *core =
-        (TimedCore){.chip_state = state, .program = program, .usage = &state->timing->cores[id], .id = id};
+static void start_core(TimedRun *run, const CoreProgram *program, int id) {
+    const Chip *chip = run->chip;
+    TimedCore *core = &run->cores[id];
+    *core = (TimedCore){.run = run, .program = program, .usage = &run->timing->cores[id], .id = id};
     if (!program->absent)
         charge(core, NO_LAYER, ENERGY_CONTROL,
                chip->period * (chip->register_read_mw + chip->register_write_mw));
     if (!program->length)
         return;
-    core->left = FILL_CYCLES * state->period;
-    core->front = core->left + state->period;
-    core->entries = NEW(state->arena, Entry, state->ring_mask + 1);
-    core->steps = NEW(state->arena, PendingStep, chip->rob_size);
-    core->group_free = NEW(state->arena, Time, program->groups.count);
-    PUSH(state->arena, state->runnable, core);
+    core->last_edge = FILL_CYCLES * run->period;
+    core->next_edge = core->last_edge + run->period;
+    core->entries = NEW(run->arena, RobEntry, run->ring_mask + 1);
+    core->micro_ops = NEW(run->arena, MicroOp, chip->rob_size);
+    core->group_free = NEW(run->arena, Time, program->groups.count);
+    PUSH(run->arena, run->runnable, core);
 }
 
 // Times are summed over the cores, and the sums must not overflow.
@@ -45,20 +46,28 @@ static _Noreturn void die_too_long(int cores) {
 }
 
 // In a window, cores may still wait for others that have reached its end.
-static void require_progress(const Clockwork *state, int count) {
-    Blocked *blocked = NEW(state->arena, Blocked, count);
-    bool any_cut_off = state->agenda.count;
+static void require_progress(const TimedRun *run, int count) {
+    BlockedCore *blocked = NEW(run->arena, BlockedCore, count);
+    bool any_at_limit = run->events.count;
     for (int id = 0; id < count; id++) {
-        const TimedCore *core = &state->cores[id];
-        const Instruction *instruction = core->exposed ? core->transfer->instruction : NULL;
+        const TimedCore *core = &run->cores[id];
+        const Instruction *instruction = core->awaits_transfer ? core->transfer->instruction : NULL;
         if (instruction && opcode_forms[instruction->op] == FORM_GLOBAL)
             instruction = NULL;
-        blocked[id] = (Blocked){id, instruction ? (int)(instruction - core->program->code) : 0, instruction};
-        any_cut_off |= core->cut_off;
+        blocked[id] =
+            (BlockedCore){id, instruction ? (int)(instruction - core->program->code) : 0, instruction};
+        any_at_limit |= core->at_time_limit;
     }
-    if (any_cut_off && !state->timing->windowed)
+    if (any_at_limit && !run->timing->windowed)
         die_too_long(count);
-    require_no_deadlock(state->arena, blocked, count, any_cut_off);
+    require_no_deadlock(run->arena, blocked, count, any_at_limit);
+}
+
+static bool any_core_blocked(const TimedRun *run) {
+    for (int id = 0; id < run->program->cores.count; id++)
+        if (run->cores[id].awaits_transfer)
+            return true;
+    return false;
 }
 
 // As in pimsim-nn, a round counts once its last instruction is next to be fetched.
@@ -67,11 +76,24 @@ static int64_t rounds_in_window(const TimedCore *core) {
     return !moved ? 0 : length > FILL_CYCLES ? (moved + FILL_CYCLES + 1) / length : moved / length;
 }
 
-static void sum_up(Clockwork *state, const Program *program) {
-    Timing *timing = state->timing;
+// A window cuts the last rounds short, so only those that the slowest core has ended are whole.
+static void count_whole_rounds(const TimedRun *run, Timing *timing) {
+    const TimedCore *slowest = NULL;
+    for (const TimedCore *core = run->cores; core < run->cores + run->program->cores.count; core++)
+        if (core->program->length &&
+            (!slowest || core->round < slowest->round ||
+             (core->round == slowest->round && core->round_start > slowest->round_start)))
+            slowest = core;
+    bool is_cut = timing->windowed && slowest;
+    timing->whole_rounds = is_cut ? slowest->round : timing->rounds;
+    timing->whole_rounds_end = is_cut ? slowest->round_start : timing->latency;
+}
+
+static void sum_up(TimedRun *run, const Program *program) {
+    Timing *timing = run->timing;
     int loaded = 0;
     int64_t rounds = INT64_MAX;
-    for (TimedCore *core = state->cores; core < state->cores + program->cores.count; core++) {
+    for (TimedCore *core = run->cores; core < run->cores + program->cores.count; core++) {
         Usage *usage = core->usage;
         loaded += !core->program->absent;
         if (core->program->length) {
@@ -91,7 +113,8 @@ static void sum_up(Clockwork *state, const Program *program) {
         timing->rounds = rounds == INT64_MAX ? 0 : rounds;
     else
         timing->latency = timing->total.finish;
-    timing->total.pj[ENERGY_STATIC] = static_mw(state->chip, loaded) * ns_of(timing->latency);
+    count_whole_rounds(run, timing);
+    timing->total.pj[ENERGY_STATIC] = static_mw(run->chip, loaded) * ns_of(timing->latency);
 }
 
 Timing *time_program(Arena *arena, const Program *program, TimingOptions options) {
@@ -107,35 +130,53 @@ Timing *time_program(Arena *arena, const Program *program, TimingOptions options
 
     Chip chip = *program->chip;
     chip.rounds_down = options.as_pimsim_nn;
-    Clockwork state = {
+    TimedRun run = {
         .arena = arena_new(arena), .program = program, .chip = &chip, .options = options, .timing = timing};
-    state.period = time_of(chip.period);
-    Time horizon = timing->windowed ? time_of(chip.window_ms * 1e6) : longest_run(count);
-    state.horizon = horizon;
-    if (horizon > longest_run(count))
+    run.period = time_of(chip.period);
+    Time time_limit = timing->windowed ? time_of(chip.window_ms * 1e6) : longest_run(count);
+    run.time_limit = time_limit;
+    if (time_limit > longest_run(count))
         die_too_long(count);
-    state.counts_control = chip.fetch_mw || chip.decode_mw || chip.offset_mw || chip.register_read_mw ||
-                           chip.register_write_mw || chip.scalar_mw;
-    while ((int)state.ring_mask < chip.rob_size - 1)
-        state.ring_mask = 2 * state.ring_mask + 1;
+    run.counts_control = chip.fetch_mw || chip.decode_mw || chip.offset_mw || chip.register_read_mw ||
+                         chip.register_write_mw || chip.scalar_mw;
+    while ((int)run.ring_mask < chip.rob_size - 1)
+        run.ring_mask = 2 * run.ring_mask + 1;
     for (int bits = 0; bits <= MAX_ELEMENT_BITS; bits++)
-        state.products[bits] = work_matrix(&chip, bits);
-    state.cores = NEW(state.arena, TimedCore, count);
+        run.products[bits] = work_matrix(&chip, bits);
+    run.cores = NEW(run.arena, TimedCore, count);
     for (int id = count - 1; id >= 0; id--)
-        start_core(&state, &program->cores.at[id], id);
+        start_core(&run, &program->cores.at[id], id);
 
-    state.steady = steady_new(&state);
-    fabric_run(&state);
+    run.steady = steady_new(&run);
+    run_events(&run);
     progress_clear();
-    require_progress(&state, count);
-    for (TimedCore *core = state.cores; core < state.cores + count; core++) {
-        core_drain(core);
-        core->usage->finish = MAX(core->retired, core->left);
+    if (options.may_deadlock && any_core_blocked(&run)) {
+        arena_free(run.arena);
+        return NULL;
     }
-    steady_restore(&state);
-    timing->latency = horizon;
+    require_progress(&run, count);
+    for (TimedCore *core = run.cores; core < run.cores + count; core++) {
+        core_drain(core);
+        core->usage->finish = MAX(core->retired, core->last_edge);
+    }
+    steady_restore(&run);
+    timing->latency = time_limit;
     timing->rounds = options.rounds;
-    sum_up(&state, program);
-    arena_free(state.arena);
+    sum_up(&run, program);
+    arena_free(run.arena);
     return timing;
+}
+
+// The first of many rounds is no measure of one alone, because the second competes with it for the ports.
+// One round alone can deadlock where many do not, if a core relies on what another sends in a later round.
+SampleTiming time_sample(Arena *arena, const Program *program, const Timing *timing, bool as_pimsim_nn) {
+    const Timing *single = timing->rounds ? timing : NULL;
+    if (single && (timing->windowed || timing->rounds > 1))
+        single = time_program(
+            arena, program, (TimingOptions){.rounds = 1, .as_pimsim_nn = as_pimsim_nn, .may_deadlock = true});
+    SampleTiming sample = {single ? (double)single->latency : NAN, NAN};
+    if (timing->whole_rounds > 1)
+        sample.interval =
+            ((double)timing->whole_rounds_end - sample.latency) / (double)(timing->whole_rounds - 1);
+    return sample;
 }

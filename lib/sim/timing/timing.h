@@ -4,7 +4,7 @@
 #include "chip/cost.h"
 #include "isa/program.h"
 
-// Each moment of a core's run counts once, for the oldest instruction that is not yet retired.
+// Each instant of a core's run counts once, for the oldest instruction that is not yet retired.
 typedef enum {
     ACTIVITY_MATRIX,
     ACTIVITY_VECTOR,
@@ -14,6 +14,14 @@ typedef enum {
     ACTIVITY_COUNT
 } Activity;
 extern const char *const activity_names[];
+
+static inline Activity activity_of(Unit unit) {
+    static const Activity activities[] = {[UNIT_SCALAR] = ACTIVITY_SCALAR,
+                                          [UNIT_MATRIX] = ACTIVITY_MATRIX,
+                                          [UNIT_VECTOR] = ACTIVITY_VECTOR,
+                                          [UNIT_TRANSFER] = ACTIVITY_TRANSFER};
+    return activities[unit];
+}
 
 typedef enum {
     ENERGY_CROSSBAR,
@@ -48,15 +56,18 @@ typedef struct {
 
 typedef struct {
     int rounds;        // 0 loops every program for the chip's sim_time
-    bool as_pimsim_nn; // its hazard ranges and its rounding; message sizes need not agree
+    bool as_pimsim_nn; // use its hazard ranges and its rounding, and let message sizes differ
+    bool may_deadlock; // a deadlock is then no error, and time_program returns NULL
     void (*on_span)(void *context, const TimedSpan *span); // may be NULL
     void *context;
 } TimingOptions;
 
 typedef struct {
-    Time latency; // until the last core ends, or the length of the window
-    int64_t rounds;
+    Time latency;   // until the last core ends, or the length of the window
+    int64_t rounds; // in a window, as pimsim-nn counts them
     bool windowed;
+    int64_t whole_rounds;  // those that every core has ended,
+    Time whole_rounds_end; // and when the last core did
     Usage total;
     Usage *cores;
     Usage *layers; // layers[NO_LAYER] is what belongs to none
@@ -67,6 +78,15 @@ typedef struct {
 
 // The program must have a chip. A deadlock is fatal.
 Timing *time_program(Arena *arena, const Program *program, TimingOptions options);
+
+// In picoseconds. A figure that the run does not show is NAN.
+typedef struct {
+    double latency;  // of one round on an idle chip
+    double interval; // the mean time from the end of one round to the end of the next
+} SampleTiming;
+
+// Unless `timing` is that of a single round, this times one.
+SampleTiming time_sample(Arena *arena, const Program *program, const Timing *timing, bool as_pimsim_nn);
 
 double usage_pj(const Usage *usage);
 

@@ -60,9 +60,9 @@ static int id_of(const Machine *machine, const MachineCore *core) {
     return (int)(core - machine->cores);
 }
 
-static Blocked place_of(const Machine *machine, const MachineCore *core) {
-    return (Blocked){id_of(machine, core), core->next,
-                     core->blocked ? &core->program->code[core->next] : NULL};
+static BlockedCore place_of(const Machine *machine, const MachineCore *core) {
+    return (BlockedCore){id_of(machine, core), core->next,
+                         core->blocked ? &core->program->code[core->next] : NULL};
 }
 
 // `core` is the one whose next instruction is at fault, or NULL.
@@ -74,7 +74,7 @@ static _Noreturn void die_at(const Machine *machine, const MachineCore *core, co
         layer == NO_LAYER ? "" : machine->program->layers.at[layer].name, problem);
 }
 
-static void extend(const Machine *machine, const MachineCore *core, Store *store, Extent bytes) {
+static void extend(const Machine *machine, const MachineCore *core, Store *store, AddressRange bytes) {
     int width = machine->width;
     const char *memory = store == &machine->global ? "global" : "local";
     if (bytes.start < 0 || bytes.end > store->limit * width)
@@ -92,58 +92,59 @@ static void extend(const Machine *machine, const MachineCore *core, Store *store
 }
 
 // Checks the bytes and makes room for them, which moves the store. Returns them as elements.
-static inline Extent admit(const Machine *machine, const MachineCore *core, Store *store, Extent bytes) {
+static inline AddressRange admit(const Machine *machine, const MachineCore *core, Store *store,
+                                 AddressRange bytes) {
     if (bytes.start == bytes.end)
-        return (Extent){0};
-    Extent elements = bytes;
+        return (AddressRange){0};
+    AddressRange elements = bytes;
     if (machine->width > 1)
-        elements = (Extent){bytes.start / machine->width, bytes.end / machine->width};
+        elements = (AddressRange){bytes.start / machine->width, bytes.end / machine->width};
     if (bytes.start < 0 || elements.end > store->used || elements.start * machine->width != bytes.start ||
         elements.end * machine->width != bytes.end)
         extend(machine, core, store, bytes);
     return elements;
 }
 
-static inline float *slots_at(const Machine *machine, const Store *store, Extent elements) {
+static inline float *slots_at(const Machine *machine, const Store *store, AddressRange elements) {
     return store->slots + elements.start * machine->lanes;
 }
 
-static inline size_t length_of(Extent extent) {
+static inline size_t length_of(AddressRange extent) {
     return extent.end - extent.start;
 }
 
-static inline void copy(const Machine *machine, float *to, const float *from, Extent elements) {
+static inline void copy(const Machine *machine, float *to, const float *from, AddressRange elements) {
     memmove(to, from, length_of(elements) * machine->lanes * sizeof(float));
 }
 
-static inline Site site_of(const Machine *machine, const MachineCore *core) {
-    return (Site){machine, &core->program->code[core->next], id_of(machine, core), core->next,
-                  machine->sample + core->round};
+static inline Execution site_of(const Machine *machine, const MachineCore *core) {
+    return (Execution){machine, &core->program->code[core->next], id_of(machine, core), core->next,
+                       machine->sample + core->round};
 }
 
 // The next instruction's local operands, in elements.
-static inline Operands prepare(Machine *machine, MachineCore *core, const Instruction *instruction) {
+static inline LocalOperands prepare(Machine *machine, MachineCore *core, const Instruction *instruction) {
     const ArrayGroup *group = instruction->op == OP_MVMUL ? &core->program->groups.at[instruction->c] : NULL;
-    Operands bytes =
+    LocalOperands bytes =
         operands_of(&core->scalars, instruction, group ? group->rows : 0, group ? group->columns : 0);
-    Operands elements = {admit(machine, core, &core->local, bytes.result),
-                         admit(machine, core, &core->local, bytes.first),
-                         admit(machine, core, &core->local, bytes.second)};
+    LocalOperands elements = {admit(machine, core, &core->local, bytes.result),
+                              admit(machine, core, &core->local, bytes.first),
+                              admit(machine, core, &core->local, bytes.second)};
     if (!machine->lanes)
         survey_instruction(machine, core, instruction, &elements);
     return elements;
 }
 
-static inline void finish(const Machine *machine, const MachineCore *core, Extent result) {
+static inline void finish(const Machine *machine, const MachineCore *core, AddressRange result) {
     if (!machine->hooks.finish)
         return;
-    Site site = site_of(machine, core);
+    Execution site = site_of(machine, core);
     machine->hooks.finish(machine->hooks.context, &site, slots_at(machine, &core->local, result),
                           length_of(result));
 }
 
 static void multiply(const Machine *machine, MachineCore *core, float *out, const float *in) {
-    Site site = site_of(machine, core);
+    Execution site = site_of(machine, core);
     if (machine->hooks.multiply)
         machine->hooks.multiply(machine->hooks.context, &site, out, in);
     else if (core->product)
@@ -155,8 +156,8 @@ static void multiply(const Machine *machine, MachineCore *core, float *out, cons
         machine->kernels->combine(OP_VRELU, out, out, out, (size_t)group_at(&site)->columns * machine->lanes);
 }
 
-static inline bool clobbers(Extent result, Extent source, bool in_step) {
-    return extents_meet(result, source) && !(in_step && result.start == source.start);
+static inline bool clobbers(AddressRange result, AddressRange source, bool in_step) {
+    return ranges_overlap(result, source) && !(in_step && result.start == source.start);
 }
 
 // All sources are read before any result is written, however they overlap.
@@ -168,7 +169,7 @@ static inline void compute(Machine *machine, MachineCore *core, const Instructio
                             "the widths are %d and %d bits, and values are computed only at the "
                             "program's %d; --timing-only times it",
                             core->scalars.input_bits, core->scalars.output_bits, bits));
-    Operands operands = prepare(machine, core, instruction);
+    LocalOperands operands = prepare(machine, core, instruction);
     if (!machine->lanes)
         return;
     bool in_step = instruction->op != OP_MVMUL && !(traits & STRIDED);
@@ -192,7 +193,7 @@ static inline void compute(Machine *machine, MachineCore *core, const Instructio
     finish(machine, core, operands.result);
 }
 
-static float *fetch_global(const Machine *machine, const MachineCore *core, Extent elements) {
+static float *fetch_global(const Machine *machine, const MachineCore *core, AddressRange elements) {
     float *slots = slots_at(machine, &machine->global, elements);
     host_load(machine->host, slots, elements.start, (int64_t)length_of(elements),
               machine->sample + core->round, machine->lanes);
@@ -201,7 +202,7 @@ static float *fetch_global(const Machine *machine, const MachineCore *core, Exte
 
 static void load_scalar(Machine *machine, MachineCore *core, const Instruction *instruction) {
     int64_t address = (int64_t)(uint32_t)core->scalars.registers[instruction->rs1] + instruction->c;
-    Extent element = admit(machine, core, &machine->global, extent_of(address, machine->width));
+    AddressRange element = admit(machine, core, &machine->global, address_range(address, machine->width));
     double value = *fetch_global(machine, core, element);
     core->scalars.registers[instruction->rd] =
         isnan(value) ? 0 : (int32_t)MAX(MIN(value, INT32_MAX), INT32_MIN);
@@ -209,10 +210,10 @@ static void load_scalar(Machine *machine, MachineCore *core, const Instruction *
 
 // ld, st, lldi and lmv.
 static inline void move(Machine *machine, MachineCore *core, const Instruction *instruction) {
-    Extent global = {0};
+    AddressRange global = {0};
     if (opcode_forms[instruction->op] == FORM_GLOBAL)
         global = admit(machine, core, &machine->global, global_operand(&core->scalars, instruction));
-    Operands operands = prepare(machine, core, instruction);
+    LocalOperands operands = prepare(machine, core, instruction);
     if (!machine->lanes)
         return;
     float *result = slots_at(machine, &core->local, operands.result);
@@ -252,8 +253,8 @@ static bool rendezvous(Machine *machine, MachineCore *core, const Instruction *i
         core->blocked = true;
         die_of_sizes(place_of(machine, sender), place_of(machine, receiver));
     }
-    Extent from = prepare(machine, sender, sends ? instruction : theirs).first;
-    Extent to = prepare(machine, receiver, sends ? theirs : instruction).result;
+    AddressRange from = prepare(machine, sender, sends ? instruction : theirs).first;
+    AddressRange to = prepare(machine, receiver, sends ? theirs : instruction).result;
     if (machine->lanes) {
         copy(machine, slots_at(machine, &receiver->local, to), slots_at(machine, &sender->local, from), to);
         finish(machine, sender, from);
@@ -278,7 +279,7 @@ static bool synchronise(Machine *machine, MachineCore *core, const Instruction *
     } else {
         core->events[instruction->b] -= instruction->c;
     }
-    finish(machine, core, (Extent){0});
+    finish(machine, core, (AddressRange){0});
     return true;
 }
 
@@ -304,7 +305,7 @@ static void multiply_together(Machine *machine, Ints cores) {
         for (int i = 0; i < SEVERAL; i++) {
             int place = MIN(first + i, cores.count - 1); // one short is still worth it
             MachineCore *core = &machine->cores[cores.at[place]];
-            Extent input = prepare(machine, core, &core->program->code[core->next]).first;
+            AddressRange input = prepare(machine, core, &core->program->code[core->next]).first;
             ins[i] = slots_at(machine, &core->local, input);
             core->product = outs[i] = turnstile->products.at + (size_t)place * matrix->columns;
         }
@@ -366,7 +367,7 @@ void machine_run(Machine *machine, int sample, int rounds) {
     }
 
     Arena *scratch = arena_new(machine->arena);
-    Blocked *places = NEW(scratch, Blocked, count);
+    BlockedCore *places = NEW(scratch, BlockedCore, count);
     for (int id = 0; id < count; id++)
         places[id] = place_of(machine, &machine->cores[id]);
     require_no_deadlock(scratch, places, count, false);
@@ -375,9 +376,9 @@ void machine_run(Machine *machine, int sample, int rounds) {
         survey_conclude(machine);
 }
 
-Dense machine_dump(Arena *arena, Machine *machine, int core, Extent bytes, int lane) {
+Dense machine_dump(Arena *arena, Machine *machine, int core, AddressRange bytes, int lane) {
     Store *store = core == GLOBAL_MEMORY ? &machine->global : &machine->cores[core].local;
-    Extent elements = admit(machine, NULL, store, bytes);
+    AddressRange elements = admit(machine, NULL, store, bytes);
     Dense dense = {1,
                    {checked_int((int64_t)length_of(elements), "a dump's length")},
                    NEW(arena, float, length_of(elements))};

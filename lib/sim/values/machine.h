@@ -4,7 +4,7 @@
 // how much memory is used, and whether a round depends on the one before.
 #pragma once
 
-#include "sim/operands.h"
+#include "isa/operands.h"
 #include "sim/values/host.h"
 #include "sim/values/kernels.h"
 
@@ -44,13 +44,14 @@ typedef struct {
     const Instruction *instruction;
     int core, index;
     int sample; // of lane 0
-} Site;
+} Execution;
 
 // Each may be NULL. They are called from several threads, for different samples.
 typedef struct {
-    void (*multiply)(void *context, const Site *site, float *out,
+    void (*multiply)(void *context, const Execution *site, float *out,
                      const float *in); // in place of the ideal product
-    void (*finish)(void *context, const Site *site, float *result, size_t elements); // may change the result
+    void (*finish)(void *context, const Execution *site, float *result,
+                   size_t elements); // may change the result
     void *context;
 } Hooks;
 
@@ -75,11 +76,11 @@ struct Machine {
 };
 
 // Of an mvmul.
-static inline const ArrayGroup *group_at(const Site *site) {
+static inline const ArrayGroup *group_at(const Execution *site) {
     return &site->machine->program->cores.at[site->core].groups.at[site->instruction->c];
 }
 
-static inline void multiply_ideally(const Site *site, float *out, const float *in) {
+static inline void multiply_ideally(const Execution *site, float *out, const float *in) {
     const Machine *machine = site->machine;
     int index = group_at(site)->matrix;
     const WeightMatrix *matrix = &machine->program->matrices.at[index];
@@ -96,10 +97,10 @@ Machine *machine_new(Arena *arena, const Host *host, int lanes, const Machine *s
 void machine_run(Machine *machine, int sample, int rounds);
 
 // Bytes of a core's memory, or of GLOBAL_MEMORY, for one lane of the last round.
-Dense machine_dump(Arena *arena, Machine *machine, int core, Extent bytes, int lane);
+Dense machine_dump(Arena *arena, Machine *machine, int core, AddressRange bytes, int lane);
 
 // survey.c. Operands count elements.
 void survey_instruction(Machine *machine, MachineCore *core, const Instruction *instruction,
-                        const Operands *operands);
+                        const LocalOperands *operands);
 void survey_scalar(MachineCore *core, const Instruction *instruction);
 void survey_conclude(Machine *machine);

@@ -24,7 +24,7 @@ static inline void mark_written(Machine *machine, Store *store, int64_t first, i
 }
 
 // The host's regions are fresh in every round, so only the gaps between them count.
-static void mark_global(Machine *machine, Extent bytes, bool writes) {
+static void mark_global(Machine *machine, AddressRange bytes, bool writes) {
     const Host *host = machine->host;
     int64_t at = bytes.start / machine->width, end = bytes.end / machine->width;
     for (int index = host_region_after(host, at); at < end; index++) {
@@ -53,7 +53,7 @@ void survey_scalar(MachineCore *core, const Instruction *instruction) {
 }
 
 void survey_instruction(Machine *machine, MachineCore *core, const Instruction *instruction,
-                        const Operands *operands) {
+                        const LocalOperands *operands) {
     int op = instruction->op, traits = opcode_traits[op];
     use_register(core, instruction->rd);
     if (op != OP_LLDI && opcode_forms[op] != FORM_MESSAGE)
@@ -62,7 +62,7 @@ void survey_instruction(Machine *machine, MachineCore *core, const Instruction *
         use_register(core, instruction->a);
 
     int64_t stride = traits & STRIDED ? MAX(llabs(core->scalars.registers[instruction->a]), 1) : 1;
-    const Extent *a = &operands->first, *b = &operands->second, *result = &operands->result;
+    const AddressRange *a = &operands->first, *b = &operands->second, *result = &operands->result;
     bool early = mark_read(&core->local, a->start, a->end - a->start, stride);
     early |= mark_read(&core->local, b->start, b->end - b->start, 1);
     if (early && !machine->early_read)

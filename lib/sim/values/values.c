@@ -104,7 +104,7 @@ static void run_item(void *context, int item, int thread) {
     progress_show("values", (double)++run->finished / run->items);
 }
 
-Values evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks, DumpRanges dumps) {
+RunOutputs evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks, DumpRanges dumps) {
     Arena *scratch = arena_new(arena);
     evaluator->host = host_new(scratch, evaluator->program, evaluator->inputs, rounds);
     Run run = {.evaluator = evaluator,
@@ -125,7 +125,7 @@ Values evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks
         parallel_for(run.items, evaluator->threads, run_item, &run);
     }
     progress_clear();
-    Values values = {host_outputs(arena, &evaluator->host, evaluator->inputs->stacked), run.dumps};
+    RunOutputs values = {host_outputs(arena, &evaluator->host, evaluator->inputs->stacked), run.dumps};
     arena_free(scratch);
     return values;
 }

@@ -6,7 +6,7 @@
 // A range of one memory, to be kept as it is after the last round.
 typedef struct {
     int core; // or GLOBAL_MEMORY
-    Extent bytes;
+    AddressRange bytes;
 } DumpRange;
 typedef ARRAY(DumpRange) DumpRanges;
 
@@ -31,7 +31,7 @@ Evaluator *evaluator_new(Arena *arena, Program *program, const Samples *inputs, 
 
 typedef struct {
     Dense *outputs, *dumps;
-} Values;
+} RunOutputs;
 
 // Runs the first `rounds` rounds. The result does not depend on the number of threads.
-Values evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks, DumpRanges dumps);
+RunOutputs evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks, DumpRanges dumps);

@@ -9,7 +9,11 @@ typedef struct {
     int input_bits, output_bits;
 } Scalars;
 
-// Any scalar instruction but sld, whose value only the caller can know. Arithmetic wraps.
+static inline bool writes_register(int op) {
+    return unit_of(op) == UNIT_SCALAR && op != OP_NOP && op != OP_SETBW;
+}
+
+// Executes any scalar instruction but sld, whose value only the caller can know. Arithmetic wraps.
 static inline void scalars_execute(Scalars *state, const Instruction *instruction) {
     int32_t *registers = state->registers;
     if (__builtin_expect(instruction->op == OP_SLDI, true)) {
@@ -40,23 +44,23 @@ static inline void scalars_execute(Scalars *state, const Instruction *instructio
     }
 }
 
-// The bytes from `start` up to `end`.
+// From `start` up to, but not including, `end`.
 typedef struct {
     int64_t start, end;
-} Extent;
+} AddressRange;
 
-static inline Extent extent_of(int64_t start, int64_t bytes) {
-    return (Extent){start, start + bytes};
+static inline AddressRange address_range(int64_t start, int64_t bytes) {
+    return (AddressRange){start, start + bytes};
 }
 
-static inline bool extents_meet(Extent a, Extent b) {
+static inline bool ranges_overlap(AddressRange a, AddressRange b) {
     return MAX(a.start, b.start) < MIN(a.end, b.end);
 }
 
-// In local memory. One that the instruction lacks is empty.
+// The ranges of local memory that an instruction writes and reads. A range that it lacks is empty.
 typedef struct {
-    Extent result, first, second;
-} Operands;
+    AddressRange result, first, second;
+} LocalOperands;
 
 enum { OFFSET_RD = 1, OFFSET_RS1 = 2, OFFSET_RS2 = 4 };
 
@@ -66,62 +70,63 @@ static inline int64_t address_in(const Scalars *state, int number, const Instruc
     return (uint32_t)state->registers[number] + (instruction->b & mask ? (int64_t)instruction->c * scale : 0);
 }
 
-// Of an ld or st.
-static inline Extent global_operand(const Scalars *state, const Instruction *instruction) {
+// The range of global memory that an ld reads or an st writes.
+static inline AddressRange global_operand(const Scalars *state, const Instruction *instruction) {
     bool loads = instruction->op == OP_LD;
-    return extent_of(address_in(state, loads ? instruction->rs1 : instruction->rd, instruction,
-                                loads ? OFFSET_RS1 : OFFSET_RD, 1),
-                     instruction->d);
+    return address_range(address_in(state, loads ? instruction->rs1 : instruction->rd, instruction,
+                                    loads ? OFFSET_RS1 : OFFSET_RD, 1),
+                         instruction->d);
 }
 
-static inline Operands vector_operands(const Scalars *state, const Instruction *instruction) {
+static inline LocalOperands vector_operands(const Scalars *state, const Instruction *instruction) {
     int traits = opcode_traits[instruction->op], in = element_width(state->input_bits);
     int out = traits & OUTPUT_WIDTH ? element_width(state->output_bits) : in;
     int64_t length = instruction->d;
     int offsets = traits & STRIDED ? 0 : traits & ONE_RESULT ? ~OFFSET_RD : ~0;
-    Operands operands = {
-        .result = extent_of(address_in(state, instruction->rd, instruction, OFFSET_RD & offsets, out),
-                            (traits & ONE_RESULT ? 1 : length) * out),
-        .first = extent_of(address_in(state, instruction->rs1, instruction, OFFSET_RS1 & offsets, in),
-                           length * in)};
+    LocalOperands operands = {
+        .result = address_range(address_in(state, instruction->rd, instruction, OFFSET_RD & offsets, out),
+                                (traits & ONE_RESULT ? 1 : length) * out),
+        .first = address_range(address_in(state, instruction->rs1, instruction, OFFSET_RS1 & offsets, in),
+                               length * in)};
     if (traits & TWO_SOURCES) {
         operands.second =
-            extent_of(address_in(state, instruction->a, instruction, OFFSET_RS2, in), length * in);
+            address_range(address_in(state, instruction->a, instruction, OFFSET_RS2, in), length * in);
     } else if (traits & STRIDED && length) {
         int64_t start =
             operands.first.start + (instruction->op == OP_VAVG ? (int64_t)instruction->c * in : 0);
         int64_t reach = (length - 1) * state->registers[instruction->a];
         reach = MAX(MIN(reach, UINT32_MAX), -(int64_t)UINT32_MAX) * in; // beyond any memory, yet no overflow
-        operands.first = (Extent){start + MIN(reach, 0), start + MAX(reach, 0) + in};
+        operands.first = (AddressRange){start + MIN(reach, 0), start + MAX(reach, 0) + in};
     }
     return operands;
 }
 
-// An mvmul needs its group's rows and columns.
-static inline Operands operands_of(const Scalars *state, const Instruction *instruction, int rows,
-                                   int64_t columns) {
+// `rows` and `columns` are those of the group, and matter only for an mvmul.
+static inline LocalOperands operands_of(const Scalars *state, const Instruction *instruction, int rows,
+                                        int64_t columns) {
     if (unit_of(instruction->op) == UNIT_VECTOR)
         return vector_operands(state, instruction);
     int64_t rd = (uint32_t)state->registers[instruction->rd], bytes = instruction->d;
-    Extent result = extent_of(address_in(state, instruction->rd, instruction, OFFSET_RD, 1), bytes);
-    Extent source = extent_of(address_in(state, instruction->rs1, instruction, OFFSET_RS1, 1), bytes);
+    AddressRange result = address_range(address_in(state, instruction->rd, instruction, OFFSET_RD, 1), bytes);
+    AddressRange source =
+        address_range(address_in(state, instruction->rs1, instruction, OFFSET_RS1, 1), bytes);
     switch (instruction->op) {
     case OP_MVMUL:
-        return (Operands){.result = extent_of(rd, columns * element_width(state->output_bits)),
-                          .first = extent_of((uint32_t)state->registers[instruction->rs1],
-                                             (int64_t)rows * element_width(state->input_bits))};
+        return (LocalOperands){.result = address_range(rd, columns * element_width(state->output_bits)),
+                               .first = address_range((uint32_t)state->registers[instruction->rs1],
+                                                      (int64_t)rows * element_width(state->input_bits))};
     case OP_LD:
-        return (Operands){.result = result};
+        return (LocalOperands){.result = result};
     case OP_ST:
-        return (Operands){.first = source};
+        return (LocalOperands){.first = source};
     case OP_LMV:
-        return (Operands){.result = result, .first = source};
+        return (LocalOperands){.result = result, .first = source};
     case OP_LLDI:
     case OP_RECV:
-        return (Operands){.result = extent_of(rd + instruction->c, bytes)};
+        return (LocalOperands){.result = address_range(rd + instruction->c, bytes)};
     case OP_SEND:
-        return (Operands){.first = extent_of(rd + instruction->c, bytes)};
+        return (LocalOperands){.first = address_range(rd + instruction->c, bytes)};
     default:
-        return (Operands){0};
+        return (LocalOperands){0};
     }
 }
