@@ -69,75 +69,81 @@ void ranges_merge(Ranges *ranges, const Ranges *others) {
         join(&ranges->results.at[i].values, others->results.at[i].values);
 }
 
-static void begin_entry(FILE *file, bool first, const Program *program, int layer) {
-    fprintf(file, "%s\n  {\"layer\": %d, \"name\": ", first ? "" : ",", layer);
-    json_print_text(file, layer == NO_LAYER ? "" : program->layers.at[layer].name);
+static json_t *pack_interval(Interval interval) {
+    return json_pack("[f, f]", interval.low, interval.high);
 }
 
-static void print_interval(FILE *file, const char *key, Interval interval) {
-    fprintf(file, ", \"%s\": [%.9g, %.9g]", key, interval.low, interval.high);
+// The name is only for people, so one that is not UTF-8 is left out.
+static json_t *pack_name(const Program *program, int layer) {
+    return json_string(layer == NO_LAYER ? "" : program->layers.at[layer].name);
 }
 
 void ranges_save(Arena *arena, const Ranges *ranges, const Program *program, const char *path) {
     OutputFile output = output_open(arena, path);
-    FILE *file = output.file;
-    fputs("{\"converters\": [", file);
-    EACH (converter, ranges->converters) {
-        begin_entry(file, converter == ranges->converters.at, program, converter->layer);
-        fprintf(file, ", \"matrix\": %d", converter->matrix);
-        print_interval(file, "input", converter->input);
-        print_interval(file, "output", converter->output);
-        if (ranges->has_partials)
-            print_interval(file, "partial", converter->partial);
-        fputc('}', file);
-    }
-    fputs("],\n\"results\": [", file);
-    EACH (result, ranges->results) {
-        begin_entry(file, result == ranges->results.at, program, result->layer);
-        fprintf(file, ", \"operation\": \"%s\"", result->operation);
-        print_interval(file, "values", result->values);
-        fputc('}', file);
-    }
-    fputs("]}\n", file);
+    json_t *converters = json_array(), *results = json_array();
+    EACH (converter, ranges->converters)
+        json_array_append_new(converters,
+                              json_pack("{s:i, s:o*, s:i, s:o, s:o, s:o*}", "layer", converter->layer, "name",
+                                        pack_name(program, converter->layer), "matrix", converter->matrix,
+                                        "input", pack_interval(converter->input), "output",
+                                        pack_interval(converter->output), "partial",
+                                        ranges->has_partials ? pack_interval(converter->partial) : NULL));
+    EACH (result, ranges->results)
+        json_array_append_new(results, json_pack("{s:i, s:o*, s:s, s:o}", "layer", result->layer, "name",
+                                                 pack_name(program, result->layer), "operation",
+                                                 result->operation, "values", pack_interval(result->values)));
+    json_t *file = json_pack("{s:o, s:o}", "converters", converters, "results", results);
+    json_dumpf(file, output.file, JSON_INDENT(1) | JSON_REAL_PRECISION(FLT_DECIMAL_DIG));
+    json_decref(file);
+    fputc('\n', output.file);
     output_commit(&output);
 }
 
-static Interval interval_at(const char *source, const json_t *entry, const char *key) {
-    const json_t *pair = json_object_get(entry, key), *low = json_array_get(pair, 0),
-                 *high = json_array_get(pair, 1);
-    double least = json_number_value(low), most = json_number_value(high);
-    REQUIRE(json_is_number(low) && json_is_number(high) && least <= 0 && least >= -FLT_MAX && most >= 0 &&
-                most <= FLT_MAX,
-            "%s: each \"%s\" must be [LOW, HIGH], with 0 between them", source, key);
-    return (Interval){(float)least, (float)most};
+// Unknown keys are refused.
+static void unpack(const char *source, const json_t *value, const char *format, ...) {
+    json_error_t error;
+    va_list arguments;
+    va_start(arguments, format);
+    int failed = json_vunpack_ex((json_t *)value, &error, JSON_STRICT, format, arguments);
+    va_end(arguments);
+    REQUIRE(!failed, "%s is not a file of ranges: %s", source, error.text);
 }
 
-static bool holds(const json_t *entry, const char *key, int number) {
-    return json_whole(json_object_get(entry, key), number, number, &(int64_t){0});
+static Interval unpack_interval(const char *source, const json_t *pair) {
+    double low, high;
+    unpack(source, pair, "[F, F]", &low, &high);
+    REQUIRE(low <= 0 && low >= -FLT_MAX && high >= 0 && high <= FLT_MAX,
+            "%s: [%g, %g] must be [LOW, HIGH], with 0 between them", source, low, high);
+    return (Interval){(float)low, (float)high};
 }
 
 void ranges_parse(Ranges *ranges, const Program *program, const char *source, const char *text, size_t size) {
-    const json_t *file = json_parse(source, text, size);
-    const json_t *converters = json_object_get(file, "converters"),
-                 *results = json_object_get(file, "results");
+    json_t *converters, *results;
+    unpack(source, json_parse(source, text, size), "{s:o, s:o}", "converters", &converters, "results",
+           &results);
     bool fits = json_is_array(converters) && (int)json_array_size(converters) == ranges->converters.count &&
                 (int)json_array_size(results) == ranges->results.count;
-    ranges->has_partials = json_object_get(json_array_get(converters, 0), "partial");
+    ranges->has_partials = true;
+    double layer, matrix;
+    const char *name, *operation;
     for (int i = 0; fits && i < ranges->converters.count; i++) {
         ConverterRange *converter = &ranges->converters.at[i];
-        const json_t *entry = json_array_get(converters, i);
-        fits = holds(entry, "layer", converter->layer) && holds(entry, "matrix", converter->matrix);
-        converter->input = interval_at(source, entry, "input");
-        converter->output = interval_at(source, entry, "output");
-        if (ranges->has_partials)
-            converter->partial = interval_at(source, entry, "partial");
+        json_t *input, *output, *partial = NULL;
+        unpack(source, json_array_get(converters, i), "{s:F, s?s, s:F, s:o, s:o, s?o}", "layer", &layer,
+               "name", &name, "matrix", &matrix, "input", &input, "output", &output, "partial", &partial);
+        fits = layer == converter->layer && matrix == converter->matrix;
+        converter->input = unpack_interval(source, input);
+        converter->output = unpack_interval(source, output);
+        converter->partial = partial ? unpack_interval(source, partial) : (Interval){0};
+        ranges->has_partials &= partial != NULL;
     }
     for (int i = 0; fits && i < ranges->results.count; i++) {
         ResultRange *result = &ranges->results.at[i];
-        const json_t *entry = json_array_get(results, i);
-        const char *operation = json_string_value(json_object_get(entry, "operation"));
-        fits = holds(entry, "layer", result->layer) && operation && !strcmp(operation, result->operation);
-        result->values = interval_at(source, entry, "values");
+        json_t *values;
+        unpack(source, json_array_get(results, i), "{s:F, s?s, s:s, s:o}", "layer", &layer, "name", &name,
+               "operation", &operation, "values", &values);
+        fits = layer == result->layer && !strcmp(operation, result->operation);
+        result->values = unpack_interval(source, values);
     }
     REQUIRE(fits, "%s does not hold the ranges of %s; make them again with --save-ranges", source,
             program->source);
