@@ -149,7 +149,7 @@ check_axis() {
     [[ $1 =~ ^[[:alnum:]_.-]+=[^,[:cntrl:]]+(,[^,[:cntrl:]]+)*$ ]] || die_usage "--vary is '$1', but must be NAME=A,B,..."
     [[ ! -v OWNER[--$name] || ${OWNER[--$name]} != self ]] || die_usage "$name cannot vary"
     if [[ $name == device.* ]]; then
-        pimsim --device-set "${name#device.}=${first%%,*}" --print-device >/dev/null || exit
+        device_keys+=(--device-set "${name#device.}=${first%%,*}")
     elif [[ ! -v OWNER[--$name] ]]; then
         spatmerge --set "$name=${first%%,*}" --print-chip >/dev/null || exit
     fi
@@ -194,10 +194,13 @@ model_names() {
 }
 
 plan_sweep() {
-    local import='' compile='' timing='' values='' i axis names
+    local import='' compile='' timing='' values='' i axis names device_keys=()
     mkdir "$draft/work" || exit
     for axis in "${axes[@]}"; do check_axis "$axis"; done
     for ((i = 0; i < ${#fixed[@]}; i += 2)); do add_option "${fixed[@]:i:2}"; done
+    if [[ ${device_keys[*]} && " ${axes[*]}" != *' device='* ]]; then
+        eval "pimsim$values"' "${device_keys[@]}" --print-device' >/dev/null || exit
+    fi
     model_names "$@"
     {
         (IFS=$'\t' && echo "model${axes[0]:+$IFS}${axes[*]%%=*}") >&4

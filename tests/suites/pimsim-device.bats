@@ -73,6 +73,8 @@ digits() {
     digits --device quantized --ranges narrow.json --json | jq -e '.output_snr_db < 10'
     jq 'del(.results[0])' ranges.json >foreign.json
     refuses 'does not hold the ranges of' digits --device quantized --ranges foreign.json
+    jq '.converters[0].inptu = [0, 1]' ranges.json >mistyped.json
+    refuses inptu digits --device quantized --ranges mistyped.json
 }
 
 @test "top-1 and top-5 count ranks, and the first of equal scores wins" {
@@ -96,4 +98,31 @@ digits() {
     refuses 'stuck_on is 2, but must be a number from 0 to 1' pimsim --device-set stuck_on=2
     refuses 'must be lumped or exact' pimsim --device-set adc=flash
     refuses 'neither a file nor a built-in device (pcm, quantized, rram)' pimsim --device sram
+}
+
+@test "a setting that has no effect is refused" {
+    for key in age=1e6 drift_start=1 drift_compensation=true; do
+        refuses "${key%=*} has no effect" digits --device rram --device-set $key
+    done
+    for key in drift_exponent=0.05 drift_spread=0.01 on_off_ratio=10 'programming_noise_curve=[0,1,0,0,0]'; do
+        refuses "${key%=*} has no effect" digits --device-set "$key"
+    done
+    pimsim --device rram --print-device >printed.json
+    refuses 'age has no effect' digits --device printed.json --device-set age=1e6
+}
+
+@test "a sweep may pass through settings that switch others off" {
+    pimsim --device rram --device-set programming_noise=0 --print-device >/dev/null 2>warnings
+    pimsim --device pcm --device-set age=0 --print-device >/dev/null 2>>warnings
+    pimsim --device-set age=1e6 --device-set drift_exponent=0 --print-device >/dev/null 2>>warnings
+    [[ ! -s warnings ]]
+    pimsweep -o sweep --device pcm -v device.age=3600,0 -i "$DIGITS/images.npy" --labels "$DIGITS/labels.npy" \
+        "$DIGITS/model.onnx" >table
+    equal "$(grep -c digits table)" 2
+}
+
+@test "a file with a setting that has no effect opens with a warning" {
+    echo '{"age": 1e6}' >aged.json
+    pimsim --device aged.json --print-device 2>warnings | jq -e '.age == 1e6'
+    grep 'aged.json: age has no effect' warnings
 }

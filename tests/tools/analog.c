@@ -72,7 +72,7 @@ static double snr(const Dense *actual) {
 static void converges(void) {
     fill(weights[0], WEIGHTS, -1);
     fill(inputs[0], SAMPLES * ROWS, -1);
-    const char *const devices[] = {"adc=lumped", "adc=exact", "on_off_ratio=5"};
+    const char *const devices[] = {"adc=lumped", "adc=exact", "on_off_ratio=5 programming_noise=0"};
     for (int i = 0; i < LENGTH(devices); i++) {
         double narrow = snr(run(8, "adc_resolution=8", devices[i])),
                middle = snr(run(16, "adc_resolution=16", devices[i]));
@@ -180,7 +180,7 @@ static void expect_moments(const char *chip_keys, const char *keys, double weigh
 static void errors(void) {
     const char *cell = "cell_precision=8 dac_resolution=8";
     const double level = 51 / 127.0, sigma = 0.02, square = sigma * sigma;
-    expect_moments(cell, "on_off_ratio=4", level, level, 0);
+    expect_moments(cell, "on_off_ratio=4 programming_noise=0", level, level, 0);
     expect_moments(cell, "on_off_ratio=4 programming_noise=0.02", -level, -level, 2 * square / pow(0.75, 2));
     // Half of the idle cell's noise would be a negative conductance, and is cut off.
     expect_moments(cell, "programming_noise=0.02", level, level - sigma / sqrt(2 * M_PI),

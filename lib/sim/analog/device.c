@@ -41,12 +41,67 @@ static const Setting keys[] = {
 };
 static const Settings settings = {keys, LENGTH(keys)};
 
+// The keys that do nothing unless another is set. Lists are parted by spaces.
+static const struct {
+    const char *keys, *needed; // any one of `needed` is enough
+    bool is_property;          // of the cells, which a file may state whether or not a run shows it
+} dependences[] = {
+    {"age drift_start drift_compensation", "drift_exponent drift_spread", false},
+    {"drift_exponent drift_spread drift_start drift_compensation", "age", true},
+    {"programming_noise_curve", "programming_noise", false},
+    {"on_off_ratio",
+     "programming_noise read_noise read_noise_proportional stuck_on stuck_off drift_exponent drift_spread",
+     true},
+};
+
+// Whether the list holds the key, or the array that the key is an item of.
+static bool lists(const char *list, const Setting *key) {
+    size_t length = strcspn(key->path, ".");
+    for (const char *word = list; *word; word += strcspn(word, " "), word += *word == ' ')
+        if (strcspn(word, " ") == length && !strncmp(word, key->path, length))
+            return true;
+    return false;
+}
+
+static bool has_default(const Device *device, const Setting *key) {
+    const void *member = (const char *)device + key->offset;
+    return (key->type == SETTING_BOOL ? *(const bool *)member : *(const double *)member) == key->fallback;
+}
+
+// A key that is assigned counts as set even at its default, so that a sweep may start from 0.
+static bool sets_any(const Device *device, const char *assigned, const char *list) {
+    for (const Setting *key = keys; key < keys + LENGTH(keys); key++)
+        if (lists(list, key) && (lists(assigned, key) || !has_default(device, key)))
+            return true;
+    return false;
+}
+
+// An assignment that has no effect is refused. A file that has one still opens, with a warning.
+static void check_effects(const Device *device, const char *source, const char *assigned) {
+    for (int i = 0; i < LENGTH(dependences); i++) {
+        if (sets_any(device, assigned, dependences[i].needed))
+            continue;
+        for (const Setting *key = keys; key < keys + LENGTH(keys); key++) {
+            if (!lists(dependences[i].keys, key) || has_default(device, key))
+                continue;
+            if (lists(assigned, key) || !dependences[i].is_property)
+                (lists(assigned, key) ? die : notice)(
+                    "%s: %.*s has no effect, since the device sets none of: %s", source,
+                    (int)strcspn(key->path, "."), key->path, dependences[i].needed);
+        }
+    }
+}
+
 Device *device_parse(Arena *arena, const char *name, const char *text, Strings assignments) {
     Device *device = NEW(arena, Device, 1);
     device->name = basename(name);
     settings_parse(arena, &settings, device, name, text);
-    EACH (assignment, assignments)
-        settings_assign(arena, &settings, device, *assignment);
+    const char *assigned = "";
+    EACH (assignment, assignments) {
+        const char *path = settings_assign(arena, &settings, device, *assignment)->path;
+        assigned = arena_printf(arena, "%.*s %s", (int)strcspn(path, "."), path, assigned);
+    }
+    check_effects(device, name, assigned);
     device->adc = *device->adc ? device->adc : "lumped";
     device->exact_adc = !strcmp(device->adc, "exact");
     REQUIRE(device->exact_adc || !strcmp(device->adc, "lumped"),
