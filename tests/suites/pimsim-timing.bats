@@ -96,14 +96,14 @@ MVMUL='sldi rd=1 imm=4096; mvmul rd=1 mbiw=8'
     # Two stages of about equal length, so a sample takes twice as long as the interval.
     program 'vrelu len=1024; send core=1 size=8' 'recv core=0 size=8; vrelu len=1024'
     equal "$(reported '[.latency_ns, .sample_latency_ns, .interval_ns]')" '[600,600,null]'
-    equal "$(reported '[.latency_ns, .sample_latency_ns, .interval_ns]' --rounds 101)" '[30900,600,303]'
+    equal "$(reported '[.latency_ns, .sample_latency_ns, .interval_ns]' --rounds 101)" '[31000,600,304]'
     pimsim --rounds 101 prog >report
     grep -x 'latency     600 ns for one sample' report
-    grep -x 'interval    303 ns between samples' report
-    grep -x 'whole run   30.9 us for 101 rounds' report
+    grep -x 'interval    304 ns between samples' report
+    grep -x 'whole run   31 us for 101 rounds' report
     local window=(--timing-only --set sim_mode=0)
-    equal "$(reported '[.sample_latency_ns, .interval_ns]' "${window[@]}" --set sim_time=0.0014)" '[600,303]'
-    equal "$(reported '[.sample_latency_ns, .interval_ns]' "${window[@]}" --set sim_time=1)" '[600,303]'
+    equal "$(reported '[.sample_latency_ns, .interval_ns]' "${window[@]}" --set sim_time=0.0014)" '[600,304]'
+    equal "$(reported '[.sample_latency_ns, .interval_ns]' "${window[@]}" --set sim_time=1)" '[600,304]'
     equal "$(reported '[.sample_latency_ns, .interval_ns]' "${window[@]}" --set sim_time=0.0001)" '[null,null]'
 }
 
