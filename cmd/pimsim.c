@@ -23,8 +23,8 @@ int main(int argc, char **argv) {
     if (options->run.trace_instructions && !options->run.trace)
         die_usage("--trace-instructions needs --trace");
 
-    Program *program =
-        program_read(arena, path, options->chip_name ? chip_load(arena, options->chip_name) : NULL);
+    Chip *chip = options->chip_name ? chip_load_for(arena, options->chip_name, options->chip_keys) : NULL;
+    Program *program = program_read_for(arena, path, chip, options->chip_keys);
     REQUIRE(program->chip, "%s comes without a chip; name one with --chip", program->source);
     EACH (assignment, options->chip_keys)
         chip_set(arena, program->chip, *assignment);

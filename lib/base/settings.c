@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_FILE_BYTES = 1 << 20, MAX_KEY_BYTES = 128 };
+enum { MAX_FILE_BYTES = 1 << 20, MAX_KEY_BYTES = 128, MAX_UNKNOWN_NAMED = 100 };
 
 const char *settings_text(Arena *arena, const char *file_or_name, const BuiltIn *built_ins,
                           const char *kind) {
@@ -93,9 +93,9 @@ static const char *last_part(const char *path) {
     return strrchr(path, '.') ? strrchr(path, '.') + 1 : path;
 }
 
-// The nearest of all keys and objects: first by the last part of the path, then by the whole.
-static _Noreturn void die_unknown(Arena *arena, const Settings *settings, const char *source,
-                                  const char *path) {
+// Names an unknown key, and the nearest of all keys and objects: first by the last part of the path, then by
+// the whole.
+static const char *unknown_key(Arena *arena, const Settings *settings, const char *path) {
     const char *nearest = "";
     int least = INT_MAX;
     for (const Setting *key = settings->keys; key < settings->keys + settings->count; key++) {
@@ -110,15 +110,27 @@ static _Noreturn void die_unknown(Arena *arena, const Settings *settings, const 
         }
     }
     bool is_near = least / MAX_KEY_BYTES <= (int)strlen(last_part(nearest)) / 2;
-    REQUIRE(is_near, "%s: unknown key %s", source, path);
-    die("%s: unknown key %s; did you mean %s?", source, path, nearest);
+    return is_near ? arena_printf(arena, "unknown key %s; did you mean %s?", path, nearest)
+                   : arena_printf(arena, "unknown key %s", path);
 }
 
-static void set_value(Arena *arena, const Setting *key, void *record, const char *source,
-                      const json_t *value) {
+// One JSON tree on its way into a record.
+typedef struct {
+    Arena *arena;
+    const Settings *settings;
+    void *record;
+    const char *source;
+    bool *given;
+    Strings unknown; // paths
+} Filling;
+
+static void set_value(const Filling *filling, const Setting *key, const json_t *value) {
+    const char *source = filling->source;
+    filling->given[key - filling->settings->keys] = true;
     if (key->type == SETTING_TEXT) {
         REQUIRE(json_is_string(value), "%s: %s must be a string", source, key->path);
-        store(key, record, 0, arena_copy(arena, json_string_value(value), json_string_length(value)));
+        store(key, filling->record, 0,
+              arena_copy(filling->arena, json_string_value(value), json_string_length(value)));
         return;
     }
     bool is_flag = key->type == SETTING_BOOL;
@@ -127,46 +139,62 @@ static void set_value(Arena *arena, const Setting *key, void *record, const char
     double number = json_is_true(value) + json_number_value(value);
     if (!in_range(key, number))
         die_of_range(key, source, number);
-    store(key, record, number, NULL);
+    store(key, filling->record, number, NULL);
 }
 
-static void set_tree(Arena *arena, const Settings *settings, void *record, const char *source,
-                     const char *path, const json_t *value) {
+static void set_tree(Filling *filling, const char *path, const json_t *value) {
+    const Settings *settings = filling->settings;
     size_t length = strlen(path), items = 0;
     bool is_object = !length;
     for (const Setting *key = settings->keys; key < settings->keys + settings->count; key++) {
         if (strncmp(key->path, path, length) != 0 || (key->path[length] && key->path[length] != '.'))
             continue;
         if (!key->path[length]) {
-            set_value(arena, key, record, source, value);
+            set_value(filling, key, value);
             return;
         }
         if (isdigit((unsigned char)key->path[length + 1]))
-            set_value(arena, key, record, source,
-                      json_is_array(value) ? json_array_get(value, items) : value),
-                items++;
+            set_value(filling, key, json_is_array(value) ? json_array_get(value, items) : value), items++;
         else
             is_object = true;
     }
     if (items) {
-        REQUIRE(json_array_size(value) <= items, "%s: %s must have %zu items", source, path, items);
+        REQUIRE(json_array_size(value) <= items, "%s: %s must have %zu items", filling->source, path, items);
         return;
     }
-    if (!is_object)
-        die_unknown(arena, settings, source, path);
-    REQUIRE(json_is_object(value), "%s: %s must be a JSON object", source, length ? path : "the file");
+    if (!is_object) {
+        PUSH(filling->arena, filling->unknown, path);
+        return;
+    }
+    REQUIRE(json_is_object(value), "%s: %s must be a JSON object", filling->source,
+            length ? path : "the file");
     const char *name;
     json_t *member;
     json_object_foreach((json_t *)value, name, member)
-        set_tree(arena, settings, record, source,
-                 arena_printf(arena, "%s%s%s", path, length ? "." : "", name), member);
+        set_tree(filling, arena_printf(filling->arena, "%s%s%s", path, length ? "." : "", name), member);
 }
 
-void settings_parse(Arena *arena, const Settings *settings, void *record, const char *source,
-                    const char *text) {
+// Stores the JSON `text`, which is the value at `path`. Unknown keys are reported together, a line each.
+static const bool *fill(Arena *arena, const Settings *settings, void *record, const char *source,
+                        const char *path, const char *text) {
+    Filling filling = {arena, settings, record, source, NEW(arena, bool, settings->count), {0}};
+    set_tree(&filling, path, json_parse(source, text, strlen(text)));
+    int count = filling.unknown.count;
+    const char *lines = "";
+    for (int i = 0; i < MIN(count, MAX_UNKNOWN_NAMED); i++)
+        lines = arena_printf(arena, "%s%s%s", lines, count > 1 ? "\n  " : "",
+                             unknown_key(arena, settings, filling.unknown.at[i]));
+    REQUIRE(count != 1, "%s: %s", source, lines);
+    REQUIRE(!count, "%s has %d unknown keys:%s%s", source, count, lines,
+            count > MAX_UNKNOWN_NAMED ? "\n  ..." : "");
+    return filling.given;
+}
+
+const bool *settings_parse(Arena *arena, const Settings *settings, void *record, const char *source,
+                           const char *text) {
     for (const Setting *key = settings->keys; key < settings->keys + settings->count; key++)
         store(key, record, key->fallback, "");
-    set_tree(arena, settings, record, source, "", json_parse(source, text, strlen(text)));
+    return fill(arena, settings, record, source, "", text);
 }
 
 // The key's path, without an array index, if `name` is its tail.
@@ -193,7 +221,7 @@ const Setting *settings_assign(Arena *arena, const Settings *settings, void *rec
             found = key, path = match;
     }
     if (!found)
-        die_unknown(arena, settings, assignment, name);
+        die("%s: %s", assignment, unknown_key(arena, settings, name));
     if (found->type == SETTING_TEXT) {
         store(found, record, 0, text);
         return found;
@@ -201,7 +229,7 @@ const Setting *settings_assign(Arena *arena, const Settings *settings, void *rec
     const char *times = strchr(text, 'x');
     if (times)
         text = arena_printf(arena, "[%.*s,%s]", (int)(times - text), text, times + 1);
-    set_tree(arena, settings, record, assignment, path, json_parse(assignment, text, strlen(text)));
+    fill(arena, settings, record, assignment, path, text);
     return found;
 }
 

@@ -29,9 +29,9 @@ typedef struct {
 const char *settings_text(Arena *arena, const char *file_or_name, const BuiltIn *built_ins, const char *kind);
 void settings_list(FILE *file, const BuiltIn *built_ins); // names, and each one's "description"
 
-// Sets every key, from the JSON text or to its fallback.
-void settings_parse(Arena *arena, const Settings *settings, void *record, const char *source,
-                    const char *text);
+// Sets every key, from the JSON text or to its fallback. Returns, for each key, whether the text has it.
+const bool *settings_parse(Arena *arena, const Settings *settings, void *record, const char *source,
+                           const char *text);
 
 // KEY may leave out leading parts of the path, and 64x32 stands for [64, 32]. Returns the key.
 const Setting *settings_assign(Arena *arena, const Settings *settings, void *record, const char *assignment);

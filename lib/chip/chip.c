@@ -108,18 +108,43 @@ Chip *chip_parse(Arena *arena, const char *name, const char *text) {
     return chip;
 }
 
+static bool is_mesh_cost(size_t member) {
+    return member == offsetof(Chip, hop.ns) || member == offsetof(Chip, hop.pj) ||
+           member == offsetof(Chip, global_hops);
+}
+
+bool chip_keeps_network(Arena *arena, Strings assignments) {
+    EACH (assignment, assignments) {
+        size_t member = settings_assign(arena, &settings, &(Chip){0}, *assignment)->offset;
+        if (is_mesh_cost(member) || member == offsetof(Chip, network_file))
+            return false;
+    }
+    return true;
+}
+
 Chip *chip_load(Arena *arena, const char *file_or_name) {
+    return chip_load_for(arena, file_or_name, (Strings){0});
+}
+
+Chip *chip_load_for(Arena *arena, const char *file_or_name, Strings assignments) {
     const char *path = file_or_name ? file_or_name : "default";
     Chip *chip = chip_parse(arena, path, settings_text(arena, path, built_in_chips, "chip"));
     const char *network = chip->network_file;
     int directory = *network && *network != '/' ? (int)(basename(path) - path) : 0;
-    chip_load_network(arena, chip, arena_printf(arena, "%.*s%s", directory, path, network));
+    if (chip_keeps_network(arena, assignments))
+        chip_load_network(arena, chip, arena_printf(arena, "%.*s%s", directory, path, network));
     chip->name = basename(path); // so that a stream does not depend on where the file lies
     return chip;
 }
 
 static int scaled(int count, int64_t to, int from) {
     return (int)MIN(ceil_div(count * to, from), to);
+}
+
+// The file's description is of the chip as it was.
+static void drop_description(Chip *chip) {
+    if (!chip->description_is_set)
+        chip->description = "";
 }
 
 void chip_fit_columns(Chip *chip, int weights, int bits) {
@@ -131,6 +156,8 @@ void chip_fit_columns(Chip *chip, int weights, int bits) {
 
 void chip_resize(Arena *arena, Chip *chip, int cores, int crossbar_size, int crossbars) {
     (void)arena;
+    if (cores || crossbar_size || crossbars)
+        drop_description(chip);
     chip->cores = cores ? cores : chip->cores;
     chip->crossbars = crossbars ? crossbars : chip->crossbars;
     if (crossbar_size) {
@@ -143,12 +170,13 @@ void chip_resize(Arena *arena, Chip *chip, int cores, int crossbar_size, int cro
 
 void chip_set(Arena *arena, Chip *chip, const char *assignment) {
     size_t member = settings_assign(arena, &settings, chip, assignment)->offset;
+    chip->description_is_set |= member == offsetof(Chip, description);
+    drop_description(chip);
     if (member == offsetof(Chip, adc_cycles))
         chip->adc_cycles_per_bit = 0;
     if (member == offsetof(Chip, adc_mw))
         chip->adc_step_pj = 0;
-    bool asks_for_mesh = member == offsetof(Chip, hop.ns) || member == offsetof(Chip, hop.pj) ||
-                         member == offsetof(Chip, global_hops);
+    bool asks_for_mesh = is_mesh_cost(member);
     if (asks_for_mesh)
         chip->network_file = "";
     if (asks_for_mesh || member == offsetof(Chip, network_file))

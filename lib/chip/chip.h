@@ -64,6 +64,7 @@ typedef struct {
     } unused;
 
     // The rest is in no file.
+    bool description_is_set;
     bool rounds_down;  // drop a partly used DAC or ADC pass, as pimsim-nn does
     const Cost *links; // link_rows as a square table
     Cost mean_link, mean_global_link;
@@ -76,6 +77,10 @@ void chip_verify(Chip *chip, const char *source);
 Chip *chip_load(Arena *arena, const char *file_or_name);            // NULL is the built-in default
 Chip *chip_parse(Arena *arena, const char *name, const char *text); // without its network file
 void chip_load_network(Arena *arena, Chip *chip, const char *path);
+
+// A chip that is about to get these assignments. If they replace its network file, the file is not read.
+Chip *chip_load_for(Arena *arena, const char *file_or_name, Strings assignments);
+bool chip_keeps_network(Arena *arena, Strings assignments);
 
 // 0 keeps a value. The crossbar size counts 8-bit weights along each side; chip_fit_columns corrects
 // it for another width.

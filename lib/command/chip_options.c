@@ -2,7 +2,7 @@
 #include "command/chip_options.h"
 
 Chip *chip_from_options(Arena *arena, const ChipOptions *options, int bits) {
-    Chip *chip = chip_load(arena, options->name);
+    Chip *chip = chip_load_for(arena, options->name, options->assignments);
     int cores = chip->cores;
     chip_resize(arena, chip, options->cores, options->crossbar_size, options->crossbars);
     EACH (assignment, options->assignments)

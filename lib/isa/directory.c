@@ -41,19 +41,19 @@ static void read_code(Arena *arena, CoreProgram *core, const char *directory, in
     binary_code_read(core, &bytes);
 }
 
-static Chip *read_chip(Arena *arena, const char *directory) {
+static Chip *read_chip(Arena *arena, const char *directory, Strings assignments) {
     Bytes bytes = load(arena, directory, "chip.json", MAX_CHIP_BYTES);
     Chip *chip = chip_parse(arena, bytes.name, arena_copy(arena, bytes.at, bytes.size));
     bytes_release(&bytes);
-    if (*chip->network_file)
+    if (*chip->network_file && chip_keeps_network(arena, assignments))
         chip_load_network(arena, chip, path_inside(arena, directory, chip->network_file));
     return chip;
 }
 
-void directory_read(Arena *arena, Program *program, const char *directory, bool with_chip) {
+void directory_read(Arena *arena, Program *program, const char *directory, const Strings *assignments) {
     REQUIRE(holds(arena, directory, "config.json"), "%s is not a program: it has no config.json", directory);
-    if (with_chip && holds(arena, directory, "chip.json"))
-        program->chip = read_chip(arena, directory);
+    if (assignments && holds(arena, directory, "chip.json"))
+        program->chip = read_chip(arena, directory, *assignments);
     Bytes config = load(arena, directory, "config.json", MAX_CONFIG_BYTES);
     config_parse(arena, program, config.name, (const char *)config.at, config.size);
     bytes_release(&config);

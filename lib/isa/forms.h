@@ -15,7 +15,8 @@ typedef struct {
 } PimHeader;
 #define PIM_HEADER(length) ((PimHeader){{'P', 'I', 'M', 'B'}, 1, length})
 
-void directory_read(Arena *arena, Program *program, const char *directory, bool with_chip);
+// `assignments` are those that the directory's chip is about to get. NULL leaves the chip unread.
+void directory_read(Arena *arena, Program *program, const char *directory, const Strings *assignments);
 
 // config.json. `variants` has a bit for each Variant that the code uses.
 void config_parse(Arena *arena, Program *program, const char *source, const char *text, size_t size);

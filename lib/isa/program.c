@@ -101,7 +101,7 @@ static bool is_json(int file, const char *name) {
     return false;
 }
 
-static Program *read_any(Arena *arena, const char *path, bool with_chip) {
+static Program *read_any(Arena *arena, const char *path, const Strings *assignments) {
     bool named = path && strcmp(path, "-") != 0;
     Program *program = NEW(arena, Program, 1);
     program->source = named ? path : "standard input";
@@ -111,7 +111,7 @@ static Program *read_any(Arena *arena, const char *path, bool with_chip) {
         die_errno("%s", program->source);
     if (named && S_ISDIR(status.st_mode)) {
         close(file);
-        directory_read(arena, program, path, with_chip);
+        directory_read(arena, program, path, assignments);
     } else if (!is_json(file, program->source)) {
         Reader *reader = reader_open(arena, path); // first, so that a named pipe never lacks a reader
         close(file);
@@ -125,10 +125,14 @@ static Program *read_any(Arena *arena, const char *path, bool with_chip) {
     return program;
 }
 
-Program *program_read(Arena *arena, const char *path, Chip *chip) {
-    Program *program = read_any(arena, path, !chip);
+Program *program_read_for(Arena *arena, const char *path, Chip *chip, Strings assignments) {
+    Program *program = read_any(arena, path, chip ? NULL : &assignments);
     program->chip = chip ? chip : program->chip;
     return program;
+}
+
+Program *program_read(Arena *arena, const char *path, Chip *chip) {
+    return program_read_for(arena, path, chip, (Strings){0});
 }
 
 int program_layer_at(const CoreProgram *core, int instruction) {

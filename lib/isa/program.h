@@ -63,6 +63,8 @@ typedef struct {
 // Reads and verifies an artifact directory, a JSON or gzip file, or a stream. NULL or "-" is standard input.
 // `chip`, unless NULL, takes the place of the program's own.
 Program *program_read(Arena *arena, const char *path, Chip *chip);
+Program *program_read_for(Arena *arena, const char *path, Chip *chip,
+                          Strings assignments); // see chip_load_for
 
 // The rest of a STAGE_PROGRAM stream whose header has been read.
 struct Reader;

@@ -19,6 +19,34 @@ refuses_chip() {
     refuses 'could be chip_config.core_config.period or' pimsim --set period=2 prog
 }
 
+@test "all unknown keys of a file are named at once" {
+    program nop
+    refuses_chip '.remarks = 1 | .chip_config.core_config.robsize = 4 | .chip_config.network_config.colour = 1' 'has 3 unknown keys'
+    grep 'unknown key remarks' refused.err
+    grep 'robsize; did you mean chip_config.core_config.rob_size?' refused.err
+    grep 'unknown key chip_config.network_config.colour' refused.err
+}
+
+@test "a changed chip loses its description, unless it is given a new one" {
+    described() { spatmerge --print-chip "$@" | jq -r .description; }
+    [[ $(described) == *'64 cores'* ]]
+    equal "$(described --set core_cnt=4)" null
+    equal "$(described --core-count 4)" null
+    equal "$(described --crossbar-size 32)" null
+    equal "$(described --set description=mine --set core_cnt=4 --crossbar-size 32)" mine
+}
+
+@test "a network file that --set replaces need not exist" {
+    chip '.chip_config.network_config.net_config_file_path = "absent.json"'
+    program 'sync core=1' nop
+    refuses absent.json spatmerge --chip chip.json --print-chip
+    spatmerge --chip chip.json --set hop_latency=2 --print-chip | jq -e '.chip_config.network_config | .hop_latency == 2 and .net_config_file_path == null'
+    equal "$(reported '.cores[0].link_busy_ns' --chip chip.json --set rob_size=2 --set hop_latency=2)" 2
+    equal "$(reported '.cores[0].link_busy_ns' --set hop_latency=2)" 2
+    jq -n '{"0": {"1": 10}} | {latency: ., energy: .}' >links.json
+    equal "$(reported '.cores[0].link_busy_ns' --set net_config_file_path=links.json)" 10
+}
+
 @test "impossible values are refused" {
     program nop
     refuses_chip '.chip_config.core_config.rob_size = 0' 'rob_size is 0, but must be a whole number from 1'
