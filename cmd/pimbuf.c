@@ -1,6 +1,6 @@
 // pimbuf: values become buffers and views of them.
 #include "command/pimbuf.h"
-#include "buffer/buffer.h"
+#include "memory/alias.h"
 
 int main(int argc, char **argv) {
     Arena *arena = arena_new(NULL);

@@ -1,6 +1,6 @@
 // pimcoalesce: adjacent work is joined, and buffers get addresses.
 #include "command/pimcoalesce.h"
-#include "coalesce/coalesce.h"
+#include "memory/allocate.h"
 
 int main(int argc, char **argv) {
     Arena *arena = arena_new(NULL);

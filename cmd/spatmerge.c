@@ -1,8 +1,8 @@
 // spatmerge: maps a network onto a chip, and orders the work of every core.
 #include "command/spatmerge.h"
 #include "base/files.h"
-#include "map/map.h"
-#include "map/planfile.h"
+#include "search/map.h"
+#include "search/planfile.h"
 #include "spat/base_isa.h"
 
 static void save_plan(Arena *arena, const char *path, const Mapping *mapping) {

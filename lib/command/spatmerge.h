@@ -3,7 +3,7 @@
 
 #include "base/options.h"
 #include "command/chip_options.h"
-#include "map/map.h"
+#include "search/map.h"
 
 typedef struct {
     ChipOptions sizes;

@@ -1,7 +1,7 @@
 // What the inspection tools look at: a stream of any stage, or a program in any form.
 #pragma once
 
-#include "sched/sched.h"
+#include "job/mapping.h"
 #include "sim/timing/timing.h"
 
 typedef struct {

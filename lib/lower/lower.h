@@ -2,7 +2,7 @@
 // orders these very jobs, and spat2pim writes them out in that order.
 #pragma once
 
-#include "sched/sched.h"
+#include "job/mapping.h"
 
 enum { NO_CORE = -1, MAX_CALLS = 1 << 25 };
 

@@ -2,11 +2,11 @@
 // What one of them accepts, it must turn into something that the next accepts.
 #include "harness.h"
 
-#include "buffer/buffer.h"
-#include "coalesce/coalesce.h"
+#include "memory/alias.h"
+#include "memory/allocate.h"
 #include "emit/emit.h"
 #include "lower/lower.h"
-#include "map/map.h"
+#include "search/map.h"
 
 // Larger inputs are only slower.
 enum { MOST_ELEMENTS = 1 << 14, MOST_CORES = 256 };

@@ -1,0 +1,27 @@
+// What each worker asks of its core, and of the network: all that placement needs to know.
+#pragma once
+
+#include "schedule/rank.h"
+
+enum { PERIODS = 16, FEATURES = 2 * PERIODS, WHOLE_RUN = FEATURES - 2 };
+
+// Work in each of 16 periods of the run, then in each of 8, 4, 2 and 1. Scaled so that the squares of
+// a core with the mean load, spread evenly, add up to about that load.
+typedef struct {
+    float at[FEATURES];
+} Profile;
+
+// To another worker. On different cores it costs fixed + flits * the link's time.
+typedef struct {
+    int worker;
+    float fixed, flits;
+} Tie;
+
+typedef struct {
+    Profile profile;
+    float ns; // of work
+    ARRAY(Tie) ties;
+} Demand;
+
+// `graph` has a core for each worker, and `cores` is how many there will be.
+Demand *measure_demands(Arena *arena, const JobGraph *graph, int cores);

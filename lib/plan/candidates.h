@@ -1,0 +1,19 @@
+// The ways to run one conv, each with an estimate of what it costs.
+#pragma once
+
+#include "plan/plan.h"
+
+// The figures cover all members of the conv's family.
+typedef struct {
+    Choice choice;
+    int worker_crossbars; // of the largest worker
+    float crossbars, workers, tasks, pj;
+    float total_ns;  // on all workers together
+    float worker_ns; // on the busiest
+    float delay_ns;  // from an input row to the output row that it completes
+    float crowding;  // the share of local memory that one worker's rows take
+} Candidate;
+typedef ARRAY(Candidate) Candidates;
+
+// Per node; only leaders have any. Convs of equal sizes share one list.
+Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2col);

@@ -1,0 +1,82 @@
+// The host may permute the axes of inputs and outputs. Each input gets the order in which it is
+// first read, and each output the order in which it is made, so that both move in long runs.
+#include "rewrite/rewriter.h"
+
+#include "spat/region.h"
+
+typedef struct {
+    Atlas *atlas;
+    const Graph *graph;
+    bool *is_input; // by tensor: an input, or a copy of one
+    View *strides;  // by tensor: for an input, a view whose strides order its axes as its first reader does
+} Readings;
+
+static void note_reading(Readings *readings, Operand operand) {
+    if (!readings->is_input[operand.tensor])
+        return;
+    View *view = &operand.view;
+    for (int i = 0; i < view->rank; i++)
+        view->size[i] = view->stride[i] ? view->size[i] : 1;
+    Parts parts = atlas_find(readings->atlas, &operand, view_dense(view->rank, view->size));
+    EACH (part, parts)
+        if (part->tensor != ZEROS && !readings->strides[part->tensor].rank)
+            readings->strides[part->tensor] = carry_strides(whole_tensor(readings->graph, part->tensor).view,
+                                                            &part->move.from, &part->move.to);
+}
+
+static View *first_readings(Arena *arena, const Graph *graph) {
+    Readings readings = {atlas_new(arena, graph), graph, NEW(arena, bool, graph->tensors.count),
+                         NEW(arena, View, graph->tensors.count)};
+    EACH (input, graph->inputs)
+        readings.is_input[input->tensor] = true;
+    EACH (node, graph->nodes) {
+        EACH (piece, node->pieces)
+            readings.is_input[node->result] |=
+                piece->from.tensor != ZEROS && readings.is_input[piece->from.tensor];
+        EACH (input, node->inputs)
+            note_reading(&readings, *input);
+    }
+    EACH (output, graph->outputs) {
+        int order[MAX_RANK];
+        view_storage_order(&output->value.view, order);
+        note_reading(&readings, (Operand){output->value.tensor, view_permute(output->value.view, order)});
+    }
+    return readings.strides;
+}
+
+// A new tensor with `view`'s axes in the order of its strides, and the view of it that has the old order.
+static Operand add_ordered(Rewrite *rewrite, TensorKind kind, const View *view, int *order) {
+    int back[MAX_RANK];
+    view_storage_order(view, order);
+    for (int i = 0; i < view->rank; i++)
+        back[order[i]] = i;
+    View ordered = view_permute(*view, order);
+    int tensor = add_tensor(rewrite, kind, ordered.rank, ordered.size);
+    return (Operand){tensor, view_permute(view_dense(ordered.rank, ordered.size), back)};
+}
+
+void add_ports(Rewrite *rewrite, Sched *sched) {
+    Graph *graph = rewrite->graph;
+    const View *readings = first_readings(rewrite->arena, graph);
+    begin_pass(rewrite);
+    int order[MAX_RANK];
+    EACH (input, graph->inputs) {
+        int tensor = input->tensor;
+        View reading = readings[tensor].rank ? readings[tensor] : whole_tensor(graph, tensor).view;
+        Operand host = add_ordered(rewrite, TENSOR_INPUT, &reading, order);
+        Operand loaded = add_ordered(rewrite, TENSOR_COMPUTED, &reading, order);
+        PUSH(rewrite->arena, sched->layouts, (Layout){host.view});
+        input->tensor = host.tensor;
+        graph->tensors.at[tensor].kind = TENSOR_COMPUTED;
+        add_copy(rewrite, input->name, "Input", loaded.tensor, whole_tensor(graph, host.tensor), COPY_LOADS);
+        add_copy(rewrite, input->name, "Input", tensor, loaded, COPY_VIEW);
+    }
+    EACH (node, rewrite->old)
+        keep_node(rewrite, *node);
+    EACH (output, graph->outputs) {
+        Operand value = output->value;
+        output->value = add_ordered(rewrite, TENSOR_COMPUTED, &value.view, order);
+        value.view = view_permute(value.view, order);
+        add_copy(rewrite, output->name, "Output", output->value.tensor, value, COPY_RUNS);
+    }
+}

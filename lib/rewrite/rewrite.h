@@ -1,0 +1,26 @@
+// Rewrites a graph for the mapper: merges nodes, and adds the copies that load, sum and store.
+#pragma once
+
+#include "job/mapping.h"
+
+#define MERGE_RULES(X)                                            \
+    X(MAPS, "map into the map that alone reads it")               \
+    X(SIBLINGS, "conv into a sibling with its input and windows") \
+    X(SUMS, "sums of a conv into the node that alone reads them")
+
+#define X(id, description) MERGE_##id,
+typedef enum { MERGE_RULES(X) MERGE_RULE_COUNT } MergeRule;
+#undef X
+extern const char *const merge_rule_names[];
+
+// What a copy is for. Other copies never run.
+typedef enum { COPY_VIEW, COPY_RUNS, COPY_LOADS } CopyRole;
+
+typedef struct {
+    int nodes_before, nodes_after; // that compute
+    int hits[MERGE_RULE_COUNT];
+    ARRAY(CopyRole) roles; // by result tensor
+} Merges;
+
+// Sets the schedule's graph and layouts. No reduction is left longer than `longest_window`.
+Merges merge_graph(Arena *arena, const Graph *graph, int longest_window, Sched *sched);

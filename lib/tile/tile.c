@@ -1,0 +1,80 @@
+// Tiles a graph node by node.
+#include "tile/tiler.h"
+
+#include "base/number.h"
+
+void require_tasks(const Tiler *tiler, int64_t more) {
+    REQUIRE(tiler->tiling->sched.tasks.count + more <= MAX_TASKS,
+            "the network needs more than the limit of %d tasks, at '%s'", MAX_TASKS, tiler->node->name);
+}
+
+Boxes cut_box(Tiler *tiler, Box box, int most) {
+    tiler->pieces.count = 0;
+    int axis = box.rank - 1, inner = 1;
+    for (; axis >= 0 && box.size[axis] <= most / inner; axis--)
+        inner *= box.size[axis];
+    if (axis < 0) {
+        PUSH(tiler->arena, tiler->pieces, box);
+        return tiler->pieces;
+    }
+    int unit = inner == 1 && most >= tiler->word ? tiler->word : 1,
+        units = (int)ceil_div(box.size[axis], unit);
+    int parts = (int)ceil_div(units, MAX(most / inner / unit, 1)), index[MAX_RANK] = {0};
+    require_tasks(tiler, (int64_t)parts * volume(axis, box.size));
+    do {
+        Box piece = box;
+        for (int i = 0; i < axis; i++) {
+            piece.start[i] += index[i];
+            piece.size[i] = 1;
+        }
+        for (int part = 0; part < parts; part++) {
+            int start = even_part(units, parts, part) * unit;
+            piece.start[axis] = box.start[axis] + start;
+            piece.size[axis] =
+                (int)MIN((int64_t)even_part(units, parts, part + 1) * unit, box.size[axis]) - start;
+            PUSH(tiler->arena, tiler->pieces, piece);
+        }
+    } while (next_index(axis, box.size, index));
+    return tiler->pieces;
+}
+
+void add_task(Tiler *tiler, int worker, Box box) {
+    require_tasks(tiler, 1);
+    PUSH(tiler->arena, tiler->tiling->sched.tasks, (Task){tiler->number, worker, box});
+}
+
+void add_tile(Tiler *tiler, int worker, Box box) {
+    PUSH(tiler->arena, tiler->tiles, (Tile){.box = box, .holder = worker});
+}
+
+Tiling *tile_graph(Arena *arena, const Problem *problem, const Plan *plan) {
+    const Sched *sched = &problem->sched;
+    Tiling *tiling = NEW(arena, Tiling, 1);
+    tiling->sched = *sched;
+    tiling->sched.routing = plan->routing;
+    Tiler tiler = {
+        .arena = arena,
+        .problem = problem,
+        .plan = plan,
+        .sched = sched,
+        .tiling = tiling,
+        .atlas = atlas_new(arena, &sched->graph),
+        .first_workers = NEW(arena, int, sched->graph.nodes.count),
+        .largest = largest_tile(sched),
+        .word = MAX(sched->chip.local.word_bytes / (sched->target.bits / 8), sched->chip.vector_width)};
+    tiler.word = MIN(tiler.word, tiler.largest);
+    for (; tiler.number < sched->graph.nodes.count; tiler.number++) {
+        tiler.node = &sched->graph.nodes.at[tiler.number];
+        tiler.tiles = (Tiles){0};
+        CopyRole role = problem->merges.roles.at[tiler.node->result];
+        if (tiler.node->kind == NODE_CONV)
+            tile_conv(&tiler);
+        else if (tiler.node->kind != NODE_COPY || role == COPY_RUNS ||
+                 (role == COPY_LOADS && plan->routing.relays))
+            tile_vector_node(&tiler);
+        else
+            continue;
+        atlas_cover(tiler.atlas, tiler.node->result, tiler.tiles);
+    }
+    return tiling;
+}

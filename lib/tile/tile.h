@@ -1,0 +1,16 @@
+// Cuts every node into tasks, and gives each task to a worker.
+#pragma once
+
+#include "plan/plan.h"
+
+typedef struct {
+    int node; // that it was made for
+    int crossbars;
+} Worker;
+
+typedef struct {
+    Sched sched; // the problem's, with blocks, and tasks whose cores are the workers' numbers
+    ARRAY(Worker) workers;
+} Tiling;
+
+Tiling *tile_graph(Arena *arena, const Problem *problem, const Plan *plan);

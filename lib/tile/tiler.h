@@ -1,0 +1,38 @@
+// What the tilers of convs and of other nodes share.
+#pragma once
+
+#include "tile/tile.h"
+#include "spat/region.h"
+
+typedef ARRAY(Box) Boxes;
+
+typedef struct {
+    Arena *arena;
+    const Problem *problem;
+    const Plan *plan;
+    const Sched *sched;
+    Tiling *tiling;
+    Atlas *atlas;       // whose holders are workers, and whose tiles never overlap
+    int *first_workers; // per leader
+    int largest, word;  // elements of a tile, and of one access to memory
+
+    int number; // of the node being tiled
+    const Node *node;
+    Tiles tiles;
+    Boxes pieces;
+} Tiler;
+
+static inline int even_part(int size, int parts, int part) {
+    return (int)((int64_t)size * part / parts);
+}
+
+// Cuts a box along its outer axes into even pieces of at most `most` elements, valid until the next call.
+Boxes cut_box(Tiler *tiler, Box box, int most);
+
+void require_tasks(const Tiler *tiler, int64_t more); // dies if they would be over the limit
+void add_task(Tiler *tiler, int worker, Box box);
+void add_tile(Tiler *tiler, int worker, Box box);
+
+// Each adds the node's tasks and workers, and sets its tiles.
+void tile_conv(Tiler *tiler);
+void tile_vector_node(Tiler *tiler);

@@ -1,0 +1,241 @@
+// Most nodes other than convs follow: their tasks go to the workers that hold their input. Products,
+// and what has nothing to follow, get workers of their own.
+#include "tile/tiler.h"
+
+#include "base/number.h"
+
+#include <math.h>
+
+// The most elements of the node's result that one task should make.
+static int largest_result(const Tiler *tiler) {
+    const Node *node = tiler->node;
+    return MAX(tiler->largest /
+                   (node->kind == NODE_REDUCE ? node->reduce.window.size : 1 + node->inputs.count / 4),
+               1);
+}
+
+// For each element of the result, the element of the input whose holder should make it. A reduction
+// takes the middle of each window, as far as those lie inside the input.
+static bool anchor_of(const Tiler *tiler, Operand *anchor, Box *anchored) {
+    const Node *node = tiler->node;
+    const Shape *shape = result_shape(&tiler->sched->graph, node);
+    const Operand *main = main_input(&tiler->sched->graph, node);
+    *anchored = box_of(shape->rank, shape->size);
+    if (!main || node->kind == NODE_MATMUL)
+        return false;
+    *anchor = *main;
+    if (node->kind != NODE_REDUCE)
+        return true;
+    const Window *window = &node->reduce.window;
+    int axis = node->reduce.axis, middle = (window_extent(window) - 1) / 2 - window->pad, first, end;
+    window_taps(&(Window){shape->size[axis], 1, window->stride, -middle}, 0, main->view.size[axis], &first,
+                &end);
+    if (first == end)
+        return false;
+    anchored->start[axis] = first;
+    anchored->size[axis] = end - first;
+    anchor->view = view_slice(main->view, axis, middle + first * window->stride, end - first, window->stride);
+    return true;
+}
+
+// Narrow tiles are slow to store, or to fill from a transposed input, if the result has longer rows.
+static bool has_short_runs(const Tiler *tiler, const View *anchor) {
+    const Shape *shape = result_shape(&tiler->sched->graph, tiler->node);
+    int inner = shape->rank - 1;
+    while (inner >= 0 && shape->size[inner] == 1)
+        inner--;
+    bool is_stored = false;
+    EACH (output, tiler->sched->graph.outputs)
+        is_stored |= tiler->node->kind == NODE_COPY && output->value.tensor == tiler->node->result;
+    if (inner < 0 || tiler->node->kind == NODE_REDUCE || (!is_stored && abs(anchor->stride[inner]) <= 1))
+        return false;
+    double runs = 0;
+    EACH (tile, tiler->tiles)
+        runs += (double)VOLUME(tile->box) / tile->box.size[inner];
+    return 2.0 * VOLUME(*shape) / runs < MIN(shape->size[inner], tiler->word);
+}
+
+// Fills `tiles` with what each tile of the input accounts for. False unless those are boxes of a useful size.
+static bool follow_input(Tiler *tiler) {
+    const Shape *shape = result_shape(&tiler->sched->graph, tiler->node);
+    Operand anchor;
+    Box anchored;
+    if (!anchor_of(tiler, &anchor, &anchored))
+        return false;
+    Parts parts =
+        atlas_find(tiler->atlas, &anchor, view_crop(view_dense(shape->rank, shape->size), &anchored));
+    Arena *scratch = arena_new(tiler->arena);
+    Interner sources = {.arena = scratch};
+    int64_t covered = 0, held = 0;
+    EACH (part, parts) {
+        Box box = region_bounds(&part->move.to, shape);
+        int number = part->tile ? intern(&sources, &part->tile, sizeof(const Tile *))
+                                : intern(&sources, &part, sizeof(const Part *));
+        if (number == tiler->tiles.count)
+            add_tile(tiler, part->tile ? part->tile->holder : -1, box);
+        tiler->tiles.at[number].box = box_hull(&tiler->tiles.at[number].box, &box);
+        held += part->tile ? VOLUME(part->move.to) : 0;
+    }
+    arena_free(scratch);
+    int neighbour = -1;
+    EACH (tile, tiler->tiles)
+        neighbour = neighbour < 0 ? tile->holder : neighbour;
+    EACH (tile, tiler->tiles) {
+        Box *box = &tile->box;
+        covered += VOLUME(*box);
+        neighbour = tile->holder = tile->holder < 0 ? neighbour : tile->holder;
+        for (int i = 0; i < box->rank; i++) {
+            int end = box->start[i] + box->size[i];
+            box->start[i] = box->start[i] == anchored.start[i] ? 0 : box->start[i];
+            box->size[i] =
+                (end == anchored.start[i] + anchored.size[i] ? shape->size[i] : end) - box->start[i];
+        }
+    }
+    return covered == VOLUME(anchored) && 2 * held >= covered && !has_short_runs(tiler, &anchor.view);
+}
+
+static int by_position(const void *left, const void *right) {
+    const Box *a = &((const Tile *)left)->box, *b = &((const Tile *)right)->box;
+    for (int i = 0; i < a->rank; i++)
+        if (a->start[i] != b->start[i])
+            return COMPARE(a->start[i], b->start[i]);
+    return 0;
+}
+
+static int ordered_workers(const Tiler *tiler) {
+    return tiler->problem->orders[tiler->number].cores.count;
+}
+
+// Enough relays to keep up with the port, or with the chip, while they send each row to each worker that
+// reads it.
+static int relay_count(const Tiler *tiler) {
+    const Sched *sched = tiler->sched;
+    const Graph *graph = &sched->graph;
+    bool *is_loaded = NEW(tiler->arena, bool, graph->tensors.count + 1) - ZEROS;
+    is_loaded[tiler->node->result] = true;
+    double messages = 0;
+    for (int i = tiler->number + 1; i < graph->nodes.count; i++) {
+        const Node *node = &graph->nodes.at[i];
+        EACH (piece, node->pieces)
+            is_loaded[node->result] |= is_loaded[piece->from.tensor];
+        if (node->kind != NODE_CONV || !is_loaded[node->inputs.at->tensor])
+            continue;
+        const Choice *choice = &tiler->plan->choices[tiler->problem->leaders[i]];
+        Shape space = conv_space(graph, node, &choice->block);
+        double readers = choice->strips;
+        for (int axis = AT_TAP_COLUMN; axis < MAX_RANK; axis++)
+            readers *= (double)ceil_div(space.size[axis], choice->share[axis]);
+        messages += readers * volume(2, node->inputs.at->view.size);
+    }
+    int64_t bytes = (int64_t)VOLUME(*result_shape(graph, tiler->node)) * (sched->target.bits / 8);
+    double ns = cost_load(&sched->chip, 0, bytes).ns +
+                messages * cost_message(&sched->chip, 0, typical_partner(&sched->chip), 1).receiver_ns;
+    double allowed_ns = MAX(input_port_ns(sched), 0.6 * tiler->plan->ideal_ns);
+    return (int)MAX(MIN(ceil(ns / allowed_ns), sched->chip.cores / 4.0), 1);
+}
+
+// More workers shorten the node, and each costs the chip a fetch of its operands.
+static int useful_workers(const Tiler *tiler) {
+    enum { MOST_COPIERS = 32 };
+    const Sched *sched = tiler->sched;
+    const Node *node = tiler->node;
+    if (ordered_workers(tiler))
+        return ordered_workers(tiler);
+    if (node->kind == NODE_COPY)
+        return tiler->problem->merges.roles.at[node->result] == COPY_LOADS
+                   ? relay_count(tiler)
+                   : MIN(MOST_COPIERS, sched->chip.cores);
+    int64_t fetched = 4 * (int64_t)tiler->word;
+    if (node->kind == NODE_MATMUL) {
+        const View *view = &node->inputs.at->view;
+        fetched += (int64_t)view->size[view->rank - 1] * (view->rank > 1 ? view->size[view->rank - 2] : 1);
+    }
+    double ns = vector_work_ns(sched, node);
+    double fetch_ns =
+        2 * cost_message(&sched->chip, 0, typical_partner(&sched->chip), fetched * (sched->target.bits / 8))
+                .receiver_ns;
+    return (int)MAX(1,
+                    MIN(MIN(sqrt(ns * sched->chip.cores / fetch_ns), 2 * ns / fetch_ns), sched->chip.cores));
+}
+
+static bool reads_transposed(const Node *node) {
+    EACH (input, node->inputs) {
+        const View *view = &input->view;
+        for (int i = 0; i < view->rank - 1 && node->kind == NODE_MAP; i++)
+            if (view->stride[i] == 1 && view->size[i] > 1 && abs(view->stride[view->rank - 1]) > 1)
+                return true;
+    }
+    return false;
+}
+
+// Tiles for workers of the node's own. Columns of a product's result are cut first, if the operand that they
+// share is large.
+static void tile_afresh(Tiler *tiler) {
+    enum { COPIED_WORDS = 48 };
+    const Node *node = tiler->node;
+    const Shape *shape = result_shape(&tiler->sched->graph, node);
+    Box whole = box_of(shape->rank, shape->size);
+    int workers = useful_workers(tiler), first = tiler->tiling->workers.count, most = largest_result(tiler);
+    int last = whole.rank - 1, bands = 1;
+    if (node->kind == NODE_MATMUL && whole.rank) {
+        int64_t depth = node->inputs.at->view.size[whole.rank],
+                room = MAX(local_elements(tiler->sched) / 8 / depth, 1);
+        bands = (int)ceil_div(whole.size[last], room);
+        most = (int)MIN(most, MAX(tiler->largest / depth, 1) * (whole.size[last] / bands));
+    }
+    if (node->kind == NODE_COPY)
+        most = MIN(most, COPIED_WORDS * tiler->word);
+    most = (int)MIN(most, MAX(ceil_div(VOLUME(whole), workers),
+                              node->kind == NODE_MAP || node->kind == NODE_COPY ? tiler->word : 1));
+    if (reads_transposed(node))
+        bands = (int)ceil(whole.size[last] / ceil(sqrt(most))); // square, so that both sides have runs
+    tiler->tiles.count = 0;
+    for (int band = 0; band < bands; band++) {
+        Box box = whole;
+        if (bands > 1) {
+            box.start[last] = even_part(whole.size[last], bands, band);
+            box.size[last] = even_part(whole.size[last], bands, band + 1) - box.start[last];
+        }
+        Boxes pieces = cut_box(tiler, box, most);
+        EACH (piece, pieces)
+            add_tile(tiler, 0, *piece);
+    }
+    workers = ordered_workers(tiler) ? workers : MIN(workers, tiler->tiles.count);
+    for (int i = 0; i < workers; i++)
+        PUSH(tiler->arena, tiler->tiling->workers, (Worker){tiler->number, 0});
+    // A product's neighbouring tiles share an operand. Other nodes stream, so their workers take turns.
+    for (int i = 0; i < tiler->tiles.count; i++)
+        tiler->tiles.at[i].holder =
+            first +
+            (node->kind == NODE_MATMUL ? (int)((int64_t)i * workers / tiler->tiles.count) : i % workers);
+}
+
+// A conv's workers were chosen with the work that follows them in mind, unless few of them get it.
+static bool is_too_concentrated(Tiler *tiler) {
+    enum { FEW = 4 };
+    Arena *scratch = arena_new(tiler->arena);
+    Interner holders = {.arena = scratch};
+    EACH (tile, tiler->tiles)
+        intern(&holders, &tile->holder, sizeof(int));
+    arena_free(scratch);
+    int origin = tiler->tiling->workers.at[tiler->tiles.at->holder].node, wanted = useful_workers(tiler);
+    if (tiler->sched->graph.nodes.at[origin].kind == NODE_CONV)
+        wanted = MIN(wanted, tiler->plan->choices[origin].strips);
+    return tiler->node->kind != NODE_COPY && FEW * holders.count < wanted;
+}
+
+void tile_vector_node(Tiler *tiler) {
+    if (ordered_workers(tiler) || !follow_input(tiler) || is_too_concentrated(tiler))
+        tile_afresh(tiler);
+    Tiles coarse = tiler->tiles;
+    tiler->tiles = (Tiles){0};
+    EACH (tile, coarse) {
+        Boxes pieces = cut_box(tiler, tile->box, largest_result(tiler));
+        EACH (piece, pieces)
+            add_tile(tiler, tile->holder, *piece);
+    }
+    arena_release(coarse.at);
+    SORT(tiler->tiles, by_position);
+    EACH (tile, tiler->tiles)
+        add_task(tiler, tile->holder, tile->box);
+}
