@@ -6,9 +6,9 @@ int main(int argc, char **argv) {
     Arena *arena = arena_new(NULL);
     Reader *reader = reader_open(arena, sole_operand(parse_options(arena, argc, argv, &spat2pim_tool)));
     require_stage(reader, read_header(reader), STAGE_SCHED);
-    Sched *sched = sched_read(arena, reader);
-    Workload *workload = lower_tasks(arena, sched, LOWER_FULLY);
-    follow_turns(arena, workload, sched->turns);
+    Mapping *mapping = mapping_read(arena, reader);
+    Workload *workload = lower_tasks(arena, mapping, LOWER_FULLY);
+    follow_turns(arena, workload, mapping->turns);
     pim_write(arena, &workload->pim, STAGE_PIM0, reader);
     return 0;
 }

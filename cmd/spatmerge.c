@@ -5,9 +5,9 @@
 #include "search/planfile.h"
 #include "spat/base_isa.h"
 
-static void save_plan(Arena *arena, const char *path, const Mapping *mapping) {
+static void save_plan(Arena *arena, const char *path, const Search *search) {
     OutputFile output = output_open(arena, path);
-    plan_write(output.file, &mapping->problem, &mapping->best->plan, mapping->best->tiling);
+    plan_write(output.file, &search->problem, &search->best->plan, search->best->tiling);
     output_commit(&output);
 }
 
@@ -35,13 +35,13 @@ int main(int argc, char **argv) {
     float **constants = NULL;
     if (options->base_isa)
         constants = graph_restrict_to_base_isa(arena, graph, graph_read_constants(arena, reader, graph));
-    Mapping *mapping = map_graph(arena, graph, chip, options->request);
+    Search *search = map_graph(arena, graph, chip, options->request);
     if (options->reports)
-        print_report(stderr, mapping);
+        print_report(stderr, search);
     if (options->plan_path)
-        save_plan(arena, options->plan_path, mapping);
+        save_plan(arena, options->plan_path, search);
     write_header(writer, STAGE_SCHED);
-    write_document(writer, &sched_schema, &mapping->best->sched);
+    write_document(writer, &mapping_schema, &search->best->mapping);
     if (options->base_isa)
         graph_write_constants(writer, graph, constants);
     else

@@ -89,34 +89,34 @@ static void list_task(FILE *out, const Task *task, const Node *node) {
     fputc(']', out);
 }
 
-void list_sched(Arena *arena, const Sched *sched, FILE *out) {
-    const Graph *graph = &sched->graph;
+void list_mapping(Arena *arena, const Mapping *mapping, FILE *out) {
+    const Graph *graph = &mapping->graph;
     const char **names = NEW(arena, const char *, graph->nodes.count);
     for (int i = 0; i < graph->nodes.count; i++)
         names[i] = plain_text(arena, graph->nodes.at[i].name);
-    fprintf(out, "goal %s predicted_ns=%.0f\n", goal_names[sched->forecast.goal],
-            sched->forecast.predicted_ns);
-    fprintf(out, "routing relays=%d posts=%d\n", sched->routing.relays, sched->routing.posts);
+    fprintf(out, "goal %s predicted_ns=%.0f\n", goal_names[mapping->forecast.goal],
+            mapping->forecast.predicted_ns);
+    fprintf(out, "routing relays=%d posts=%d\n", mapping->routing.relays, mapping->routing.posts);
     list_graph(arena, graph, out);
-    for (int i = 0; i < sched->layouts.count; i++) {
+    for (int i = 0; i < mapping->layouts.count; i++) {
         fputs("layout ", out);
-        list_operand(out, &(Operand){graph->inputs.at[i].tensor, sched->layouts.at[i].view});
+        list_operand(out, &(Operand){graph->inputs.at[i].tensor, mapping->layouts.at[i].view});
         fputc('\n', out);
     }
-    EACH (chosen, sched->blocks) {
+    EACH (chosen, mapping->blocks) {
         const Block *block = &chosen->block;
         fprintf(out, "block t%d rows %s %d, columns %s %d, input_band=%d band=%d  # %s\n",
                 graph->nodes.at[chosen->node].result, block->rows.scatters ? "scatter" : "gather",
                 block->rows.step, block->columns.scatters ? "scatter" : "gather", block->columns.step,
                 block->input_band, block->band, names[chosen->node]);
     }
-    EACH (task, sched->tasks) {
-        fprintf(out, "task %td", task - sched->tasks.at);
+    EACH (task, mapping->tasks) {
+        fprintf(out, "task %td", task - mapping->tasks.at);
         list_task(out, task, &graph->nodes.at[task->node]);
         fprintf(out, "  # %s\n", names[task->node]);
     }
-    EACH (turn, sched->turns) {
-        const Task *task = &sched->tasks.at[turn->task];
+    EACH (turn, mapping->turns) {
+        const Task *task = &mapping->tasks.at[turn->task];
         fprintf(out, "turn task %d job %d", turn->task, turn->job);
         if (turn->steps)
             fprintf(out, " steps=%d", turn->steps);

@@ -148,9 +148,9 @@ void list_subject(Arena *arena, const Subject *subject, FILE *out) {
     if (subject->chip)
         list_chip(arena, subject->chip, subject->bits, out);
     const char **names = subject_layer_names(arena, subject);
-    if (subject->sched) {
-        list_chip(arena, &subject->sched->chip, subject->sched->target.bits, out);
-        list_sched(arena, subject->sched, out);
+    if (subject->mapping) {
+        list_chip(arena, &subject->mapping->chip, subject->mapping->target.bits, out);
+        list_mapping(arena, subject->mapping, out);
     } else if (subject->graph) {
         list_graph(arena, subject->graph, out);
     } else if (subject->pim) {

@@ -10,4 +10,4 @@ void list_sizes(FILE *out, int count, const int *values, char separator);
 void list_view(FILE *out, const View *view);
 void list_operand(FILE *out, const Operand *operand);
 void list_graph(Arena *arena, const Graph *graph, FILE *out);
-void list_sched(Arena *arena, const Sched *sched, FILE *out);
+void list_mapping(Arena *arena, const Mapping *mapping, FILE *out);

@@ -51,8 +51,8 @@ Subject subject_of_stream(Arena *arena, Reader *reader, const char *chip) {
     if (subject.stage == STAGE_SPAT) {
         subject.graph = graph_read(arena, reader);
     } else if (subject.stage == STAGE_SCHED) {
-        subject.sched = sched_read(arena, reader);
-        subject.graph = &subject.sched->graph;
+        subject.mapping = mapping_read(arena, reader);
+        subject.graph = &subject.mapping->graph;
     } else {
         take_pim(&subject, pim_read(arena, reader, subject.stage));
     }
@@ -72,9 +72,9 @@ void subject_require(Arena *arena, Subject *subject, Stage first, Stage last, co
     REQUIRE(subject->stage <= last,
             "%s is the output of %s, but '%s' needs that of %s or an earlier stage; pimcc --keep saves them",
             subject->source, stage_makers[subject->stage], what, stage_makers[last]);
-    if (subject->sched && !subject->pim) {
-        Workload *workload = lower_tasks(arena, subject->sched, LOWER_TO_PRICE);
-        follow_turns(arena, workload, subject->sched->turns);
+    if (subject->mapping && !subject->pim) {
+        Workload *workload = lower_tasks(arena, subject->mapping, LOWER_TO_PRICE);
+        follow_turns(arena, workload, subject->mapping->turns);
         take_pim(subject, &workload->pim);
     }
     if (subject->program) {

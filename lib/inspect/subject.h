@@ -7,9 +7,9 @@
 typedef struct {
     const char *source;
     Stage stage;
-    const Graph *graph;     // of spat and sched
-    const Sched *sched;     // of sched
-    const Pim *pim;         // of pim0 to pim2, and of sched once it is lowered
+    const Graph *graph;     // of spat and mapping
+    const Mapping *mapping; // of mapping
+    const Pim *pim;         // of pim0 to pim2, and of mapping once it is lowered
     const Program *program; // of a program
 
     // What the last two have in common:

@@ -7,18 +7,18 @@ static int gcd(int a, int b) {
     return b ? gcd(b, a % b) : a;
 }
 
-Reach block_reach(BlockAxis axis, const Window *window, int first_tap, int taps) {
+AxisAccess block_access(BlockAxis axis, const Window *window, int first_tap, int taps) {
     int advance = axis.step * window->stride, spread = (taps - 1) * window->dilation;
     if (!axis.scatters) {
         int pitch = MAX(gcd(axis.step > 1 ? window->stride : 0, taps > 1 ? window->dilation : 0), 1);
         int count = (advance - window->stride + spread) / pitch + 1;
-        return (Reach){{first_tap * window->dilation - window->pad, count, pitch, advance},
-                       {0, axis.step, 1, axis.step}};
+        return (AxisAccess){{first_tap * window->dilation - window->pad, count, pitch, advance},
+                            {0, axis.step, 1, axis.step}};
     }
     int first = (int)ceil_div(window->pad - spread, window->stride);
     int last = (int)floor_div((int64_t)advance - 1 + window->pad, window->stride);
     int pitch = advance == 1 ? window->dilation : 1;
-    return (Reach){{0, advance, 1, advance}, {first, (last - first) / pitch + 1, pitch, axis.step}};
+    return (AxisAccess){{0, advance, 1, advance}, {first, (last - first) / pitch + 1, pitch, axis.step}};
 }
 
 int block_count(BlockAxis axis, const Window *window, int inputs, int outputs) {
@@ -33,10 +33,10 @@ bool block_is_possible(BlockAxis axis, const Window *window, int inputs, int out
         return false;
     if (!axis.scatters)
         return true;
-    Run writes = block_reach(axis, window, 0, window->size).writes;
+    Positions writes = block_access(axis, window, 0, window->size).writes;
     int blocks = block_count(axis, window, inputs, outputs);
     return writes.first <= 0 && blocks >= writes.pitch &&
-           (int64_t)writes.first + run_extent(&writes, blocks) >= outputs;
+           (int64_t)writes.first + positions_extent(&writes, blocks) >= outputs;
 }
 
 Shape conv_space(const Graph *graph, const Node *node, const Block *block) {
@@ -49,9 +49,9 @@ Shape conv_space(const Graph *graph, const Node *node, const Block *block) {
 }
 
 // The writes that see any of the reads from `first_read` to `last_read`.
-static void writes_fed(const Reach *reach, const Window *window, int first_read, int last_read, int *first,
-                       int *count) {
-    const Run *reads = &reach->reads, *writes = &reach->writes;
+static void writes_fed(const AxisAccess *access, const Window *window, int first_read, int last_read,
+                       int *first, int *count) {
+    const Positions *reads = &access->reads, *writes = &access->writes;
     int64_t origin = (int64_t)reads->first + window->pad - (int64_t)writes->first * window->stride;
     int64_t apart = (int64_t)window->stride * writes->pitch;
     int64_t low = ceil_div(origin + (int64_t)first_read * reads->pitch - (window_extent(window) - 1), apart);
@@ -81,9 +81,9 @@ Slice block_slice(const Node *node, const Footprint *footprint, int number) {
 
 Footprint block_footprint(const Node *node, const Block *block, const Box *box, int crossbar_rows) {
     Footprint footprint = {
-        .rows = block_reach(block->rows, &node->conv.rows, box->start[AT_TAP_ROW], box->size[AT_TAP_ROW]),
-        .columns = block_reach(block->columns, &node->conv.columns, box->start[AT_TAP_COLUMN],
-                               box->size[AT_TAP_COLUMN]),
+        .rows = block_access(block->rows, &node->conv.rows, box->start[AT_TAP_ROW], box->size[AT_TAP_ROW]),
+        .columns = block_access(block->columns, &node->conv.columns, box->start[AT_TAP_COLUMN],
+                                box->size[AT_TAP_COLUMN]),
         .inputs = box->size[AT_GROUP] * box->size[AT_INPUT],
         .outputs = box->size[AT_GROUP] * box->size[AT_OUTPUT],
         .lead = -1,
@@ -117,11 +117,15 @@ int64_t block_crossbars(const Node *node, const Footprint *footprint, int crossb
 }
 
 bool reads_in_place(const Footprint *footprint) {
-    const Run *columns = &footprint->columns.reads;
+    const Positions *columns = &footprint->columns.reads;
     return footprint->line == columns->count * footprint->inputs &&
-           (columns->count == 1 || columns->pitch == run_grain(columns));
+           (columns->count == 1 || columns->pitch == positions_grain(columns));
 }
 
-int run_grain(const Run *run) {
-    return run->count > 1 ? gcd(run->pitch, run->advance) : run->advance;
+int positions_grain(const Positions *positions) {
+    return positions->count > 1 ? gcd(positions->pitch, positions->advance) : positions->advance;
+}
+
+const char *block_axis_text(Arena *arena, BlockAxis axis) {
+    return arena_printf(arena, "%s %d", axis.scatters ? "scatter" : "gather", axis.step);
 }

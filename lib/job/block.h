@@ -1,5 +1,17 @@
-// The block is the one kernel of every conv. It reads a patch of the input and yields, in one mvmul
-// per crossbar-tall slice of the patch, every partial sum that the patch feeds.
+// The block is how every conv runs on crossbars. It reads a patch of the input and yields, in one mvmul for
+// each crossbar-tall slice of the patch, every partial sum that the patch feeds.
+//
+//     the input, divided by columns                   the matrix of one block
+//
+//     | strip 0 | strip 1 |                                   columns: output position, then channel
+//     +---------+---------+                                  +----------+----------+
+//     | PPPP    |         |  \ a band: rows that     rows:   | crossbar | crossbar |  slice 0: one mvmul
+//     | PPPP    |         |  / travel together       the     +----------+----------+
+//     | PPPP -> |         |                          patch   | crossbar | crossbar |  slice 1: one mvmul
+//     |    |    |         |                                  +----------+----------+
+//     |    v    |         |
+//
+// The patch P moves right across its strip within one task, and down from one task to the next.
 #pragma once
 
 #include "spat/spat.h"
@@ -24,17 +36,18 @@ typedef struct {
 // `count` positions, `pitch` apart, from `first` + `advance` * the block's number.
 typedef struct {
     int first, count, pitch, advance;
-} Run;
+} Positions;
 
+// The input positions that a block reads along one axis, and the output positions that it adds to.
 typedef struct {
-    Run reads, writes;
-} Reach;
+    Positions reads, writes;
+} AxisAccess;
 
 // The axes of the space that a conv's tasks tile.
 enum { AT_SAMPLE, AT_BLOCK_ROW, AT_BLOCK_COLUMN, AT_TAP_ROW, AT_TAP_COLUMN, AT_GROUP, AT_INPUT, AT_OUTPUT };
 
 // For the taps from `first_tap`. Only a gathering axis may leave taps out.
-Reach block_reach(BlockAxis axis, const Window *window, int first_tap, int taps);
+AxisAccess block_access(BlockAxis axis, const Window *window, int first_tap, int taps);
 int block_count(BlockAxis axis, const Window *window, int inputs, int outputs);
 
 // Scattering visits only real inputs, so it needs every output to have one within reach.
@@ -42,14 +55,14 @@ bool block_is_possible(BlockAxis axis, const Window *window, int inputs, int out
 
 Shape conv_space(const Graph *graph, const Node *node, const Block *block);
 
-// What a box of a conv's space comes to.
+// The shape of the matrix that one worker needs for a box of a conv's space.
 typedef struct {
-    Reach rows, columns;
+    AxisAccess rows, columns;
     int inputs, outputs; // channels of one pixel
     int patch;           // elements: read rows, then read columns, then channels
     int slices;          // of the patch, each at most a crossbar tall
     int line;            // no slice crosses a multiple of this
-    int lead;            // the slice that has every write
+    int lead;            // the slice that writes every output of the block, and so runs first
     int height;          // of a crossbar
 } Footprint;
 
@@ -71,12 +84,14 @@ static inline int64_t slice_width(const Footprint *footprint, const Slice *slice
 // Stops counting once it is past `limit`.
 int64_t block_crossbars(const Node *node, const Footprint *footprint, int crossbar_columns, int limit);
 
-static inline int run_extent(const Run *run, int blocks) {
-    return (blocks - 1) * run->advance + (run->count - 1) * run->pitch + 1;
+static inline int positions_extent(const Positions *positions, int blocks) {
+    return (blocks - 1) * positions->advance + (positions->count - 1) * positions->pitch + 1;
 }
 
-// The distance between the positions that any block of the run touches.
-int run_grain(const Run *run);
+// The distance between the positions that any block touches.
+int positions_grain(const Positions *positions);
 
 // Whether mvmul can read the slices straight from the input's rows.
 bool reads_in_place(const Footprint *footprint);
+
+const char *block_axis_text(Arena *arena, BlockAxis axis); // as in "scatter 2"

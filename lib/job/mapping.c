@@ -34,41 +34,41 @@ static const Schema turn_schema =
     SCHEMA(Turn, FIELD(Turn, task, "task", FIELD_INT), FIELD(Turn, job, "job", FIELD_INT),
            FIELD(Turn, steps, "steps", FIELD_INT, .optional = true));
 
-const Schema sched_schema =
-    SCHEMA(Sched, FIELD(Sched, target, "target", FIELD_RECORD, .schema = &target_schema),
-           FIELD(Sched, forecast, "forecast", FIELD_RECORD, .schema = &forecast_schema),
-           FIELD(Sched, routing, "routing", FIELD_RECORD, .schema = &routing_schema),
-           FIELD(Sched, chip, "", FIELD_INLINE, .schema = &chip_schema),
-           FIELD(Sched, graph, "", FIELD_INLINE, .schema = &graph_schema),
-           FIELD(Sched, layouts, "layout", FIELD_LIST, .schema = &layout_schema),
-           FIELD(Sched, blocks, "block", FIELD_LIST, .schema = &block_schema),
-           FIELD(Sched, tasks, "task", FIELD_LIST, .schema = &task_schema, .numbered = true),
-           FIELD(Sched, turns, "turn", FIELD_LIST, .schema = &turn_schema));
+const Schema mapping_schema =
+    SCHEMA(Mapping, FIELD(Mapping, target, "target", FIELD_RECORD, .schema = &target_schema),
+           FIELD(Mapping, forecast, "forecast", FIELD_RECORD, .schema = &forecast_schema),
+           FIELD(Mapping, routing, "routing", FIELD_RECORD, .schema = &routing_schema),
+           FIELD(Mapping, chip, "", FIELD_INLINE, .schema = &chip_schema),
+           FIELD(Mapping, graph, "", FIELD_INLINE, .schema = &graph_schema),
+           FIELD(Mapping, layouts, "layout", FIELD_LIST, .schema = &layout_schema),
+           FIELD(Mapping, blocks, "block", FIELD_LIST, .schema = &block_schema),
+           FIELD(Mapping, tasks, "task", FIELD_LIST, .schema = &task_schema, .numbered = true),
+           FIELD(Mapping, turns, "turn", FIELD_LIST, .schema = &turn_schema));
 
-static void check_conv_tasks(const Sched *sched, const Node *node, const Block *block, Tasks tasks,
+static void check_conv_tasks(const Mapping *mapping, const Node *node, const Block *block, Tasks tasks,
                              const char *source) {
-    Shape space = conv_space(&sched->graph, node, block);
-    int columns = chip_columns(&sched->chip, sched->target.bits);
+    Shape space = conv_space(&mapping->graph, node, block);
+    int columns = chip_columns(&mapping->chip, mapping->target.bits);
     EACH (task, tasks) {
         const int *size = task->box.size;
         REQUIRE((!block->rows.scatters || size[AT_TAP_ROW] == space.size[AT_TAP_ROW]) &&
                     (!block->columns.scatters || size[AT_TAP_COLUMN] == space.size[AT_TAP_COLUMN]) &&
                     (size[AT_GROUP] == 1 || size[AT_OUTPUT] == space.size[AT_OUTPUT]),
                 "%s: task %td splits the taps of a scattering axis, or the outputs of several groups", source,
-                task - sched->tasks.at);
-        Footprint footprint = block_footprint(node, block, &task->box, sched->chip.crossbar_rows);
-        REQUIRE(columns > 0 && block_crossbars(node, &footprint, columns, sched->chip.crossbars) <=
-                                   sched->chip.crossbars,
-                "%s: task %td needs more crossbars than a core has", source, task - sched->tasks.at);
+                task - mapping->tasks.at);
+        Footprint footprint = block_footprint(node, block, &task->box, mapping->chip.crossbar_rows);
+        REQUIRE(columns > 0 && block_crossbars(node, &footprint, columns, mapping->chip.crossbars) <=
+                                   mapping->chip.crossbars,
+                "%s: task %td needs more crossbars than a core has", source, task - mapping->tasks.at);
     }
 }
 
-static const Block *checked_block(const Sched *sched, int number, int index, const char *source) {
-    const Node *node = &sched->graph.nodes.at[number];
-    REQUIRE(index < sched->blocks.count && sched->blocks.at[index].node == number,
+static const Block *checked_block(const Mapping *mapping, int number, int index, const char *source) {
+    const Node *node = &mapping->graph.nodes.at[number];
+    REQUIRE(index < mapping->blocks.count && mapping->blocks.at[index].node == number,
             "%s: conv '%s' has no block, or blocks are out of order", source, node->name);
-    const Block *block = &sched->blocks.at[index].block;
-    const int *input = node->inputs.at[0].view.size, *output = result_shape(&sched->graph, node)->size;
+    const Block *block = &mapping->blocks.at[index].block;
+    const int *input = node->inputs.at[0].view.size, *output = result_shape(&mapping->graph, node)->size;
     REQUIRE(block_is_possible(block->rows, &node->conv.rows, input[1], output[1]) &&
                 block_is_possible(block->columns, &node->conv.columns, input[2], output[2]),
             "%s: conv '%s' has a block that does not suit its windows", source, node->name);
@@ -77,42 +77,44 @@ static const Block *checked_block(const Sched *sched, int number, int index, con
     return block;
 }
 
-static void check_tasks(const Sched *sched, bool *runs, const char *source) {
-    const Graph *graph = &sched->graph;
+static void check_tasks(const Mapping *mapping, bool *runs, const char *source) {
+    const Graph *graph = &mapping->graph;
     int next = 0, blocks = 0;
     for (int number = 0; number < graph->nodes.count; number++) {
         const Node *node = &graph->nodes.at[number];
         int first = next;
-        for (; next < sched->tasks.count && sched->tasks.at[next].node == number; next++)
-            REQUIRE(sched->tasks.at[next].core >= 0 && sched->tasks.at[next].core < sched->chip.cores,
+        for (; next < mapping->tasks.count && mapping->tasks.at[next].node == number; next++)
+            REQUIRE(mapping->tasks.at[next].core >= 0 && mapping->tasks.at[next].core < mapping->chip.cores,
                     "%s: task %d is on a core that the chip lacks", source, next);
         runs[node->result] = next > first;
         if (node->kind == NODE_COPY && next == first)
             continue;
-        const Block *block = node->kind == NODE_CONV ? checked_block(sched, number, blocks++, source) : NULL;
+        const Block *block =
+            node->kind == NODE_CONV ? checked_block(mapping, number, blocks++, source) : NULL;
         Shape space = block ? conv_space(graph, node, block) : *result_shape(graph, node);
-        REQUIRE(next > first && boxes_tile(&sched->tasks.at[first].box, next - first, sizeof(Task), &space),
+        REQUIRE(next > first && boxes_tile(&mapping->tasks.at[first].box, next - first, sizeof(Task), &space),
                 "%s: the tasks of %s '%s' do not tile it, or are out of order", source,
                 node_kind_names[node->kind], node->name);
         if (block)
-            check_conv_tasks(sched, node, block, (Tasks){sched->tasks.at + first, next - first, 0}, source);
+            check_conv_tasks(mapping, node, block, (Tasks){mapping->tasks.at + first, next - first, 0},
+                             source);
     }
-    REQUIRE(next == sched->tasks.count, "%s: task %d names no node, or is out of order", source, next);
-    REQUIRE(blocks == sched->blocks.count, "%s: block %d belongs to no conv", source, blocks);
+    REQUIRE(next == mapping->tasks.count, "%s: task %d names no node, or is out of order", source, next);
+    REQUIRE(blocks == mapping->blocks.count, "%s: block %d belongs to no conv", source, blocks);
 }
 
-static void sched_verify(Arena *arena, Sched *sched, const char *source) {
-    const Graph *graph = &sched->graph;
-    target_verify(&sched->target, source);
-    chip_verify(&sched->chip, source);
+static void mapping_verify(Arena *arena, Mapping *mapping, const char *source) {
+    const Graph *graph = &mapping->graph;
+    target_verify(&mapping->target, source);
+    chip_verify(&mapping->chip, source);
     graph_verify(graph, source);
-    REQUIRE(sched->tasks.count <= MAX_TASKS, "%s: %d tasks are over the limit of %d", source,
-            sched->tasks.count, MAX_TASKS);
+    REQUIRE(mapping->tasks.count <= MAX_TASKS, "%s: %d tasks are over the limit of %d", source,
+            mapping->tasks.count, MAX_TASKS);
     bool *runs = NEW(arena, bool, graph->tensors.count);
-    check_tasks(sched, runs, source);
-    REQUIRE(sched->layouts.count == graph->inputs.count, "%s: each input needs one layout", source);
+    check_tasks(mapping, runs, source);
+    REQUIRE(mapping->layouts.count == graph->inputs.count, "%s: each input needs one layout", source);
     for (int i = 0; i < graph->inputs.count; i++)
-        REQUIRE(view_permutes(&sched->layouts.at[i].view,
+        REQUIRE(view_permutes(&mapping->layouts.at[i].view,
                               VOLUME(graph->tensors.at[graph->inputs.at[i].tensor].shape)),
                 "%s: the layout of input '%s' does more than permute it", source, graph->inputs.at[i].name);
     EACH (output, graph->outputs) {
@@ -122,14 +124,14 @@ static void sched_verify(Arena *arena, Sched *sched, const char *source) {
                 output->name);
         runs[tensor] = false;
     }
-    EACH (turn, sched->turns)
-        REQUIRE(turn->task >= 0 && turn->task < sched->tasks.count && turn->job >= 0 && turn->steps >= 0,
-                "%s: turn %td names no task, or has a negative number", source, turn - sched->turns.at);
+    EACH (turn, mapping->turns)
+        REQUIRE(turn->task >= 0 && turn->task < mapping->tasks.count && turn->job >= 0 && turn->steps >= 0,
+                "%s: turn %td names no task, or has a negative number", source, turn - mapping->turns.at);
 }
 
-Sched *sched_read(Arena *arena, Reader *reader) {
-    Sched *sched = NEW(arena, Sched, 1);
-    read_document(reader, &sched_schema, sched);
-    sched_verify(arena, sched, reader_name(reader));
-    return sched;
+Mapping *mapping_read(Arena *arena, Reader *reader) {
+    Mapping *mapping = NEW(arena, Mapping, 1);
+    read_document(reader, &mapping_schema, mapping);
+    mapping_verify(arena, mapping, reader_name(reader));
+    return mapping;
 }

@@ -1,8 +1,8 @@
 // Scheduled IR: a graph, the chip, the graph's work cut into tasks on cores, and their order.
 #pragma once
 
-#include "pim/pim.h"
 #include "job/block.h"
+#include "pim/pim.h"
 
 enum { MAX_TASKS = 1 << 22 };
 
@@ -59,9 +59,9 @@ typedef struct {
     ARRAY(NodeBlock) blocks;
     Tasks tasks;
     Turns turns;
-} Sched;
+} Mapping;
 
-extern const Schema sched_schema;
+extern const Schema mapping_schema;
 
 // Reads and verifies the document that follows a sched header.
-Sched *sched_read(Arena *arena, Reader *reader);
+Mapping *mapping_read(Arena *arena, Reader *reader);

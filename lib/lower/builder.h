@@ -39,7 +39,7 @@ typedef struct {
 
 typedef struct {
     Arena *arena;
-    const Sched *sched;
+    const Mapping *mapping;
     Lowering how;
     Workload *workload;
     Pim *pim;

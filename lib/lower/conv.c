@@ -17,7 +17,7 @@ typedef struct {
 } Strip;
 
 static int row_of(const Strip *strip, int line) {
-    const Run *rows = &strip->footprint.rows.reads;
+    const Positions *rows = &strip->footprint.rows.reads;
     return rows->first + strip->block_row * rows->advance + line * rows->pitch;
 }
 
@@ -28,11 +28,11 @@ static bool is_inside(const Strip *strip, int line) {
 
 // [blocks][lines][read columns][channels] of some of the rows that the blocks read.
 static Value fetch_lines(const Strip *strip, int first, int lines) {
-    const Run *columns = &strip->footprint.columns.reads;
-    int grain = run_grain(columns), channels = strip->footprint.inputs;
+    const Positions *columns = &strip->footprint.columns.reads;
+    int grain = positions_grain(columns), channels = strip->footprint.inputs;
     Stretch stretches[] = {{0, row_of(strip, first), lines, strip->footprint.rows.reads.pitch},
                            {1, columns->first + strip->box->start[AT_BLOCK_COLUMN] * columns->advance,
-                            (run_extent(columns, strip->blocks) - 1) / grain + 1, grain}};
+                            (positions_extent(columns, strip->blocks) - 1) / grain + 1, grain}};
     Stretch *rows = stretches;
     int band = strip->block->input_band, skipped = rows->start % band, height = strip->input.view.size[0];
     bool in_band =
@@ -54,11 +54,11 @@ static Value fetch_lines(const Strip *strip, int first, int lines) {
 static Value fetch_patches(const Strip *strip) {
     Builder *builder = strip->builder;
     const Footprint *footprint = &strip->footprint;
-    const Run *rows = &footprint->rows.reads;
+    const Positions *rows = &footprint->rows.reads;
     View flat = view_dense(2, (int[]){strip->blocks, footprint->patch});
     int band = strip->block->input_band;
     int together =
-        run_extent(rows, 1) <= rows->advance && (band % rows->count == 0 || rows->count % band == 0)
+        positions_extent(rows, 1) <= rows->advance && (band % rows->count == 0 || rows->count % band == 0)
             ? rows->count
             : 1;
     Value patches = {.buffer = -1};
@@ -99,7 +99,7 @@ typedef struct {
 } Sums;
 
 static int column_of(const Strip *strip, int block, int write) {
-    const Run *writes = &strip->footprint.columns.writes;
+    const Positions *writes = &strip->footprint.columns.writes;
     return writes->first + (strip->box->start[AT_BLOCK_COLUMN] + block) * writes->advance +
            write * writes->pitch;
 }
@@ -107,7 +107,7 @@ static int column_of(const Strip *strip, int block, int write) {
 // Finds or starts the partial sums of an output row. Tasks on one core share them where they can.
 static bool open_sums(const Strip *strip, int row, Sums *sums) {
     Builder *builder = strip->builder;
-    const int *shape = result_shape(&builder->sched->graph, strip->node)->size;
+    const int *shape = result_shape(&builder->mapping->graph, strip->node)->size;
     int last = column_of(strip, strip->blocks - 1, strip->footprint.columns.writes.count - 1);
     sums->first_column = MAX(column_of(strip, 0, 0), 0);
     sums->columns = MIN(last + 1, shape[2]) - sums->first_column;
@@ -173,7 +173,7 @@ static void combine(const Strip *strip, Value to, Value products, Manner manner)
 // Combines the writes from `first_write` of the blocks from `first_block`, but none outside the result.
 static void combine_range(const Strip *strip, const Sums *sums, int first_block, int end_block,
                           int first_write, int end_write, Manner manner) {
-    const Run *writes = &strip->footprint.columns.writes;
+    const Positions *writes = &strip->footprint.columns.writes;
     int channels = strip->footprint.outputs, width = sums->width;
     Window reach = {end_write - first_write, writes->advance, writes->pitch,
                     sums->first_column - column_of(strip, 0, first_write)};
@@ -200,7 +200,7 @@ static void combine_range(const Strip *strip, const Sums *sums, int first_block,
 // Each block's last writes are new columns, and the others overlap the blocks before it. So the first
 // write of a column sets it and adds the bias, and nothing is cleared.
 static void accumulate(const Strip *strip, const Sums *sums, bool biased) {
-    const Run *writes = &strip->footprint.columns.writes;
+    const Positions *writes = &strip->footprint.columns.writes;
     int overlap = writes->count - writes->advance, first_block = strip->box->start[AT_BLOCK_COLUMN];
     int openers = MIN(writes->pitch, strip->blocks); // blocks whose overlapping writes are new to this strip
     if (sums->is_fresh && openers < writes->pitch) {
@@ -237,7 +237,7 @@ static int multiply(const Strip *strip, Value patches, int number, int group) {
 
 static void add_products(const Strip *strip, int products, int number) {
     const Footprint *footprint = &strip->footprint;
-    const Run *writes = &footprint->rows.writes;
+    const Positions *writes = &footprint->rows.writes;
     const int *start = strip->box->start;
     Slice slice = block_slice(strip->node, footprint, number);
     bool has_bias =

@@ -40,7 +40,7 @@ static Value constant_global(Builder *builder, int tensor, View view) {
 // Where the port is scarce, one core loads each small constant at the start and hands it to the others.
 static void bring_constant(Builder *builder, Draft *draft, Value to, Value constant) {
     enum { SMALL = 1024 };
-    if (!builder->sched->routing.relays || VOLUME(to.view) > SMALL || draft != &builder->main) {
+    if (!builder->mapping->routing.relays || VOLUME(to.view) > SMALL || draft != &builder->main) {
         ADD(builder, draft, OP_LD, to, constant);
         return;
     }
@@ -69,7 +69,7 @@ static void bring(Builder *builder, Draft *draft, Value to, const Part *part) {
         ADD(builder, draft, OP_LMV, to, {part->tile->holder, part->move.from});
     else if (part->tensor == ZEROS)
         ADD(builder, draft, OP_LLDI, to);
-    else if (builder->sched->graph.tensors.at[part->tensor].kind == TENSOR_INPUT)
+    else if (builder->mapping->graph.tensors.at[part->tensor].kind == TENSOR_INPUT)
         load(builder, draft, to, (Value){builder->input_globals[part->tensor], part->move.from});
     else
         bring_constant(builder, draft, to, constant_global(builder, part->tensor, part->move.from));
@@ -141,7 +141,8 @@ static bool is_transposed(const Builder *builder, const View *to, Parts parts, i
     const Part *largest = parts.at;
     EACH (part, parts)
         largest = VOLUME(part->move.to) > VOLUME(largest->move.to) ? part : largest;
-    if (largest->tensor == ZEROS || builder->sched->graph.tensors.at[largest->tensor].kind == TENSOR_CONSTANT)
+    if (largest->tensor == ZEROS ||
+        builder->mapping->graph.tensors.at[largest->tensor].kind == TENSOR_CONSTANT)
         return false;
     View source = carry_strides(*to, &largest->move.to, &largest->move.from);
     int innermost = -1, inner = to->rank - 1;

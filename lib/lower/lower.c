@@ -5,13 +5,13 @@
 
 // Returns the global that each tensor is stored to, or -1.
 static int *declare_host_memory(Builder *builder) {
-    const Graph *graph = &builder->sched->graph;
+    const Graph *graph = &builder->mapping->graph;
     for (int tensor = 0; tensor < graph->tensors.count; tensor++)
         if (graph->tensors.at[tensor].kind == TENSOR_CONSTANT)
             PUSH(builder->arena, builder->pim->constants,
                  (Constant){tensor, VOLUME(graph->tensors.at[tensor].shape)});
     builder->input_globals = NEW(builder->arena, int, graph->tensors.count);
-    const Layout *layout = builder->sched->layouts.at;
+    const Layout *layout = builder->mapping->layouts.at;
     EACH (input, graph->inputs) {
         builder->input_globals[input->tensor] = new_global(builder, (Global){.kind = GLOBAL_INPUT,
                                                                              .size = VOLUME(layout->view),
@@ -37,7 +37,7 @@ static int layer_of(Builder *builder, Interner *names, const Node *node) {
 }
 
 static View whole_result(const Builder *builder, const Node *node) {
-    const Shape *shape = result_shape(&builder->sched->graph, node);
+    const Shape *shape = result_shape(&builder->mapping->graph, node);
     return view_dense(shape->rank, shape->size);
 }
 
@@ -60,7 +60,7 @@ static void lower_tile(Builder *builder, const Node *node, const Box *box, int s
 static void reserve_room(Builder *builder) {
     enum { MOST_TASKS = 1 << 17 };
     Workload *workload = builder->workload;
-    size_t jobs = 4 * (size_t)MIN(builder->sched->tasks.count, MOST_TASKS);
+    size_t jobs = 4 * (size_t)MIN(builder->mapping->tasks.count, MOST_TASKS);
     RESERVE(builder->arena, workload->jobs, jobs);
     RESERVE(builder->arena, workload->pim.buffers, jobs);
     RESERVE(builder->arena, workload->pim.calls, 2 * jobs);
@@ -68,35 +68,35 @@ static void reserve_room(Builder *builder) {
     RESERVE(builder->cached.arena, builder->cached.keys, 32 * jobs);
 }
 
-Workload *lower_tasks(Arena *arena, const Sched *sched, Lowering how) {
+Workload *lower_tasks(Arena *arena, const Mapping *mapping, Lowering how) {
     Workload *workload = NEW(arena, Workload, 1);
-    workload->pim = (Pim){.target = sched->target, .chip = sched->chip};
+    workload->pim = (Pim){.target = mapping->target, .chip = mapping->chip};
     Arena *scratch = arena_new(arena);
     Builder builder = {.arena = arena,
-                       .sched = sched,
+                       .mapping = mapping,
                        .how = how,
                        .workload = workload,
                        .pim = &workload->pim,
-                       .atlas = atlas_new(scratch, &sched->graph),
+                       .atlas = atlas_new(scratch, &mapping->graph),
                        .kernel_numbers = {.arena = arena},
                        .cached = {.arena = scratch}};
-    builder.unattended_ns = (float)unattended_ns(&sched->chip, sched->target.bits);
+    builder.unattended_ns = (float)unattended_ns(&mapping->chip, mapping->target.bits);
     Interner layer_names = {.arena = scratch};
     const int *stores = declare_host_memory(&builder);
     reserve_room(&builder);
     int convs = 0;
-    while (builder.task < sched->tasks.count) {
-        int number = sched->tasks.at[builder.task].node;
-        const Node *node = &sched->graph.nodes.at[number];
+    while (builder.task < mapping->tasks.count) {
+        int number = mapping->tasks.at[builder.task].node;
+        const Node *node = &mapping->graph.nodes.at[number];
         builder.layer = layer_of(&builder, &layer_names, node);
         builder.tiles = (Tiles){0};
-        for (; builder.task < sched->tasks.count && sched->tasks.at[builder.task].node == number;
+        for (; builder.task < mapping->tasks.count && mapping->tasks.at[builder.task].node == number;
              builder.task++) {
-            const Task *task = &sched->tasks.at[builder.task];
+            const Task *task = &mapping->tasks.at[builder.task];
             builder.core = task->core;
             PUSH(arena, workload->first_job, workload->jobs.count);
             if (node->kind == NODE_CONV)
-                lower_conv(&builder, node, &sched->blocks.at[convs].block, &task->box);
+                lower_conv(&builder, node, &mapping->blocks.at[convs].block, &task->box);
             else
                 lower_tile(&builder, node, &task->box, stores[node->result]);
             finish_job(&builder, &builder.main);

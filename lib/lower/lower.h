@@ -1,5 +1,5 @@
 // Lowers tasks to jobs: runs of kernel calls with the jobs that they wait for. The mapper prices and
-// orders these very jobs, and spat2pim writes them out in that order.
+// constraints these very jobs, and spat2pim writes them out in that order.
 #pragma once
 
 #include "job/mapping.h"
@@ -39,7 +39,7 @@ typedef enum {
     LOWER_UNPLACED, // also takes the tasks' cores as any numbers, a typical link apart
 } Lowering;
 
-Workload *lower_tasks(Arena *arena, const Sched *sched, Lowering how);
+Workload *lower_tasks(Arena *arena, const Mapping *mapping, Lowering how);
 
 // Puts the calls in the order of the turns.
 void follow_turns(Arena *arena, Workload *workload, Turns turns);

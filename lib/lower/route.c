@@ -107,7 +107,7 @@ static bool post_if_cheaper(Builder *builder, Value to, Value from, double sendi
 void route(Builder *builder, Value to, Value from) {
     int sender = builder->pim->buffers.at[from.buffer].core, order[MAX_RANK];
     bool is_one_run = view_is_contiguous(&to.view) && view_is_contiguous(&from.view);
-    if (is_one_run && !builder->sched->routing.posts) {
+    if (is_one_run && !builder->mapping->routing.posts) {
         deliver(builder, OP_SEND, to, from, true);
         return;
     }
@@ -126,7 +126,7 @@ void route(Builder *builder, Value to, Value from) {
         packed_ns = (is_popular(builder, from) ? 0 : packing_ns(builder, sender, as_dense(from), from)) +
                     one.sender_ns + one.receiver_ns + packing_ns(builder, builder->core, to, as_dense(to));
     }
-    if (builder->sched->routing.posts && post_if_cheaper(builder, to, from, MIN(direct_ns, packed_ns)))
+    if (builder->mapping->routing.posts && post_if_cheaper(builder, to, from, MIN(direct_ns, packed_ns)))
         return;
     bool packs = packed_ns < direct_ns;
     if (packs)

@@ -8,14 +8,14 @@ typedef struct {
     int first, count, read, read_step;
 } Sight;
 
-static Sight sight_of(const Reach *reach, const Window *window, int write, int first_tap, int taps) {
-    int output = reach->writes.first + write * reach->writes.pitch, first, end;
-    Window in_patch = {window->size, window->stride, window->dilation, window->pad + reach->reads.first};
-    window_taps(&in_patch, output, run_extent(&reach->reads, 1), &first, &end);
+static Sight sight_of(const AxisAccess *access, const Window *window, int write, int first_tap, int taps) {
+    int output = access->writes.first + write * access->writes.pitch, first, end;
+    Window in_patch = {window->size, window->stride, window->dilation, window->pad + access->reads.first};
+    window_taps(&in_patch, output, positions_extent(&access->reads, 1), &first, &end);
     first = MAX(first, first_tap);
     int position = output * window->stride - in_patch.pad + first * window->dilation;
-    return (Sight){first, MIN(end, first_tap + taps) - first, position / reach->reads.pitch,
-                   window->dilation / reach->reads.pitch};
+    return (Sight){first, MIN(end, first_tap + taps) - first, position / access->reads.pitch,
+                   window->dilation / access->reads.pitch};
 }
 
 static void place_weights(Builder *builder, Matrix *matrix, const Node *node, const Footprint *footprint,

@@ -2,28 +2,19 @@
 #include "place/demand.h"
 
 #include "base/number.h"
+#include "tuning/tuning.h"
 
 #include <math.h>
 
-// The share of an mvmul that each side of a transfer is likely to wait for the other.
-#define WAITING 0.08
-
-// A job is placed in time mostly by its latest start, and a little by the work done before it.
-#define LATENESS 0.75
-#define BY_WORK 0.25
-
-// How much the evenness of each scale of time counts, against that of the whole run.
-#define OVERLAP 0.75
-
-// Where each job lies in the run, from 0 to 1.
+// Guesses when each job runs, from 0 at the start of the run to 1 at its end.
 static float *positions(Arena *arena, const JobGraph *graph, double *total_ns) {
     enum { BINS = 256 };
     const Workload *workload = graph->workload;
     float *position = NEW(arena, float, workload->jobs.count);
     double before[BINS + 2] = {0};
     for (int i = 0; i < workload->jobs.count; i++) {
-        double time = (1 - LATENESS) * graph->head[i] + LATENESS * (graph->length - graph->tail[i]) +
-                      workload->jobs.at[i].ns / 2;
+        double time = (1 - LATEST_START_WEIGHT) * graph->head[i] +
+                      LATEST_START_WEIGHT * (graph->length - graph->tail[i]) + workload->jobs.at[i].ns / 2;
         position[i] = (float)MIN(MAX(time / MAX(graph->length, 1), 0), 1);
         before[(int)(position[i] * BINS) + 1] += workload->jobs.at[i].ns;
     }
@@ -32,8 +23,8 @@ static float *positions(Arena *arena, const JobGraph *graph, double *total_ns) {
     *total_ns = MAX(before[BINS + 1], 1);
     for (int i = 0; i < workload->jobs.count; i++) {
         int bin = (int)(position[i] * BINS);
-        position[i] =
-            (float)((1 - BY_WORK) * position[i] + BY_WORK * (before[bin] + before[bin + 1]) / 2 / *total_ns);
+        position[i] = (float)((1 - WORK_BEFORE_WEIGHT) * position[i] +
+                              WORK_BEFORE_WEIGHT * (before[bin] + before[bin + 1]) / 2 / *total_ns);
     }
     return position;
 }
@@ -50,13 +41,13 @@ static void finish_profile(Profile *profile, double mean_load) {
     for (size_t i = 0; i < PERIODS - 1; i++)
         profile->at[PERIODS + i] = profile->at[2 * i] + profile->at[2 * i + 1];
     for (int periods = PERIODS, i = 0; periods; periods /= 2) {
-        float scale = (float)sqrt(periods * (periods > 1 ? OVERLAP : 1) / (4 * mean_load));
+        float scale = (float)sqrt(periods * (periods > 1 ? SHORT_PERIOD_WEIGHT : 1) / (4 * mean_load));
         for (int end = i + periods; i < end; i++)
             profile->at[i] *= scale;
     }
 }
 
-static void make_ties(Arena *arena, const Workload *workload, float waiting_ns, Demand *demands) {
+static void add_edges(Arena *arena, const Workload *workload, float waiting_ns, Demand *demands) {
     enum { HANDSHAKE_FLITS = 4 }; // both cores wait for a request and a grant
     const Pim *pim = &workload->pim;
     double typical_ns = link_ns(&pim->chip, 0, typical_partner(&pim->chip));
@@ -74,10 +65,10 @@ static void make_ties(Arena *arena, const Workload *workload, float waiting_ns, 
         for (int side = 0; side < 2; side++) {
             Demand *demand = &demands[ends[side]];
             if (2 * pair + side == places.count)
-                PUSH(arena, places, PUSH(arena, demand->ties, (Tie){.worker = ends[!side]}));
-            Tie *tie = &ITEM(demand->ties, ITEM(places, 2 * pair + side));
-            tie->fixed += (float)MAX(job->ns + job->peer_ns + 2 * waiting_ns - flits * typical_ns, 0);
-            tie->flits += (float)flits;
+                PUSH(arena, places, PUSH(arena, demand->edges, (Edge){.worker = ends[!side]}));
+            Edge *edge = &ITEM(demand->edges, ITEM(places, 2 * pair + side));
+            edge->fixed += (float)MAX(job->ns + job->peer_ns + 2 * waiting_ns - flits * typical_ns, 0);
+            edge->flits += (float)flits;
         }
     }
 }
@@ -85,7 +76,8 @@ static void make_ties(Arena *arena, const Workload *workload, float waiting_ns, 
 Demand *measure_demands(Arena *arena, const JobGraph *graph, int cores) {
     const Workload *workload = graph->workload;
     Demand *demands = NEW(arena, Demand, graph->cores);
-    float waiting_ns = (float)(WAITING * cost_mvmul(&workload->pim.chip, workload->pim.target.bits, 1).ns);
+    float waiting_ns =
+        (float)(WAIT_IN_PLACEMENT * cost_mvmul(&workload->pim.chip, workload->pim.target.bits, 1).ns);
     double total_ns;
     const float *position = positions(arena, graph, &total_ns);
     for (int i = 0; i < workload->jobs.count; i++) {
@@ -97,6 +89,6 @@ Demand *measure_demands(Arena *arena, const JobGraph *graph, int cores) {
     }
     for (Demand *demand = demands; demand < demands + graph->cores; demand++)
         finish_profile(&demand->profile, total_ns / cores);
-    make_ties(arena, workload, waiting_ns, demands);
+    add_edges(arena, workload, waiting_ns, demands);
     return demands;
 }

@@ -3,7 +3,7 @@
 
 #include "schedule/rank.h"
 
-enum { PERIODS = 16, FEATURES = 2 * PERIODS, WHOLE_RUN = FEATURES - 2 };
+enum { PERIODS = 16, FEATURES = 2 * PERIODS };
 
 // Work in each of 16 periods of the run, then in each of 8, 4, 2 and 1. Scaled so that the squares of
 // a core with the mean load, spread evenly, add up to about that load.
@@ -11,16 +11,16 @@ typedef struct {
     float at[FEATURES];
 } Profile;
 
-// To another worker. On different cores it costs fixed + flits * the link's time.
+// The traffic with another worker. If they are on different cores, it takes fixed + flits * the link's time.
 typedef struct {
     int worker;
     float fixed, flits;
-} Tie;
+} Edge;
 
 typedef struct {
     Profile profile;
     float ns; // of work
-    ARRAY(Tie) ties;
+    ARRAY(Edge) edges;
 } Demand;
 
 // `graph` has a core for each worker, and `cores` is how many there will be.

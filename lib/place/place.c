@@ -1,36 +1,34 @@
-// Placement minimises the squares of the cores' summed profiles, which evens out the load at every
-// scale of time, plus the time of the transfers. For a pipeline it minimises the squares of the times
-// that each core spends on a round. It starts greedily, and then anneals by moves and swaps.
+// Placement minimises the sum of the squares of the cores' load profiles, which evens out the load at every
+// scale of time, plus the time of the transfers. For a pipeline it evens out the time that each core spends
+// on a round instead. It starts greedily, and then anneals by moves and swaps.
 #include "place/place.h"
 
 #include "base/ranked.h"
+#include "base/search.h"
 #include "plan/latency.h"
 
 #include <math.h>
 
-// The share of a worker's time that it costs to be on a core with another of its node.
-#define RIVALRY 0.3F
-
-enum { NOBODY = -1 };
+enum { NO_WORKER = -1 };
 
 typedef struct {
     Profile load;
     int crossbars;
     Ints residents;
-} Site;
+} CoreLoad;
 
 typedef struct {
     Arena *arena;
     const Chip *chip;
-    Placing placing;
+    PlaceSettings placing;
     const Worker *workers;
     const Demand *demands;
     int cores;
     Ints all;            // the workers' numbers
-    int *pins, *core_of; // per worker: the core that it is ordered to, and that it has; or NO_CORE
-    Site *sites;
+    int *pins, *core_of; // per worker: the core that the plan gives it, and that it has; or NO_CORE
+    CoreLoad *loads;
     float *links;  // the mean of there and back, if the table is small
-    float *starts; // per worker, on the wave
+    float *starts; // per worker: when its layer starts in the latency model
     float mean_ns;
 } Placer;
 
@@ -51,72 +49,74 @@ static inline Profile plus(Profile a, const Profile *b, float sign) {
     return a;
 }
 
-// Of the worker's ties, were it on `core`, except that to `ignored`.
+// The cost of the worker's traffic if it were on `core`, leaving out its traffic with `ignored`.
 static inline float traffic_cost(const Placer *placer, int worker, int core, int ignored) {
     float cost = 0;
-    EACH (tie, placer->demands[worker].ties) {
-        int other = placer->core_of[tie->worker];
-        if (other != core && other != NO_CORE && tie->worker != ignored)
-            cost += tie->fixed + tie->flits * (placer->links ? placer->links[core * placer->cores + other]
-                                                             : (float)link_ns(placer->chip, core, other));
+    EACH (edge, placer->demands[worker].edges) {
+        int other = placer->core_of[edge->worker];
+        if (other != core && other != NO_CORE && edge->worker != ignored)
+            cost += edge->fixed + edge->flits * (placer->links ? placer->links[core * placer->cores + other]
+                                                               : (float)link_ns(placer->chip, core, other));
     }
     return (float)placer->placing.traffic * cost;
 }
 
-// In a pipeline: of a core that loses one worker and gains another.
+// In a pipeline, the cost of a core after it loses one worker and gains another. A round takes the core
+// from its first worker's start to its last one's end, and the cube makes the slowest core count most.
 static float round_cost(const Placer *placer, int core, int lost, int gained) {
-    const Ints *residents = &placer->sites[core].residents;
+    const Ints *residents = &placer->loads[core].residents;
     float ns = 0, first = INFINITY, last = -INFINITY;
     for (int i = -1; i < residents->count; i++) {
         int worker = i < 0 ? gained : residents->at[i];
-        if (worker == NOBODY || worker == lost)
+        if (worker == NO_WORKER || worker == lost)
             continue;
         ns += placer->demands[worker].ns;
         first = MIN(first, placer->starts[worker]);
         last = MAX(last, placer->starts[worker]);
     }
-    float ratio = ns / placer->mean_ns + (float)placer->placing.stretch * MAX(last - first, 0);
+    float ratio = ns / placer->mean_ns + (float)placer->placing.skew * MAX(last - first, 0);
     return ratio * ratio * ratio * placer->mean_ns;
 }
 
 // Workers of one node are busy at the very same time, which the profiles are too coarse to show.
-static float rivalry(const Placer *placer, int worker, int core, int ignored) {
-    int rivals = 0;
-    EACH (resident, placer->sites[core].residents)
-        rivals += placer->workers[*resident].node == placer->workers[worker].node && *resident != worker &&
-                  *resident != ignored;
-    return RIVALRY * (float)rivals * placer->demands[worker].ns;
+static float contention(const Placer *placer, int worker, int core, int ignored) {
+    int siblings = 0;
+    EACH (resident, placer->loads[core].residents)
+        siblings += placer->workers[*resident].node == placer->workers[worker].node && *resident != worker &&
+                    *resident != ignored;
+    return CONTENTION_WEIGHT * (float)siblings * placer->demands[worker].ns;
 }
 
 static float cost_of_joining(const Placer *placer, int worker, int core) {
     return placer->placing.pipelines
-               ? round_cost(placer, core, NOBODY, worker) - round_cost(placer, core, NOBODY, NOBODY)
-               : 2 * dot(&placer->sites[core].load, &placer->demands[worker].profile) +
-                     rivalry(placer, worker, core, NOBODY);
+               ? round_cost(placer, core, NO_WORKER, worker) - round_cost(placer, core, NO_WORKER, NO_WORKER)
+               : 2 * dot(&placer->loads[core].load, &placer->demands[worker].profile) +
+                     contention(placer, worker, core, NO_WORKER);
 }
 
-// What moving `worker` to `core`, in exchange for `other` unless that is NOBODY, would add.
+// What moving `worker` to `core`, in exchange for `other` unless that is NO_WORKER, would add.
 static float cost_of_exchange(const Placer *placer, int worker, int core, int other) {
     int home = placer->core_of[worker];
     float cost = traffic_cost(placer, worker, core, other) - traffic_cost(placer, worker, home, other);
-    if (other != NOBODY)
+    if (other != NO_WORKER)
         cost += traffic_cost(placer, other, home, worker) - traffic_cost(placer, other, core, worker);
     if (placer->placing.pipelines)
-        return cost + round_cost(placer, core, other, worker) - round_cost(placer, core, NOBODY, NOBODY) +
-               round_cost(placer, home, worker, other) - round_cost(placer, home, NOBODY, NOBODY);
-    cost += rivalry(placer, worker, core, other) - rivalry(placer, worker, home, other);
-    if (other != NOBODY)
-        cost += rivalry(placer, other, home, worker) - rivalry(placer, other, core, worker);
+        return cost + round_cost(placer, core, other, worker) -
+               round_cost(placer, core, NO_WORKER, NO_WORKER) + round_cost(placer, home, worker, other) -
+               round_cost(placer, home, NO_WORKER, NO_WORKER);
+    cost += contention(placer, worker, core, other) - contention(placer, worker, home, other);
+    if (other != NO_WORKER)
+        cost += contention(placer, other, home, worker) - contention(placer, other, core, worker);
     const Profile *profile = &placer->demands[worker].profile;
-    Profile moved = other == NOBODY ? *profile : plus(*profile, &placer->demands[other].profile, -1);
-    Profile excess = plus(plus(placer->sites[core].load, &placer->sites[home].load, -1), &moved, 1);
+    Profile moved = other == NO_WORKER ? *profile : plus(*profile, &placer->demands[other].profile, -1);
+    Profile excess = plus(plus(placer->loads[core].load, &placer->loads[home].load, -1), &moved, 1);
     return cost + 2 * dot(&moved, &excess);
 }
 
 static void assign(Placer *placer, int worker, int core) {
     const Profile *profile = &placer->demands[worker].profile;
     if (placer->core_of[worker] != NO_CORE) {
-        Site *old = &placer->sites[placer->core_of[worker]];
+        CoreLoad *old = &placer->loads[placer->core_of[worker]];
         int *entry = old->residents.at;
         while (*entry != worker)
             entry++;
@@ -124,14 +124,14 @@ static void assign(Placer *placer, int worker, int core) {
         old->load = plus(old->load, profile, -1);
         old->crossbars -= placer->workers[worker].crossbars;
     }
-    Site *site = &placer->sites[placer->core_of[worker] = core];
-    PUSH(placer->arena, site->residents, worker);
-    site->load = plus(site->load, profile, 1);
-    site->crossbars += placer->workers[worker].crossbars;
+    CoreLoad *load = &placer->loads[placer->core_of[worker] = core];
+    PUSH(placer->arena, load->residents, worker);
+    load->load = plus(load->load, profile, 1);
+    load->crossbars += placer->workers[worker].crossbars;
 }
 
 static void clear_cores(Placer *placer) {
-    placer->sites = NEW(placer->arena, Site, placer->cores);
+    placer->loads = NEW(placer->arena, CoreLoad, placer->cores);
     EACH (worker, placer->all)
         placer->core_of[*worker] = NO_CORE;
 }
@@ -139,14 +139,13 @@ static void clear_cores(Placer *placer) {
 static int room_for(const Placer *placer, int worker, int core) {
     bool is_allowed = placer->pins[worker] == NO_CORE || placer->pins[worker] == core;
     return is_allowed
-               ? placer->chip->crossbars - placer->sites[core].crossbars - placer->workers[worker].crossbars
+               ? placer->chip->crossbars - placer->loads[core].crossbars - placer->workers[worker].crossbars
                : -1;
 }
 
 // Places those of `workers` that have no core yet, the largest first. With `tightly`, each takes the
 // fullest core that holds it, whatever that costs.
 static bool place_greedily(Placer *placer, Ints workers, bool tightly) {
-    enum { MOST_TRIED = 64 };
     Ranking queue = {0};
     EACH (worker, workers) {
         double ns = tightly ? 0 : placer->demands[*worker].ns,
@@ -157,21 +156,21 @@ static bool place_greedily(Placer *placer, Ints workers, bool tightly) {
     }
     sort_ranking(queue);
     int next = 0;
-    EACH (entrant, queue) {
+    EACH (next_worker, queue) {
         int best = NO_CORE;
         float least = INFINITY;
-        for (int seen = 0, tried = 0; seen < placer->cores && tried < MOST_TRIED; seen++) {
-            int core = (next + seen) % placer->cores, room = room_for(placer, entrant->item, core);
+        for (int seen = 0, tried = 0; seen < placer->cores && tried < MOST_CORES_TRIED; seen++) {
+            int core = (next + seen) % placer->cores, room = room_for(placer, next_worker->item, core);
             if (room < 0)
                 continue;
             tried++;
-            float cost = tightly ? (float)room : cost_of_joining(placer, entrant->item, core);
+            float cost = tightly ? (float)room : cost_of_joining(placer, next_worker->item, core);
             best = cost < least || best == NO_CORE ? core : best;
             least = MIN(least, cost);
         }
         if (best == NO_CORE)
             return false;
-        assign(placer, entrant->item, best);
+        assign(placer, next_worker->item, best);
         next = tightly ? best : best + 1;
     }
     return true;
@@ -179,13 +178,12 @@ static bool place_greedily(Placer *placer, Ints workers, bool tightly) {
 
 // Gives consecutive layers consecutive cores, up to `limit_ns` each. False if the cores run out.
 static bool fill_in_order(Placer *placer, const Ranked *queue, double limit_ns) {
-    enum { OPEN_CORES = 4 };
     clear_cores(placer);
     double ratio = limit_ns / placer->mean_ns, limit = ratio * ratio * ratio * placer->mean_ns;
     for (int i = 0, newest = 0; i < placer->all.count; i++) {
-        int worker = queue[i].item, core = MAX(newest - OPEN_CORES, 0);
+        int worker = queue[i].item, core = MAX(newest - OPEN_PIPELINE_CORES, 0);
         while (core < placer->cores &&
-               (room_for(placer, worker, core) < 0 || round_cost(placer, core, NOBODY, worker) > limit))
+               (room_for(placer, worker, core) < 0 || round_cost(placer, core, NO_WORKER, worker) > limit))
             core++;
         if (core == placer->cores)
             return false;
@@ -202,52 +200,50 @@ static void place_in_ranges(Placer *placer) {
         queue[*worker] = (Ranked){placer->starts[*worker], *worker};
     sort_ranking((Ranking){queue, placer->all.count, 0});
     double fast = placer->mean_ns, slow = SLOWEST * fast;
-    for (int i = 0; i < HALVINGS; i++) {
-        double limit = sqrt(fast * slow);
-        *(fill_in_order(placer, queue, limit) ? &slow : &fast) = limit;
-    }
+    BISECT(limit, fast, slow, HALVINGS, fill_in_order(placer, queue, limit));
     fill_in_order(placer, queue, slow);
 }
 
 static bool may_exchange(const Placer *placer, int worker, int core, int other) {
     int home = placer->core_of[worker];
     if (core == home || core == NO_CORE || placer->pins[worker] != NO_CORE ||
-        (other != NOBODY && placer->pins[other] != NO_CORE))
+        (other != NO_WORKER && placer->pins[other] != NO_CORE))
         return false;
-    int more = placer->workers[worker].crossbars - (other == NOBODY ? 0 : placer->workers[other].crossbars);
-    return MAX(placer->sites[core].crossbars + more, placer->sites[home].crossbars - more) <=
+    int more =
+        placer->workers[worker].crossbars - (other == NO_WORKER ? 0 : placer->workers[other].crossbars);
+    return MAX(placer->loads[core].crossbars + more, placer->loads[home].crossbars - more) <=
            placer->chip->crossbars;
 }
 
 // Mostly any core, but often a partner's.
 static int pick_core(const Placer *placer, int worker, uint64_t *seed) {
     const Demand *demand = &placer->demands[worker];
-    int partner = demand->ties.count && !random_below(seed, 4)
-                      ? demand->ties.at[random_below(seed, demand->ties.count)].worker
+    int partner = demand->edges.count && !random_below(seed, 4)
+                      ? demand->edges.at[random_below(seed, demand->edges.count)].worker
                       : worker;
     return partner == worker || placer->core_of[partner] == NO_CORE ? random_below(seed, placer->cores)
                                                                     : placer->core_of[partner];
 }
 
-// `warmth` is the starting temperature, in squares of a typical worker's profile.
-static void anneal(Placer *placer, Ints workers, double moves_each, double warmth) {
-    enum { TYPICAL_TIES = 16, COOLING = 100, HOPELESS = 8 };
-    double heat = 0, ties = 0;
+// `temperature` is the starting temperature, in squares of a typical worker's profile.
+static void anneal(Placer *placer, Ints workers, double moves_each, double temperature) {
+    enum { TYPICAL_EDGES = 16, HOPELESS = 8 };
+    double heat = 0, edges = 0;
     EACH (worker, workers) {
         const Demand *demand = &placer->demands[*worker];
-        heat += warmth * dot(&demand->profile, &demand->profile) / workers.count;
-        ties += (double)demand->ties.count / workers.count;
+        heat += temperature * dot(&demand->profile, &demand->profile) / workers.count;
+        edges += (double)demand->edges.count / workers.count;
     }
     int64_t moves =
-        placer->cores > 1 ? (int64_t)(moves_each * workers.count / MAX(ties / TYPICAL_TIES, 1)) : 0;
-    double cooling = pow(COOLING, -1 / (double)MAX(moves, 1));
+        placer->cores > 1 ? (int64_t)(moves_each * workers.count / MAX(edges / TYPICAL_EDGES, 1)) : 0;
+    double cooling = pow(ANNEAL_COOLING, -1 / (double)MAX(moves, 1));
     uint64_t seed = placer->placing.seed;
     for (int64_t move = 0; move < moves; move++) {
         int worker = ITEM(workers, random_below(&seed, workers.count)), home = placer->core_of[worker];
         int core = pick_core(placer, worker, &seed);
-        const Ints *there = &placer->sites[core].residents;
+        const Ints *there = &placer->loads[core].residents;
         int pick = random_below(&seed, there->count + 1 + there->count / 2),
-            other = pick < there->count ? there->at[pick] : NOBODY;
+            other = pick < there->count ? there->at[pick] : NO_WORKER;
         heat *= cooling;
         if (!may_exchange(placer, worker, core, other))
             continue;
@@ -255,13 +251,13 @@ static void anneal(Placer *placer, Ints workers, double moves_each, double warmt
         if (cost >= 0 && (cost >= HOPELESS * heat || random_unit(&seed) > exp(-cost / heat)))
             continue;
         assign(placer, worker, core);
-        if (other != NOBODY)
+        if (other != NO_WORKER)
             assign(placer, other, home);
     }
 }
 
 static Placer new_placer(Arena *arena, const Problem *problem, const Tiling *tiling) {
-    const Chip *chip = &tiling->sched.chip;
+    const Chip *chip = &tiling->mapping.chip;
     int count = tiling->workers.count;
     Placer placer = {.arena = arena,
                      .chip = chip,
@@ -270,15 +266,16 @@ static Placer new_placer(Arena *arena, const Problem *problem, const Tiling *til
                      .pins = NEW(arena, int, count),
                      .core_of = NEW(arena, int, count)};
     for (int first = 0, end; first < count; first = end) {
-        const Order *order = &problem->orders[placer.workers[first].node];
+        const Constraint *constraint = &problem->constraints[placer.workers[first].node];
         for (end = first; end < count && placer.workers[end].node == placer.workers[first].node; end++) {
-            placer.pins[end] = end - first < order->cores.count ? order->cores.at[end - first] : NO_CORE;
+            placer.pins[end] =
+                end - first < constraint->cores.count ? constraint->cores.at[end - first] : NO_CORE;
             placer.cores = MAX(placer.cores, placer.pins[end] + 1);
             PUSH(arena, placer.all, end);
         }
-        REQUIRE(!order->cores.count || order->cores.count == end - first,
-                "%s has %d workers but lists %d cores; leave \"cores\" out to have them placed", order->place,
-                end - first, order->cores.count);
+        REQUIRE(!constraint->cores.count || constraint->cores.count == end - first,
+                "%s has %d workers but lists %d cores; leave \"cores\" out to have them placed",
+                constraint->place, end - first, constraint->cores.count);
     }
     clear_cores(&placer);
     return placer;
@@ -305,38 +302,38 @@ static void tabulate_links(Placer *placer) {
 }
 
 Ints place_workers(Arena *arena, const Problem *problem, const Tiling *tiling, const JobGraph *graph,
-                   Placing placing) {
+                   PlaceSettings placing) {
     Placer placer = new_placer(arena_new(arena), problem, tiling);
     placer.placing = placing;
     placer.demands = measure_demands(placer.arena, graph, placer.cores);
     tabulate_links(&placer);
     placer.mean_ns = 1;
     placer.starts = NEW(placer.arena, float, placer.all.count);
-    const Wave *wave = wave_new(placer.arena, problem);
+    const LatencyModel *model = latency_model_new(placer.arena, problem);
     EACH (worker, placer.all) {
         placer.mean_ns += placer.demands[*worker].ns / (float)placer.cores;
-        placer.starts[*worker] = (float)wave_start(wave, placer.workers[*worker].node);
+        placer.starts[*worker] = (float)model_start(model, placer.workers[*worker].node);
     }
 
-    // On a full chip little can move, so the fillers come in once the others have settled.
+    // On a full chip little can move, so the light workers come in once the others have settled.
     Ints busy = {0};
     EACH (worker, placer.all)
         if (placer.pins[*worker] != NO_CORE ||
-            placer.demands[*worker].ns >=
-                FILLER_DENSITY * placer.mean_ns * placer.workers[*worker].crossbars / placer.chip->crossbars)
+            placer.demands[*worker].ns >= LIGHT_WORKER_DENSITY * placer.mean_ns *
+                                              placer.workers[*worker].crossbars / placer.chip->crossbars)
             PUSH(placer.arena, busy, *worker);
-    double warmth = placing.pipelines ? 0.02 : 0.2; // ranges are a good start, and easily lost
+    double temperature = placing.pipelines ? PIPELINE_START_TEMPERATURE : START_TEMPERATURE;
     if (placing.pipelines)
         place_in_ranges(&placer);
     bool packs = place_greedily(&placer, busy, false);
     if (packs)
-        anneal(&placer, busy, placing.moves, warmth);
+        anneal(&placer, busy, placing.moves, temperature);
     if (packs && place_greedily(&placer, placer.all, false)) {
-        anneal(&placer, placer.all, placing.moves / 8.0, warmth / 100);
+        anneal(&placer, placer.all, placing.moves / 8.0, temperature / 100);
     } else {
         clear_cores(&placer);
         place_greedily(&placer, placer.all, true);
-        anneal(&placer, placer.all, placing.moves, warmth);
+        anneal(&placer, placer.all, placing.moves, temperature);
     }
     Ints placed = {arena_copy(arena, placer.core_of, placer.all.count * sizeof(int)), placer.all.count,
                    placer.all.count};

@@ -7,15 +7,15 @@
 typedef struct {
     double traffic; // weight of the time that transfers take
     bool pipelines; // keep each core to one part of the network, so that rounds can overlap
-    double stretch; // if so: weight of the time by which a core's workers are out of step
+    double skew;    // if so: weight of the time by which a core's workers are out of step
     int moves;      // tried per worker
     uint64_t seed;
-} Placing;
+} PlaceSettings;
 
 // Whether the workers fit the cores' crossbars: `tightly` at all, and otherwise with room to choose.
-// Dies if the problem's orders do not suit them.
+// Dies if the problem's constraints do not suit them.
 bool workers_pack(const Problem *problem, const Tiling *tiling, bool tightly);
 
 // For workers that pack. `graph` is of the tiling as it stands, with a core for each worker.
 Ints place_workers(Arena *arena, const Problem *problem, const Tiling *tiling, const JobGraph *graph,
-                   Placing placing);
+                   PlaceSettings placing);

@@ -16,18 +16,18 @@ static int64_t next_count(int64_t count) {
 }
 
 // Even shares of at most `most`, rounded up to whole vectors where that still fits.
-static int even_share(const Subject *conv, int size, int64_t most) {
+static int even_share(const Estimator *conv, int size, int64_t most) {
     int64_t share = ceil_div(size, ceil_div(size, most)), rounded = round_up(share, conv->chip->vector_width);
     return (int)MIN(rounded <= most ? rounded : share, size);
 }
 
-static void add_replica(const Subject *conv, Replica replica, Replicas *replicas) {
+static void add_replica(const Estimator *conv, Replica replica, Replicas *replicas) {
     if (price_replica(conv, &replica))
         PUSH(conv->arena, *replicas, replica);
 }
 
-// The widest shares of the outputs that fit a core, then ever narrower ones.
-static void add_output_shares(const Subject *conv, Replica replica, Replicas *replicas) {
+// Tries the widest share of the output channels that fits a core, and then ever narrower ones.
+static void add_output_shares(const Estimator *conv, Replica replica, Replicas *replicas) {
     const int outputs = replica.space.size[AT_OUTPUT],
               unit = MIN(conv->columns, 2 * conv->chip->vector_width);
     int last = 0;
@@ -49,8 +49,8 @@ static void add_output_shares(const Subject *conv, Replica replica, Replicas *re
     }
 }
 
-// The channels that fill one slice, two, three...
-static void add_input_shares(const Subject *conv, Replica replica, int64_t pixels, int64_t most_slices,
+// Tries the shares of the input channels that fill one slice, two, three, and so on.
+static void add_input_shares(const Estimator *conv, Replica replica, int64_t pixels, int64_t most_slices,
                              Replicas *replicas) {
     int *share = replica.choice.share, per_group = replica.space.size[AT_INPUT], last = 0;
     for (int64_t slices = 1; slices <= most_slices && last < conv->input[3]; slices = next_count(slices)) {
@@ -77,7 +77,7 @@ static void add_input_shares(const Subject *conv, Replica replica, int64_t pixel
     }
 }
 
-static void add_tap_shares(const Subject *conv, const Graph *graph, Block block, Replicas *replicas) {
+static void add_tap_shares(const Estimator *conv, const Graph *graph, Block block, Replicas *replicas) {
     const Window *rows = &conv->node->conv.rows, *columns = &conv->node->conv.columns;
     Replica replica = {.choice = {.block = block}, .space = conv_space(graph, conv->node, &block)};
     bool splits_rows = !block.rows.scatters && block.rows.step == 1;
@@ -86,13 +86,15 @@ static void add_tap_shares(const Subject *conv, const Graph *graph, Block block,
     share[AT_TAP_ROW] = rows->size;
     share[AT_TAP_COLUMN] = columns->size;
     for (;;) {
-        int64_t pixels = (int64_t)block_reach(block.rows, rows, 0, share[AT_TAP_ROW]).reads.count *
-                         block_reach(block.columns, columns, 0, share[AT_TAP_COLUMN]).reads.count;
+        int64_t pixels = (int64_t)block_access(block.rows, rows, 0, share[AT_TAP_ROW]).reads.count *
+                         block_access(block.columns, columns, 0, share[AT_TAP_COLUMN]).reads.count;
         // Wider blocks are for filling slices, not for making more of them.
         int64_t taps = (int64_t)rows->size * columns->size;
         bool is_narrow = block.rows.step == 1 && block.columns.step == 1;
-        add_input_shares(conv, replica, pixels,
-                         MIN(conv->chip->crossbars, is_narrow ? INT_MAX : MIN(taps + 1, 8)), replicas);
+        add_input_shares(
+            conv, replica, pixels,
+            MIN(conv->chip->crossbars, is_narrow ? INT_MAX : MIN(taps + 1, MOST_SLICES_OF_WIDE_BLOCK)),
+            replicas);
         int axis = share[AT_TAP_ROW] > 1 ? AT_TAP_ROW : AT_TAP_COLUMN;
         if (share[axis] == 1 || !(axis == AT_TAP_ROW ? splits_rows : splits_columns))
             return;
@@ -102,8 +104,9 @@ static void add_tap_shares(const Subject *conv, const Graph *graph, Block block,
 
 typedef ARRAY(BlockAxis) BlockAxes;
 
-// `channels` is the least that a patch is worth having of each pixel.
-static BlockAxes list_axes(const Subject *conv, const Window *window, int axis, int most_step,
+// The blocks worth trying along one axis. A step above 1 is tried only while a crossbar can still hold a
+// useful number of channels for each position that the block reads.
+static BlockAxes list_axes(const Estimator *conv, const Window *window, int axis, int most_step,
                            bool only_im2col) {
     int per_group = conv->input[3] / conv->node->conv.groups;
     int channels = conv->node->conv.groups > 1 ? MAX(per_group, MIN(conv->input[3], 8))
@@ -114,7 +117,7 @@ static BlockAxes list_axes(const Subject *conv, const Window *window, int axis, 
              scatters++) {
             BlockAxis option = {scatters, (int)step};
             if (block_is_possible(option, window, conv->input[axis], conv->output[axis]) &&
-                (step == 1 || (int64_t)block_reach(option, window, 0, window->size).reads.count * channels <=
+                (step == 1 || (int64_t)block_access(option, window, 0, window->size).reads.count * channels <=
                                   conv->chip->crossbar_rows))
                 PUSH(conv->arena, axes, option);
         }
@@ -126,48 +129,50 @@ typedef struct {
     double worker_ns, ns, crossbars;
     int largest;
     const Replica *replica;
-} Merit;
+} ReplicaScore;
 
 static int by_time(const void *left, const void *right) {
-    const Merit *a = left, *b = right;
+    const ReplicaScore *a = left, *b = right;
     return a->ns != b->ns ? COMPARE(a->ns, b->ns) : COMPARE(a->replica, b->replica);
 }
 
-// Keeps the replicas that no other beats clearly in time while being as small and as finely divided.
-static int keep_promising(const Subject *conv, Replicas replicas, Merit *merits) {
+// Prunes each replica for which another is clearly faster, needs no more crossbars, and has workers that are
+// no larger and no slower. Returns how many are left, at the start of `scores`.
+static int keep_promising(const Estimator *conv, Replicas replicas, ReplicaScore *scores) {
     for (int i = 0; i < replicas.count; i++) {
         const Replica *replica = &replicas.at[i];
         Candidate one =
             estimate_candidate(conv, replica, 1, (int)MIN(4, replica->space.size[AT_BLOCK_COLUMN]));
-        merits[i] = (Merit){replica->block_ns * replica->space.size[AT_BLOCK_ROW], one.total_ns,
-                            replica->crossbars * replica->parts * replica->fill, replica->crossbars, replica};
+        scores[i] =
+            (ReplicaScore){replica->block_ns * replica->space.size[AT_BLOCK_ROW], one.total_ns,
+                           replica->crossbars * replica->parts * replica->fill, replica->crossbars, replica};
     }
-    qsort(merits, replicas.count, sizeof *merits, by_time);
+    qsort(scores, replicas.count, sizeof *scores, by_time);
     int kept = 0;
     for (int i = 0; i < replicas.count; i++) {
         bool beaten = false;
-        for (const Merit *other = merits; other < merits + kept && !beaten; other++)
-            beaten = other->ns * 1.05 < merits[i].ns && other->crossbars <= merits[i].crossbars &&
-                     other->largest <= merits[i].largest && other->worker_ns <= merits[i].worker_ns;
+        for (const ReplicaScore *other = scores; other < scores + kept && !beaten; other++)
+            beaten = other->ns * CLEARLY_FASTER < scores[i].ns && other->crossbars <= scores[i].crossbars &&
+                     other->largest <= scores[i].largest && other->worker_ns <= scores[i].worker_ns;
         if (!beaten)
-            merits[kept++] = merits[i];
+            scores[kept++] = scores[i];
     }
     return kept;
 }
 
-static Candidates candidates_of(Arena *arena, Subject *conv, const Graph *graph, bool only_im2col) {
-    enum { TALLEST_STEP = 4 };
+static Candidates candidates_of(Arena *arena, Estimator *conv, const Graph *graph, bool only_im2col) {
     conv->arena = arena_new(arena);
-    BlockAxes rows = list_axes(conv, &conv->node->conv.rows, 1, only_im2col ? 1 : TALLEST_STEP, only_im2col);
+    BlockAxes rows =
+        list_axes(conv, &conv->node->conv.rows, 1, only_im2col ? 1 : TALLEST_BLOCK_STEP, only_im2col);
     BlockAxes columns = list_axes(conv, &conv->node->conv.columns, 2, only_im2col ? 1 : INT_MAX, only_im2col);
     Replicas replicas = {0};
     EACH (y, rows)
         EACH (x, columns)
             add_tap_shares(conv, graph, (Block){.rows = *y, .columns = *x}, &replicas);
-    Merit *merits = NEW(conv->arena, Merit, replicas.count);
+    ReplicaScore *scores = NEW(conv->arena, ReplicaScore, replicas.count);
     Candidates candidates = {0};
-    for (int i = 0, kept = keep_promising(conv, replicas, merits); i < kept; i++) {
-        const Replica *replica = merits[i].replica;
+    for (int i = 0, kept = keep_promising(conv, replicas, scores); i < kept; i++) {
+        const Replica *replica = scores[i].replica;
         int samples = replica->space.size[AT_SAMPLE], blocks = replica->space.size[AT_BLOCK_COLUMN];
         double most_lanes = MAX(1, 2.0 * conv->chip->cores / replica->parts);
         for (int64_t lanes = 1; (double)lanes <= MIN(samples, most_lanes); lanes = next_count(lanes)) {
@@ -184,65 +189,67 @@ static Candidates candidates_of(Arena *arena, Subject *conv, const Graph *graph,
     return candidates;
 }
 
-static Candidate ordered_candidate(const Subject *conv, const Graph *graph, const Order *order) {
-    Replica replica = {.choice = order->choice, .space = conv_space(graph, conv->node, &order->choice.block)};
+static Candidate constrained_candidate(const Estimator *conv, const Graph *graph,
+                                       const Constraint *constraint) {
+    Replica replica = {.choice = constraint->choice,
+                       .space = conv_space(graph, conv->node, &constraint->choice.block)};
     REQUIRE(price_replica(conv, &replica), "%s: one worker needs more than a core's %d crossbars",
-            order->place, conv->chip->crossbars);
-    return estimate_candidate(conv, &replica, order->choice.sample_lanes, order->choice.strips);
+            constraint->place, conv->chip->crossbars);
+    return estimate_candidate(conv, &replica, constraint->choice.sample_lanes, constraint->choice.strips);
 }
 
 // The nodes whose tasks follow a conv's tiles, and so land on its workers.
 typedef struct {
     int nodes;
     double ns;
-} Followers;
+} Consumers;
 
-static Followers *find_followers(Arena *arena, const Problem *problem) {
-    const Graph *graph = &problem->sched.graph;
-    Followers *followers = NEW(arena, Followers, graph->nodes.count);
+static Consumers *find_consumers(Arena *arena, const Problem *problem) {
+    const Graph *graph = &problem->mapping.graph;
+    Consumers *consumers = NEW(arena, Consumers, graph->nodes.count);
     int *conv_of = NEW(arena, int, graph->tensors.count); // plus one
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = &graph->nodes.at[i];
         const Operand *main = node->kind == NODE_MATMUL ? NULL : main_input(graph, node);
         int conv = conv_of[node->result] = node->kind == NODE_CONV ? i + 1 : main ? conv_of[main->tensor] : 0;
         if (conv && node->kind != NODE_CONV && node->kind != NODE_COPY) {
-            followers[conv - 1].nodes++;
-            followers[conv - 1].ns += vector_work_ns(&problem->sched, node);
+            consumers[conv - 1].nodes++;
+            consumers[conv - 1].ns += vector_work_ns(&problem->mapping, node);
         }
     }
-    return followers;
+    return consumers;
 }
 
 Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2col) {
-    const Graph *graph = &problem->sched.graph;
+    const Graph *graph = &problem->mapping.graph;
     Candidates *lists = NEW(arena, Candidates, graph->nodes.count);
-    const Followers *followers = find_followers(arena, problem);
-    Subject conv = price_chip(&problem->sched);
+    const Consumers *consumers = find_consumers(arena, problem);
+    Estimator conv = estimator_new(&problem->mapping);
     Interner kinds = {.arena = arena};
     Ints examples = {0};
     for (int i = 0; i < graph->nodes.count; i++) {
-        if (problem->leaders[i] != i)
+        if (problem->representatives[i] != i)
             continue;
         conv.node = &graph->nodes.at[i];
         const Shape *result = result_shape(graph, conv.node);
         conv.input = conv.node->inputs.at->view.size;
         conv.output = result->size;
-        conv.members = problem->members[i];
-        conv.followers = MAX(followers[i].nodes, 1);
-        conv.finish_ns = followers[i].ns / VOLUME(*result);
+        conv.sharers = problem->sharers[i];
+        conv.consumers = MAX(consumers[i].nodes, 1);
+        conv.finish_ns = consumers[i].ns / VOLUME(*result);
         struct {
             Conv conv;
             Shape result;
-            int input[4], operands, members, followers, finish;
+            int input[4], operands, sharers, consumers, finish;
         } key = {conv.node->conv,
                  *result,
                  {conv.input[0], conv.input[1], conv.input[2], conv.input[3]},
                  conv.node->inputs.count,
-                 conv.members,
-                 conv.followers,
+                 conv.sharers,
+                 conv.consumers,
                  (int)MIN(conv.finish_ns / conv.wider.ns * 32, INT_MAX)};
-        if (problem->orders[i].place) {
-            PUSH(arena, lists[i], ordered_candidate(&conv, graph, &problem->orders[i]));
+        if (problem->constraints[i].place) {
+            PUSH(arena, lists[i], constrained_candidate(&conv, graph, &problem->constraints[i]));
             continue;
         }
         int kind = intern(&kinds, &key, sizeof key);

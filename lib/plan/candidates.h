@@ -3,17 +3,17 @@
 
 #include "plan/plan.h"
 
-// The figures cover all members of the conv's family.
+// The figures cover all convs that share the workers.
 typedef struct {
     Choice choice;
     int worker_crossbars; // of the largest worker
     float crossbars, workers, tasks, pj;
-    float total_ns;  // on all workers together
-    float worker_ns; // on the busiest
-    float delay_ns;  // from an input row to the output row that it completes
-    float crowding;  // the share of local memory that one worker's rows take
+    float total_ns;     // on all workers together
+    float worker_ns;    // on the busiest
+    float delay_ns;     // from an input row to the output row that it completes
+    float memory_share; // one worker's rows, as a share of the budget of a task
 } Candidate;
 typedef ARRAY(Candidate) Candidates;
 
-// Per node; only leaders have any. Convs of equal sizes share one list.
+// Per node; only representatives have any. Convs of equal sizes share one list.
 Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2col);

@@ -1,37 +1,38 @@
-// Each conv minimises its own cost plus a price per crossbar, and the price rises until all fit. The
-// costs come from the wave model near the last choices, so the whole is repeated until it settles.
+// Choosing one candidate for each conv within the chip's crossbars is a multiple-choice knapsack, solved by
+// Lagrangian relaxation: each conv minimises its cost plus a price per crossbar, and the price rises until
+// all fit. The costs are the latency model's slopes at the last choices, so the whole is repeated a few
+// times.
 #include "plan/choose.h"
 
 #include "base/number.h"
+#include "base/search.h"
 #include "plan/latency.h"
 
 #include <math.h>
 
-// How far to believe the wave model that work is free where the chip has idle cores.
-#define TRUST 0.2
-
 typedef struct {
     float cost, crossbars;
     const Candidate *candidate;
-} Offer;
+} FrontierPoint;
 
-// One conv's candidates that are the cheapest with so few crossbars, by rising crossbars.
+// The Pareto frontier of one conv's candidates: each point needs more crossbars than the last, and costs
+// less.
 typedef struct {
     int node;
     int largest; // crossbars of a worker
-    ARRAY(Offer) offers;
+    ARRAY(FrontierPoint) points;
     int taken;
-} Bidder;
+} Frontier;
 
 typedef struct {
     Arena *arena;
     const Problem *problem;
     const Candidates *lists;
-    Preferences preferences;
+    CostWeights weights;
     double ideal_ns, ns_per_pj;
     double reserve; // crossbars left free, so that the workers pack
-    ARRAY(Bidder) bidders;
-} Auction;
+    ARRAY(Frontier) frontiers;
+} Knapsack;
 
 static double least_of(Candidates list, size_t member) {
     double least = list.count ? INFINITY : 0;
@@ -42,7 +43,7 @@ static double least_of(Candidates list, size_t member) {
 
 static double least_sum(const Problem *problem, const Candidates *lists, size_t member) {
     double sum = 0;
-    for (int i = 0; i < problem->sched.graph.nodes.count; i++)
+    for (int i = 0; i < problem->mapping.graph.nodes.count; i++)
         sum += least_of(lists[i], member);
     return sum;
 }
@@ -53,151 +54,155 @@ double fewest_crossbars(const Problem *problem, const Candidates *lists) {
 
 double ideal_ns(const Problem *problem, const Candidates *lists) {
     double ns = least_sum(problem, lists, offsetof(Candidate, total_ns));
-    EACH (node, problem->sched.graph.nodes)
-        ns += node->kind == NODE_MATMUL ? vector_work_ns(&problem->sched, node) : 0;
-    return ns / problem->sched.chip.cores;
+    EACH (node, problem->mapping.graph.nodes)
+        ns += node->kind == NODE_MATMUL ? vector_work_ns(&problem->mapping, node) : 0;
+    return ns / problem->mapping.chip.cores;
 }
 
-static int largest_worker(const Auction *auction, Candidates list) {
-    const Chip *chip = &auction->problem->sched.chip;
-    int smallest = INT_MAX, largest = (int)ceil(auction->preferences.largest * chip->crossbars);
+static int largest_worker(const Knapsack *knapsack, Candidates list) {
+    const Chip *chip = &knapsack->problem->mapping.chip;
+    int smallest = INT_MAX, largest = (int)ceil(knapsack->weights.largest * chip->crossbars);
     EACH (candidate, list)
         smallest = MIN(smallest, candidate->worker_crossbars);
-    // Fillers take the room that the others leave, so what each core may waste must be in reserve.
+    // Light workers are placed last, in the room that the others leave. So they must be no larger than one
+    // core's part of the reserve.
     double density =
         least_of(list, offsetof(Candidate, total_ns)) / least_of(list, offsetof(Candidate, crossbars));
-    if (density < FILLER_DENSITY * auction->ideal_ns / chip->crossbars)
-        largest = (int)MIN(largest, 1 + floor(auction->reserve / chip->cores));
+    if (density < LIGHT_WORKER_DENSITY * knapsack->ideal_ns / chip->crossbars)
+        largest = (int)MIN(largest, 1 + floor(knapsack->reserve / chip->cores));
     return MAX(largest, smallest);
 }
 
-static double cost_of(const Auction *auction, const Candidate *candidate, Blame blame) {
-    const Preferences *preferences = &auction->preferences;
-    double work = (1 - TRUST) / auction->problem->sched.chip.cores + TRUST * blame.work;
-    double cost = work * candidate->total_ns +
-                  raised(candidate->worker_ns / blame.pace_ns) * blame.pace_ns / WAVE_NORM +
-                  preferences->delay * candidate->delay_ns + auction->ns_per_pj * candidate->pj +
-                  preferences->tasks * auction->ideal_ns * candidate->tasks;
-    return MIN(cost * MAX(1, candidate->crowding * 16), 1e30);
+static double cost_of(const Knapsack *knapsack, const Candidate *candidate, Sensitivity sensitivity) {
+    const CostWeights *weights = &knapsack->weights;
+    double work = (1 - LATENCY_MODEL_TRUST) / knapsack->problem->mapping.chip.cores +
+                  LATENCY_MODEL_TRUST * sensitivity.work;
+    double cost =
+        work * candidate->total_ns +
+        fourth_power(candidate->worker_ns / sensitivity.frame_ns) * sensitivity.frame_ns / LATENCY_NORM +
+        weights->delay * candidate->delay_ns + knapsack->ns_per_pj * candidate->pj +
+        weights->tasks * knapsack->ideal_ns * candidate->tasks;
+    return MIN(cost * MAX(1, candidate->memory_share), 1e30);
 }
 
-static void make_offers(const Auction *auction, Bidder *bidder, Blame blame) {
-    bidder->offers.count = 0;
-    EACH (candidate, auction->lists[bidder->node]) {
-        if (candidate->worker_crossbars > bidder->largest)
+static void find_frontier(const Knapsack *knapsack, Frontier *frontier, Sensitivity sensitivity) {
+    frontier->points.count = 0;
+    EACH (candidate, knapsack->lists[frontier->node]) {
+        if (candidate->worker_crossbars > frontier->largest)
             continue;
-        Offer offer = {(float)cost_of(auction, candidate, blame), candidate->crossbars, candidate};
-        int at = bidder->offers.count;
-        while (at && bidder->offers.at[at - 1].crossbars > offer.crossbars)
+        FrontierPoint point = {(float)cost_of(knapsack, candidate, sensitivity), candidate->crossbars,
+                               candidate};
+        int at = frontier->points.count;
+        while (at && frontier->points.at[at - 1].crossbars > point.crossbars)
             at--;
-        if (at && bidder->offers.at[at - 1].cost <= offer.cost)
+        if (at && frontier->points.at[at - 1].cost <= point.cost)
             continue;
-        at -= at && bidder->offers.at[at - 1].crossbars == offer.crossbars;
+        at -= at && frontier->points.at[at - 1].crossbars == point.crossbars;
         int beaten = at;
-        while (beaten < bidder->offers.count && bidder->offers.at[beaten].cost >= offer.cost)
+        while (beaten < frontier->points.count && frontier->points.at[beaten].cost >= point.cost)
             beaten++;
-        RESERVE(auction->arena, bidder->offers, 1);
-        memmove(bidder->offers.at + at + 1, bidder->offers.at + beaten,
-                (bidder->offers.count - beaten) * sizeof offer);
-        bidder->offers.count += at + 1 - beaten;
-        bidder->offers.at[at] = offer;
+        RESERVE(knapsack->arena, frontier->points, 1);
+        memmove(frontier->points.at + at + 1, frontier->points.at + beaten,
+                (frontier->points.count - beaten) * sizeof point);
+        frontier->points.count += at + 1 - beaten;
+        frontier->points.at[at] = point;
     }
 }
 
 // Returns the crossbars used.
-static double take_at_price(Auction *auction, double price) {
+static double take_at_price(Knapsack *knapsack, double price) {
     double crossbars = 0;
-    EACH (bidder, auction->bidders) {
-        const Offer *best = bidder->offers.at;
-        EACH (offer, bidder->offers)
-            best = best->cost - offer->cost > price * (offer->crossbars - best->crossbars) ? offer : best;
-        bidder->taken = (int)(best - bidder->offers.at);
+    EACH (frontier, knapsack->frontiers) {
+        const FrontierPoint *best = frontier->points.at;
+        EACH (point, frontier->points)
+            best = best->cost - point->cost > price * (point->crossbars - best->crossbars) ? point : best;
+        frontier->taken = (int)(best - frontier->points.at);
         crossbars += best->crossbars;
     }
     return crossbars;
 }
 
 // Buys the upgrade that saves most per crossbar, if any fits. Returns the crossbars that it took.
-static double upgrade(Auction *auction, double budget) {
-    Bidder *best = NULL;
-    int best_offer = 0;
+static double upgrade(Knapsack *knapsack, double budget) {
+    Frontier *best = NULL;
+    int best_point = 0;
     double best_rate = 0, spent = 0;
-    EACH (bidder, auction->bidders) {
-        const Offer *offers = bidder->offers.at, *now = &offers[bidder->taken];
-        for (int next = bidder->taken + 1;
-             next < bidder->offers.count && offers[next].crossbars - now->crossbars <= budget; next++) {
-            double more = offers[next].crossbars - now->crossbars,
-                   rate = (now->cost - offers[next].cost) / more;
+    EACH (frontier, knapsack->frontiers) {
+        const FrontierPoint *points = frontier->points.at, *now = &points[frontier->taken];
+        for (int next = frontier->taken + 1;
+             next < frontier->points.count && points[next].crossbars - now->crossbars <= budget; next++) {
+            double more = points[next].crossbars - now->crossbars,
+                   rate = (now->cost - points[next].cost) / more;
             if (rate > best_rate) {
-                best = bidder;
-                best_offer = next;
+                best = frontier;
+                best_point = next;
                 best_rate = rate;
                 spent = more;
             }
         }
     }
     if (best)
-        best->taken = best_offer;
+        best->taken = best_point;
     return spent;
 }
 
-static bool hold_auction(Auction *auction) {
-    enum { HALVINGS = 14, UPGRADES = 32 };
-    const Chip *chip = &auction->problem->sched.chip;
-    double capacity = (double)chip->cores * chip->crossbars, cheap = 1e-6, dear = 1e31;
-    double fewest = take_at_price(auction, dear), budget = MAX(capacity - auction->reserve, fewest);
-    for (int i = 0; i < HALVINGS; i++) {
-        double price = sqrt(cheap * dear);
-        *(take_at_price(auction, price) > budget ? &cheap : &dear) = price;
+static bool solve_knapsack(Knapsack *knapsack) {
+    enum { HALVINGS = 14 };
+    const Chip *chip = &knapsack->problem->mapping.chip;
+    double capacity = (double)chip->cores * chip->crossbars, low_price = 1e-6, high_price = 1e31;
+    double fewest = take_at_price(knapsack, high_price), budget = MAX(capacity - knapsack->reserve, fewest);
+    BISECT(price, low_price, high_price, HALVINGS, take_at_price(knapsack, price) <= budget);
+    budget -= take_at_price(knapsack, high_price);
+    for (int i = 0; i < MOST_UPGRADES; i++) {
+        double spent = upgrade(knapsack, budget);
+        if (spent == 0)
+            break;
+        budget -= spent;
     }
-    budget -= take_at_price(auction, dear);
-    double spent = 1;
-    for (int i = 0; i < UPGRADES && spent > 0; i++)
-        budget -= spent = upgrade(auction, budget);
     return fewest <= capacity + 0.5;
 }
 
-double choose_candidates(const Problem *problem, const Candidates *lists, Preferences preferences,
+double choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
                          Choice *choices) {
-    enum { ROUNDS = 5 };
-    const Chip *chip = &problem->sched.chip;
-    int nodes = problem->sched.graph.nodes.count;
+    const Chip *chip = &problem->mapping.chip;
+    int nodes = problem->mapping.graph.nodes.count;
     Arena *arena = arena_new(NULL);
-    Auction auction = {.arena = arena,
-                       .problem = problem,
-                       .lists = lists,
-                       .preferences = preferences,
-                       .ideal_ns = ideal_ns(problem, lists)};
+    Knapsack knapsack = {.arena = arena,
+                         .problem = problem,
+                         .lists = lists,
+                         .weights = weights,
+                         .ideal_ns = ideal_ns(problem, lists)};
     double least_pj =
-        least_sum(problem, lists, offsetof(Candidate, pj)) + static_mw(chip, chip->cores) * auction.ideal_ns;
-    auction.ns_per_pj = preferences.energy * auction.ideal_ns / MAX(least_pj, 1);
-    auction.ns_per_pj = MIN(auction.ns_per_pj,
-                            1 / MAX(static_mw(chip, chip->cores), 1e-9)); // beyond this, waiting costs more
+        least_sum(problem, lists, offsetof(Candidate, pj)) + static_mw(chip, chip->cores) * knapsack.ideal_ns;
+    knapsack.ns_per_pj = weights.energy * knapsack.ideal_ns / MAX(least_pj, 1);
+    knapsack.ns_per_pj = MIN(knapsack.ns_per_pj,
+                             1 / MAX(static_mw(chip, chip->cores), 1e-9)); // beyond this, waiting costs more
     double spare = (double)chip->cores * chip->crossbars - fewest_crossbars(problem, lists);
-    auction.reserve = MAX((1 - preferences.fill) * spare, MIN(chip->cores, spare / 2));
-    Blame *blames = NEW(arena, Blame, nodes), *fresh = NEW(arena, Blame, nodes);
+    knapsack.reserve = MAX((1 - weights.fill) * spare, MIN(chip->cores, spare / 2));
+    Sensitivity *sensitivities = NEW(arena, Sensitivity, nodes), *fresh = NEW(arena, Sensitivity, nodes);
     for (int i = 0; i < nodes; i++) {
-        blames[i] = (Blame){1.0 / chip->cores, auction.ideal_ns / preferences.haste / 2};
+        sensitivities[i] = (Sensitivity){1.0 / chip->cores, knapsack.ideal_ns / weights.worker_time / 2};
         if (lists[i].count)
-            PUSH(arena, auction.bidders, (Bidder){.node = i, .largest = largest_worker(&auction, lists[i])});
+            PUSH(arena, knapsack.frontiers,
+                 (Frontier){.node = i, .largest = largest_worker(&knapsack, lists[i])});
     }
-    Wave *wave = wave_new(arena, problem);
+    LatencyModel *model = latency_model_new(arena, problem);
     const Candidate **chosen = NEW(arena, const Candidate *, nodes);
     bool fits = true;
     double latency = 0;
-    for (int round = 0; round < ROUNDS && fits; round++) {
-        EACH (bidder, auction.bidders)
-            make_offers(&auction, bidder, blames[bidder->node]);
-        fits = hold_auction(&auction);
-        EACH (bidder, auction.bidders) {
-            chosen[bidder->node] = bidder->offers.at[bidder->taken].candidate;
-            choices[bidder->node] = chosen[bidder->node]->choice;
+    for (int pass = 0; pass < CHOICE_PASSES && fits; pass++) {
+        EACH (frontier, knapsack.frontiers)
+            find_frontier(&knapsack, frontier, sensitivities[frontier->node]);
+        fits = solve_knapsack(&knapsack);
+        EACH (frontier, knapsack.frontiers) {
+            chosen[frontier->node] = frontier->points.at[frontier->taken].candidate;
+            choices[frontier->node] = chosen[frontier->node]->choice;
         }
-        latency = wave_blame(wave, chosen, preferences.haste, fresh);
-        EACH (bidder, auction.bidders) {
-            Blame *blame = &blames[bidder->node], now = fresh[bidder->node];
-            *blame = (Blame){(blame->work + now.work) / 2,
-                             round ? sqrt(blame->pace_ns * now.pace_ns) : now.pace_ns};
+        latency = model_latency(model, chosen, weights.worker_time, fresh);
+        EACH (frontier, knapsack.frontiers) {
+            Sensitivity *sensitivity = &sensitivities[frontier->node], now = fresh[frontier->node];
+            *sensitivity = (Sensitivity){(sensitivity->work + now.work) / 2,
+                                         pass ? sqrt(sensitivity->frame_ns * now.frame_ns) : now.frame_ns};
         }
     }
     arena_free(arena);

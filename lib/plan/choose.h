@@ -5,22 +5,21 @@
 
 // What the choice minimises: the time of all work spread over the cores, plus these.
 typedef struct {
-    double delay;   // weight of each layer's delay
-    double haste;   // of its busiest worker's time; see wave.h
-    double energy;  // of the relative energy
-    double tasks;   // of each task, as a share of the ideal time: tasks cost compile time
-    double fill;    // the share of the spare crossbars that may be used
-    double largest; // the share of a core's crossbars that one worker may take
-} Preferences;
+    double delay;       // weight of each layer's delay
+    double worker_time; // weight of the time of each layer's busiest worker; see latency.h
+    double energy;      // weight of the energy, relative to the least possible
+    double tasks;       // weight of each task, as a share of the ideal time: tasks cost compile time
+    double fill;        // the share of the spare crossbars that may be used
+    double largest;     // the share of a core's crossbars that one worker may take
+} CostWeights;
 
 // Returns a rough latency, which is infinite if even the smallest choices need more crossbars than the chip
 // has.
-double choose_candidates(const Problem *problem, const Candidates *lists, Preferences preferences,
+double choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
                          Choice *choices);
 
-// The same for GOAL_THROUGHPUT, where `haste` weighs the delay and `fill` is the share of the cores.
-double choose_pipeline(const Problem *problem, const Candidates *lists, Preferences preferences,
-                       Choice *choices);
+// The same for GOAL_THROUGHPUT, where `worker_time` weighs the delay and `fill` is the share of the cores.
+double choose_pipeline(const Problem *problem, const Candidates *lists, CostWeights weights, Choice *choices);
 
 double fewest_crossbars(const Problem *problem, const Candidates *lists);
 

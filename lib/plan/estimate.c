@@ -2,48 +2,45 @@
 #include "plan/estimate.h"
 
 #include "base/number.h"
+#include "lower/lower.h"
 
 #include <math.h>
 
-#define MESSAGES_PER_ROW 1.5 // of the input: strips seldom line up with those of the layer before
-#define MEETING 0.05         // the share of an mvmul that two cores lose in meeting
-#define OVERLAP_GROWTH 0.2   // an mvmul holds its core for rob_size to the minus this of its time
-
-Subject price_chip(const Sched *sched) {
+Estimator estimator_new(const Mapping *mapping) {
     enum { LONG = 1024 };
-    const Chip *chip = &sched->chip;
-    int bits = sched->target.bits, partner = typical_partner(chip);
+    const Chip *chip = &mapping->chip;
+    int bits = mapping->target.bits, partner = typical_partner(chip);
     Cost none = cost_mvmul(chip, bits, 0), one = cost_mvmul(chip, bits, 1);
     MessageCost empty = cost_message(chip, 0, partner, 1),
                 full = cost_message(chip, 0, partner, LONG * bits / 8);
-    return (Subject){.chip = chip,
-                     .bits = bits,
-                     .columns = chip_columns(chip, bits),
-                     .memory = (double)local_elements(sched),
-                     .mvmul = none,
-                     .wider = {one.ns - none.ns, one.pj - none.pj},
-                     .hidden_ns = unattended_ns(chip, bits) * (1 - pow(chip->rob_size, -OVERLAP_GROWTH)),
-                     .meeting_ns = MEETING * one.ns,
-                     .message_ns = empty.sender_ns + empty.receiver_ns,
-                     .element_ns = (full.sender_ns + full.receiver_ns) / LONG,
-                     .element_pj = full.pj / LONG};
+    return (Estimator){.chip = chip,
+                       .bits = bits,
+                       .columns = chip_columns(chip, bits),
+                       .budget = memory_budget(chip, &mapping->target),
+                       .mvmul = none,
+                       .wider = {one.ns - none.ns, one.pj - none.pj},
+                       .hidden_ns = unattended_ns(chip, bits) * (1 - pow(chip->rob_size, -OVERLAP_EXPONENT)),
+                       .rendezvous_ns = WAIT_IN_ESTIMATE * one.ns,
+                       .message_ns = empty.sender_ns + empty.receiver_ns,
+                       .element_ns = (full.sender_ns + full.receiver_ns) / LONG,
+                       .element_pj = full.pj / LONG};
 }
 
-static double vector_ns(const Subject *conv, double length) {
+static double vector_ns(const Estimator *conv, double length) {
     return cost_vector(conv->chip, conv->bits, (int)MIN(length, INT_MAX / 8), 2).ns;
 }
 
-static double move_ns(const Subject *conv, double length) {
+static double move_ns(const Estimator *conv, double length) {
     return cost_move(conv->chip, (int64_t)length * (conv->bits / 8)).ns;
 }
 
-static Footprint footprint_of(const Subject *conv, const Choice *choice) {
+static Footprint footprint_of(const Estimator *conv, const Choice *choice) {
     Box box = box_of(MAX_RANK, choice->share);
     return block_footprint(conv->node, &choice->block, &box, conv->chip->crossbar_rows);
 }
 
 // The last share along an axis may be smaller than the others.
-static double fill_along(const Subject *conv, const Replica *replica, int axis) {
+static double fill_along(const Estimator *conv, const Replica *replica, int axis) {
     int size = replica->space.size[axis], share = replica->choice.share[axis],
         parts = (int)ceil_div(size, share);
     if (size % share == 0)
@@ -56,7 +53,7 @@ static double fill_along(const Subject *conv, const Replica *replica, int axis) 
            parts;
 }
 
-bool price_replica(const Subject *conv, Replica *replica) {
+bool price_replica(const Estimator *conv, Replica *replica) {
     const Footprint *footprint = &replica->footprint;
     replica->footprint = footprint_of(conv, &replica->choice);
     int64_t crossbars = 0;
@@ -73,8 +70,8 @@ bool price_replica(const Subject *conv, Replica *replica) {
         replica->block_pj += conv->mvmul.pj + (double)wide * conv->wider.pj;
     }
     if (!reads_in_place(footprint)) {
-        const Run *columns = &footprint->columns.reads;
-        int runs = columns->pitch == run_grain(columns) ? 1 : columns->count;
+        const Positions *columns = &footprint->columns.reads;
+        int runs = columns->pitch == positions_grain(columns) ? 1 : columns->count;
         replica->block_ns += footprint->rows.reads.count * runs *
                              move_ns(conv, (double)columns->count / runs * footprint->inputs);
     }
@@ -92,28 +89,28 @@ bool price_replica(const Subject *conv, Replica *replica) {
 }
 
 // Both cores' time for `elements` in `messages`.
-static double transfer_ns(const Subject *conv, double messages, double elements) {
-    return messages * (conv->message_ns + conv->meeting_ns) + elements * conv->element_ns;
+static double transfer_ns(const Estimator *conv, double messages, double elements) {
+    return messages * (conv->message_ns + conv->rendezvous_ns) + elements * conv->element_ns;
 }
 
-Candidate estimate_candidate(const Subject *conv, const Replica *replica, int sample_lanes, int strips) {
+Candidate estimate_candidate(const Estimator *conv, const Replica *replica, int sample_lanes, int strips) {
     const Footprint *footprint = &replica->footprint;
-    const Reach *y = &footprint->rows, *x = &footprint->columns;
+    const AxisAccess *y = &footprint->rows, *x = &footprint->columns;
     const int *space = replica->space.size;
     double blocks = (double)space[AT_BLOCK_COLUMN] / strips, most_blocks = ceil(blocks);
-    int grain = run_grain(&x->reads);
+    int grain = positions_grain(&x->reads);
 
     // One task: new rows come in, and finished rows go to their owners.
-    double pixels =
-        MIN(((blocks - 1) * x->reads.advance + run_extent(&x->reads, 1) - 1) / grain + 1, conv->input[2]);
+    double pixels = MIN(((blocks - 1) * x->reads.advance + positions_extent(&x->reads, 1) - 1) / grain + 1,
+                        conv->input[2]);
     double rows_in = MIN(y->reads.count, ceil((double)y->reads.advance / y->reads.pitch));
     double brought = pixels * footprint->inputs;
-    double in_ns = transfer_ns(conv, MESSAGES_PER_ROW, brought);
+    double in_ns = transfer_ns(conv, MESSAGES_PER_INPUT_ROW, brought);
     if (footprint->inputs < MIN(conv->input[3], conv->chip->crossbar_rows))
         in_ns += pixels * move_ns(conv, footprint->inputs);
     double made = (double)conv->output[2] / strips * footprint->outputs;
-    double halo =
-        (double)(run_extent(&x->writes, 1) - x->writes.advance) * footprint->outputs * (strips - 1) / strips;
+    double halo = (double)(positions_extent(&x->writes, 1) - x->writes.advance) * footprint->outputs *
+                  (strips - 1) / strips;
     double summed = made * (replica->sum_parts - 1) / replica->sum_parts + halo;
     double messages = (replica->sum_parts > 1) + (halo > 0 ? 2.0 * (strips - 1) / strips : 0);
     double out_ns = transfer_ns(conv, messages, summed) + (summed > 0 ? vector_ns(conv, summed) : 0) +
@@ -122,15 +119,15 @@ Candidate estimate_candidate(const Subject *conv, const Replica *replica, int sa
     double task_ns = blocks * replica->block_ns + traffic_ns, longest_ns = task_ns * most_blocks / blocks;
 
     double workers = replica->parts * sample_lanes * strips;
-    double rows = (double)conv->members * space[AT_BLOCK_ROW],
+    double rows = (double)conv->sharers * space[AT_BLOCK_ROW],
            tasks = rows * space[AT_SAMPLE] * replica->parts * strips;
-    double held = y->reads.count * brought + (double)run_extent(&y->writes, 1) * (made + halo);
+    double held = y->reads.count * brought + (double)positions_extent(&y->writes, 1) * (made + halo);
     Candidate candidate = {
         .choice = replica->choice,
         .worker_crossbars = replica->crossbars,
         .crossbars = (float)(workers * replica->crossbars * replica->fill),
         .workers = (float)workers,
-        .tasks = (float)(tasks * (1 + y->writes.advance * conv->followers) / 2),
+        .tasks = (float)(tasks * (1 + y->writes.advance * conv->consumers) / 2),
         .pj = (float)(tasks * replica->fill *
                       (blocks * replica->block_pj +
                        (rows_in * brought + y->writes.advance * summed) * conv->element_pj)),
@@ -138,12 +135,13 @@ Candidate estimate_candidate(const Subject *conv, const Replica *replica, int sa
                             (1 + replica->fill) / 2),
         .worker_ns = (float)(rows * (double)ceil_div(space[AT_SAMPLE], sample_lanes) * longest_ns),
         .delay_ns =
-            (float)(conv->members *
+            (float)(conv->sharers *
                     (longest_ns * (space[AT_BLOCK_ROW] > 1 ? 1 + (window_extent(&conv->node->conv.rows) - 1) /
                                                                      2.0 / y->reads.advance
                                                            : 1) +
                      MIN(replica->sum_parts - 1, 8) * transfer_ns(conv, 1, 0))),
-        .crowding = (float)((space[AT_BLOCK_ROW] > 1 ? held : held / blocks) / conv->memory),
+        .memory_share =
+            (float)((space[AT_BLOCK_ROW] > 1 ? held : held / blocks) / (double)MAX(conv->budget.task, 1)),
     };
     candidate.choice.sample_lanes = sample_lanes;
     candidate.choice.strips = strips;

@@ -10,28 +10,30 @@ typedef struct {
     const Chip *chip;
     const Node *node;
     const int *input, *output; // sizes
-    int bits, columns, members, followers;
-    double memory;     // elements
+    int bits, columns, sharers;
+    int consumers; // nodes that run on the conv's workers, because they read its tiles
+    Budget budget;
     double finish_ns;  // per output element, for the vector work that its owner does
-    Cost mvmul, wider; // of no crossbar, and of each one
-    double hidden_ns;  // of an mvmul, behind other work
-    double meeting_ns, message_ns, element_ns, element_pj;
-} Subject;
+    Cost mvmul, wider; // of an mvmul on no crossbar, and what each crossbar adds
+    double hidden_ns;  // the part of an mvmul that a reorder buffer hides behind other work
+    double rendezvous_ns, message_ns, element_ns, element_pj;
+} Estimator;
 
 // One copy of the weights, cut among workers.
 typedef struct {
     Choice choice;
     Shape space;
     Footprint footprint;
-    int crossbars, sum_parts; // the latter: workers that add into one output
-    double parts, fill;       // workers per replica, and their mean size as a share of the largest
+    int crossbars;      // of the largest worker
+    int sum_parts;      // workers that add into one output
+    double parts, fill; // workers per replica, and their mean size as a share of the largest
     double block_ns, block_pj;
 } Replica;
 typedef ARRAY(Replica) Replicas;
 
-Subject price_chip(const Sched *sched); // leaves the conv to be filled in
+Estimator estimator_new(const Mapping *mapping); // leaves the conv to be filled in
 
 // Completes a replica that has its choice and space. False if a worker does not fit a core.
-bool price_replica(const Subject *conv, Replica *replica);
+bool price_replica(const Estimator *conv, Replica *replica);
 
-Candidate estimate_candidate(const Subject *conv, const Replica *replica, int sample_lanes, int strips);
+Candidate estimate_candidate(const Estimator *conv, const Replica *replica, int sample_lanes, int strips);

@@ -1,4 +1,4 @@
-// The wave model.
+// The latency model, on a grid of bins over the frames.
 #include "plan/latency.h"
 
 #include "base/number.h"
@@ -7,16 +7,18 @@
 
 enum { BINS_PER_FRAME = 16 };
 
-// Where on the wave a tensor's first and last rows appear.
+// When a tensor's first and last rows appear, in frames.
 typedef struct {
     double first, last;
 } Arrival;
 
-struct Wave {
+struct LatencyModel {
     const Problem *problem;
     int *first_bins; // per node
     int bins;
-    double *fixed_work, *work, *slowness; // per bin; the last is a sum of raised times
+    // Per bin:
+    double *fixed_work, *work; // of matmuls, which no choice changes, and of all active layers
+    double *frame_ns; // the time that a frame would take at this rate; while it is summed, its fourth power
     double port_ns;
 };
 
@@ -38,13 +40,13 @@ static double share_needed(const Node *node) {
     return rows > 1 ? MIN(MAX(window_extent(window) - window->pad - 1, 0) / (rows - 1), 1) : 1;
 }
 
-Wave *wave_new(Arena *arena, const Problem *problem) {
-    const Sched *sched = &problem->sched;
-    const Graph *graph = &sched->graph;
-    Wave *wave = NEW(arena, Wave, 1);
-    *wave = (Wave){.problem = problem,
-                   .first_bins = NEW(arena, int, graph->nodes.count),
-                   .port_ns = input_port_ns(sched)};
+LatencyModel *latency_model_new(Arena *arena, const Problem *problem) {
+    const Mapping *mapping = &problem->mapping;
+    const Graph *graph = &mapping->graph;
+    LatencyModel *model = NEW(arena, LatencyModel, 1);
+    *model = (LatencyModel){.problem = problem,
+                            .first_bins = NEW(arena, int, graph->nodes.count),
+                            .port_ns = input_port_ns(mapping)};
     Arrival *arrivals = NEW(arena, Arrival, graph->tensors.count);
     EACH (input, graph->inputs)
         arrivals[input->tensor].last = 1;
@@ -60,56 +62,60 @@ Wave *wave_new(Arena *arena, const Problem *problem) {
         bool has_workers = node->kind == NODE_CONV || node->kind == NODE_MATMUL;
         arrivals[node->result] =
             has_workers ? (Arrival){ready + 1 / rows, ready + 1} : (Arrival){ready, inputs.last};
-        wave->first_bins[i] = (int)round(ready * BINS_PER_FRAME);
-        wave->bins = MAX(wave->bins, wave->first_bins[i] + BINS_PER_FRAME);
+        model->first_bins[i] = (int)round(ready * BINS_PER_FRAME);
+        model->bins = MAX(model->bins, model->first_bins[i] + BINS_PER_FRAME);
     }
-    wave->fixed_work = NEW(arena, double, wave->bins);
-    wave->work = NEW(arena, double, wave->bins);
-    wave->slowness = NEW(arena, double, wave->bins);
+    model->fixed_work = NEW(arena, double, model->bins);
+    model->work = NEW(arena, double, model->bins);
+    model->frame_ns = NEW(arena, double, model->bins);
     for (int i = 0; i < graph->nodes.count; i++)
         for (int bin = 0; bin < BINS_PER_FRAME && graph->nodes.at[i].kind == NODE_MATMUL; bin++)
-            wave->fixed_work[wave->first_bins[i] + bin] += vector_work_ns(sched, &graph->nodes.at[i]);
-    return wave;
+            model->fixed_work[model->first_bins[i] + bin] += vector_work_ns(mapping, &graph->nodes.at[i]);
+    return model;
 }
 
-double wave_start(const Wave *wave, int node) {
-    return (double)wave->first_bins[node] / BINS_PER_FRAME;
+double model_start(const LatencyModel *model, int node) {
+    return (double)model->first_bins[node] / BINS_PER_FRAME;
 }
 
-double wave_blame(Wave *wave, const Candidate *const *chosen, double haste, Blame *blames) {
-    const Problem *problem = wave->problem;
-    int nodes = problem->sched.graph.nodes.count, cores = problem->sched.chip.cores;
-    for (int bin = 0; bin < wave->bins; bin++) {
-        wave->work[bin] = wave->fixed_work[bin];
-        wave->slowness[bin] = bin < BINS_PER_FRAME ? raised(wave->port_ns) : 0;
+double model_latency(LatencyModel *model, const Candidate *const *chosen, double worker_time,
+                     Sensitivity *sensitivities) {
+    const Problem *problem = model->problem;
+    int nodes = problem->mapping.graph.nodes.count, cores = problem->mapping.chip.cores;
+    for (int bin = 0; bin < model->bins; bin++) {
+        model->work[bin] = model->fixed_work[bin];
+        model->frame_ns[bin] = bin < BINS_PER_FRAME ? fourth_power(model->port_ns) : 0;
     }
     for (int i = 0; i < nodes; i++) {
-        int leader = problem->leaders[i];
-        for (int bin = wave->first_bins[i]; leader >= 0 && bin < wave->first_bins[i] + BINS_PER_FRAME;
-             bin++) {
-            wave->work[bin] += (double)chosen[leader]->total_ns / problem->members[leader];
-            wave->slowness[bin] += raised(haste * chosen[leader]->worker_ns / problem->members[leader]);
+        int representative = problem->representatives[i];
+        for (int bin = model->first_bins[i];
+             representative >= 0 && bin < model->first_bins[i] + BINS_PER_FRAME; bin++) {
+            model->work[bin] += (double)chosen[representative]->total_ns / problem->sharers[representative];
+            model->frame_ns[bin] += fourth_power(worker_time * chosen[representative]->worker_ns /
+                                                 problem->sharers[representative]);
         }
-        blames[i] = (Blame){0};
+        sensitivities[i] = (Sensitivity){0};
     }
     double latency = 0;
-    for (int bin = 0; bin < wave->bins; bin++) {
-        wave->slowness[bin] =
-            pow(wave->slowness[bin] + raised(wave->work[bin] / cores), 1.0 / WAVE_NORM); // now the pace
-        latency += wave->slowness[bin] / BINS_PER_FRAME;
+    for (int bin = 0; bin < model->bins; bin++) {
+        model->frame_ns[bin] =
+            pow(model->frame_ns[bin] + fourth_power(model->work[bin] / cores), 1.0 / LATENCY_NORM);
+        latency += model->frame_ns[bin] / BINS_PER_FRAME;
     }
     for (int i = 0; i < nodes; i++) {
-        int leader = problem->leaders[i];
-        for (int bin = wave->first_bins[i]; leader >= 0 && bin < wave->first_bins[i] + BINS_PER_FRAME;
-             bin++) {
-            double pace = wave->slowness[bin], spread = wave->work[bin] / cores,
-                   members = problem->members[leader];
-            blames[leader].work += raised(spread / pace) * pace / spread / cores / members / BINS_PER_FRAME;
-            blames[leader].pace_ns += raised(haste / members / pace) * pace / BINS_PER_FRAME;
+        int representative = problem->representatives[i];
+        for (int bin = model->first_bins[i];
+             representative >= 0 && bin < model->first_bins[i] + BINS_PER_FRAME; bin++) {
+            double frame = model->frame_ns[bin], spread = model->work[bin] / cores,
+                   sharers = problem->sharers[representative];
+            sensitivities[representative].work +=
+                fourth_power(spread / frame) * frame / spread / cores / sharers / BINS_PER_FRAME;
+            sensitivities[representative].frame_ns +=
+                fourth_power(worker_time / sharers / frame) * frame / BINS_PER_FRAME;
         }
     }
     for (int i = 0; i < nodes; i++)
-        if (problem->leaders[i] == i)
-            blames[i].pace_ns = pow(blames[i].pace_ns, -1.0 / (WAVE_NORM - 1));
+        if (problem->representatives[i] == i)
+            sensitivities[i].frame_ns = pow(sensitivities[i].frame_ns, -1.0 / (LATENCY_NORM - 1));
     return latency;
 }

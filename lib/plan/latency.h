@@ -1,27 +1,33 @@
-// A quick model of latency, for choosing among candidates. Rows move through the network as a wave, so
-// place on the wave is counted in frames: each layer works for one frame, from when its first rows are
-// there. At each place the wave is as slow as the slowest worker then active, or as all their work
-// spread over the chip. A p-norm stands for that maximum, which gives each layer's share of the blame.
+// A quick model of latency, for choosing among candidates.
+//
+// Layers overlap: one starts as soon as the first rows of its input exist. The model measures progress in
+// frames, where a frame is one pass over all rows of a layer. So each layer is active for one frame, from a
+// start that follows from the windows before it. A 3x3 conv starts two rows after its producer, and a layer
+// behind a global pool starts a whole frame after.
+//
+// Progress is as slow as the slowest worker that is active, or as all active work spread over the chip,
+// whichever is slower. A p-norm replaces that maximum, so that the latency has a slope in every layer's time.
 #pragma once
 
 #include "plan/candidates.h"
 
-// Near the present choices, a candidate adds to the latency
-// work * total_ns + (worker_ns / pace_ns)^WAVE_NORM * pace_ns / WAVE_NORM.
-typedef struct {
-    double work, pace_ns;
-} Blame;
+enum { LATENCY_NORM = 4 };
 
-enum { WAVE_NORM = 4 };
-
-static inline double raised(double ratio) { // to WAVE_NORM
-    return ratio * ratio * ratio * ratio;
+static inline double fourth_power(double x) { // x to the LATENCY_NORM
+    return x * x * x * x;
 }
 
-typedef struct Wave Wave;
-Wave *wave_new(Arena *arena, const Problem *problem);
-double wave_start(const Wave *wave, int node); // in frames
+// How the latency depends on one conv. Near the present choices, a candidate adds
+// work * total_ns + (worker_ns / frame_ns)^LATENCY_NORM * frame_ns / LATENCY_NORM.
+typedef struct {
+    double work, frame_ns;
+} Sensitivity;
 
-// Both arrays are per node, and only leaders' entries count. `haste` scales the workers' times against
-// the spread work. Returns the latency.
-double wave_blame(Wave *wave, const Candidate *const *chosen, double haste, Blame *blames);
+typedef struct LatencyModel LatencyModel;
+LatencyModel *latency_model_new(Arena *arena, const Problem *problem);
+double model_start(const LatencyModel *model, int node); // in frames
+
+// Returns the latency of the `chosen` candidates, and sets the sensitivities. Both arrays are per node, and
+// only the entries of representatives count. `worker_time` weighs workers' times against the spread work.
+double model_latency(LatencyModel *model, const Candidate *const *chosen, double worker_time,
+                     Sensitivity *sensitivities);

@@ -3,34 +3,32 @@
 #include "plan/choose.h"
 
 #include "base/number.h"
+#include "base/search.h"
 
 #include <math.h>
 
-// Of the room that whole workers leave on a core, the share that no neighbouring layer uses.
-#define LOST 0.6
-
-static double cores_needed(const Chip *chip, const Candidate *candidate, Preferences preferences,
+static double cores_needed(const Chip *chip, const Candidate *candidate, CostWeights weights,
                            double interval_ns) {
-    double by_time = interval_ns / (candidate->worker_ns + preferences.haste * candidate->delay_ns);
+    double by_time = interval_ns / (candidate->worker_ns + weights.worker_time * candidate->delay_ns);
     double by_size = (double)chip->crossbars / candidate->worker_crossbars;
-    if (by_time < 1 || candidate->crowding * 8 > 1)
+    if (by_time < 1 || candidate->memory_share > 2)
         return INFINITY;
     double exact = MAX(candidate->total_ns / interval_ns, candidate->crossbars / chip->crossbars);
     double whole = candidate->workers / floor(MIN(by_time, by_size));
-    return exact + LOST * (whole - exact) + preferences.tasks * chip->cores * candidate->tasks;
+    return exact + PIPELINE_WASTE * (whole - exact) + weights.tasks * chip->cores * candidate->tasks;
 }
 
-static double choose_for(const Problem *problem, const Candidates *lists, Preferences preferences,
+static double choose_for(const Problem *problem, const Candidates *lists, CostWeights weights,
                          double interval_ns, Choice *choices) {
-    const Sched *sched = &problem->sched;
+    const Mapping *mapping = &problem->mapping;
     double cores = 0;
-    for (int i = 0; i < sched->graph.nodes.count; i++) {
-        const Node *node = &sched->graph.nodes.at[i];
+    for (int i = 0; i < mapping->graph.nodes.count; i++) {
+        const Node *node = &mapping->graph.nodes.at[i];
         double fewest = lists[i].count              ? INFINITY
-                        : node->kind == NODE_MATMUL ? vector_work_ns(sched, node) / interval_ns
+                        : node->kind == NODE_MATMUL ? vector_work_ns(mapping, node) / interval_ns
                                                     : 0;
         EACH (candidate, lists[i]) {
-            double needed = cores_needed(&sched->chip, candidate, preferences, interval_ns);
+            double needed = cores_needed(&mapping->chip, candidate, weights, interval_ns);
             if (needed < fewest)
                 choices[i] = candidate->choice;
             fewest = MIN(fewest, needed);
@@ -40,14 +38,11 @@ static double choose_for(const Problem *problem, const Candidates *lists, Prefer
     return cores;
 }
 
-double choose_pipeline(const Problem *problem, const Candidates *lists, Preferences preferences,
+double choose_pipeline(const Problem *problem, const Candidates *lists, CostWeights weights,
                        Choice *choices) {
     enum { SLOWEST = 64, HALVINGS = 10 };
-    double cores = preferences.fill * problem->sched.chip.cores;
-    double fast = MAX(ideal_ns(problem, lists), input_port_ns(&problem->sched)), slow = SLOWEST * fast;
-    for (int i = 0; i < HALVINGS; i++) {
-        double interval = sqrt(fast * slow);
-        *(choose_for(problem, lists, preferences, interval, choices) > cores ? &fast : &slow) = interval;
-    }
-    return choose_for(problem, lists, preferences, slow, choices) <= cores ? slow : INFINITY;
+    double cores = weights.fill * problem->mapping.chip.cores;
+    double fast = MAX(ideal_ns(problem, lists), input_port_ns(&problem->mapping)), slow = SLOWEST * fast;
+    BISECT(interval, fast, slow, HALVINGS, choose_for(problem, lists, weights, interval, choices) <= cores);
+    return choose_for(problem, lists, weights, slow, choices) <= cores ? slow : INFINITY;
 }

@@ -3,11 +3,10 @@
 
 #include "base/number.h"
 
-double vector_work_ns(const Sched *sched, const Node *node) {
-    enum { TYPICAL_RUN = 256 };
-    double elements = VOLUME(*result_shape(&sched->graph, node)), ns = 0;
-    const Chip *chip = &sched->chip;
-    int bits = sched->target.bits;
+double vector_work_ns(const Mapping *mapping, const Node *node) {
+    double elements = VOLUME(*result_shape(&mapping->graph, node)), ns = 0;
+    const Chip *chip = &mapping->chip;
+    int bits = mapping->target.bits;
     if (node->kind == NODE_MATMUL)
         return elements *
                cost_vector(chip, bits, node->inputs.at->view.size[node->inputs.at->view.rank - 1], 2).ns;
@@ -39,14 +38,35 @@ const Operand *main_input(const Graph *graph, const Node *node) {
     return main;
 }
 
-double input_port_ns(const Sched *sched) {
+double input_port_ns(const Mapping *mapping) {
     double ns = 0;
-    EACH (layout, sched->layouts)
-        ns += global_port_ns(&sched->chip, (int64_t)VOLUME(layout->view) * (sched->target.bits / 8), false);
+    EACH (layout, mapping->layouts)
+        ns +=
+            global_port_ns(&mapping->chip, (int64_t)VOLUME(layout->view) * (mapping->target.bits / 8), false);
     return ns;
 }
 
-int largest_tile(const Sched *sched) {
-    enum { LARGEST = 8192, PER_MEMORY = 32 };
-    return (int)MIN(MAX(local_elements(sched) / PER_MEMORY, 1), LARGEST);
+void find_weight_sharing(Arena *arena, Problem *problem) {
+    const Graph *graph = &problem->mapping.graph;
+    problem->representatives = NEW(arena, int, graph->nodes.count);
+    problem->sharers = NEW(arena, int, graph->nodes.count);
+    Interner sets = {.arena = arena};
+    Ints representatives = {0};
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = &graph->nodes.at[i];
+        problem->representatives[i] = -1;
+        if (node->kind != NODE_CONV)
+            continue;
+        struct {
+            Operand weights;
+            Conv conv;
+            Shape result;
+            int input[MAX_RANK];
+        } key = {node->inputs.at[1], node->conv, *result_shape(graph, node), {0}};
+        memcpy(key.input, node->inputs.at->view.size, sizeof key.input);
+        int set = intern(&sets, &key, sizeof key);
+        if (set == representatives.count)
+            PUSH(arena, representatives, i);
+        problem->sharers[problem->representatives[i] = ITEM(representatives, set)]++;
+    }
 }

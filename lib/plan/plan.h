@@ -1,62 +1,54 @@
-// A plan says how each conv is cut into workers, and which core each worker has. A worker holds some
-// weights, or none, and does a stream of tasks.
+// What the mapper is asked, and what it decides before there are tasks. pimutils(7) defines the terms.
 #pragma once
 
-#include "lower/lower.h"
+#include "memory/budget.h"
 #include "rewrite/rewrite.h"
 
-// `share` is one worker's box of the conv's space. The axes before the taps make replicas, and are
-// given as the number of even parts; the weights' axes are given as sizes.
+// How one conv is cut among workers. Each replica of the weights serves one strip of one lane of samples,
+// and each of its workers holds one share of those weights.
 typedef struct {
     Block block;
     int sample_lanes, strips;
-    int share[MAX_RANK];
+    int share[MAX_RANK]; // the size of a share along each axis of the conv's space, from AT_TAP_ROW on
 } Choice;
 
-// What a researcher has decided for one node.
+// What the user's plan file has fixed for one node.
 typedef struct {
-    const char *place; // in the plan's file; NULL if nothing is decided
+    const char *place; // in that file; NULL if nothing is fixed
     Choice choice;
     Ints cores; // of its workers, or empty
-} Order;
+} Constraint;
 
-typedef enum { UNDECIDED, NEVER, ALWAYS } Verdict;
+typedef enum { OPTIONAL_UNSET, OPTIONAL_FALSE, OPTIONAL_TRUE } OptionalBool;
 
-// The network and the chip. Convs with the same weights and sizes are one family, and share workers.
+// The network and the chip. Convs with the same weights and sizes, such as the steps of an LSTM, share one
+// set of workers. The first of them represents the others in every choice.
 typedef struct {
-    Sched sched; // with no tasks yet
+    Mapping mapping; // with no tasks yet
+    Budget budget;
     Merges merges;
-    int *leaders;  // per node: the first of its family, or -1 if it is no conv
-    int *members;  // per leader
-    Order *orders; // per node
-    Verdict relays, posts;
+    int *representatives;    // per node: the first conv that shares its workers, or -1 if it is no conv
+    int *sharers;            // per representative: how many convs it stands for, itself included
+    Constraint *constraints; // per node
+    OptionalBool relays, posts;
 } Problem;
 
-const char *block_axis_text(Arena *arena, BlockAxis axis); // as in "scatter 2"
-
 typedef struct {
-    Choice *choices; // per node; only a leader's counts
-    double ideal_ns;
+    Choice *choices; // per node; only a representative's counts
+    double ideal_ns; // see choose.h
     Routing routing;
     int bands;  // the fewest that a layer's rows are grouped into
     Ints cores; // per worker; empty until placed
 } Plan;
 
-// A filler, such as a worker of a fully connected layer, has less than this share of the mean time per
-// crossbar.
-#define FILLER_DENSITY 0.25
-
-static inline int64_t local_elements(const Sched *sched) {
-    return local_limit(&sched->chip) / (sched->target.bits / 8);
-}
-
-int largest_tile(const Sched *sched); // in elements
+// Sets the problem's `representatives` and `sharers`.
+void find_weight_sharing(Arena *arena, Problem *problem);
 
 // The least time in which the global port can deliver the inputs.
-double input_port_ns(const Sched *sched);
+double input_port_ns(const Mapping *mapping);
 
 // A rough time for all of a node that runs on the vector unit, and 0 for a conv or a copy.
-double vector_work_ns(const Sched *sched, const Node *node);
+double vector_work_ns(const Mapping *mapping, const Node *node);
 
 // The input whose tiles a node's tasks follow, or NULL: its largest one, the latest if several are.
 const Operand *main_input(const Graph *graph, const Node *node);

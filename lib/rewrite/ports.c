@@ -45,38 +45,38 @@ static View *first_readings(Arena *arena, const Graph *graph) {
 }
 
 // A new tensor with `view`'s axes in the order of its strides, and the view of it that has the old order.
-static Operand add_ordered(Rewrite *rewrite, TensorKind kind, const View *view, int *order) {
+static Operand add_ordered(Rewriter *rewriter, TensorKind kind, const View *view, int *order) {
     int back[MAX_RANK];
     view_storage_order(view, order);
     for (int i = 0; i < view->rank; i++)
         back[order[i]] = i;
     View ordered = view_permute(*view, order);
-    int tensor = add_tensor(rewrite, kind, ordered.rank, ordered.size);
+    int tensor = add_tensor(rewriter, kind, ordered.rank, ordered.size);
     return (Operand){tensor, view_permute(view_dense(ordered.rank, ordered.size), back)};
 }
 
-void add_ports(Rewrite *rewrite, Sched *sched) {
-    Graph *graph = rewrite->graph;
-    const View *readings = first_readings(rewrite->arena, graph);
-    begin_pass(rewrite);
+void add_ports(Rewriter *rewriter, Mapping *mapping) {
+    Graph *graph = rewriter->graph;
+    const View *readings = first_readings(rewriter->arena, graph);
+    begin_pass(rewriter);
     int order[MAX_RANK];
     EACH (input, graph->inputs) {
         int tensor = input->tensor;
         View reading = readings[tensor].rank ? readings[tensor] : whole_tensor(graph, tensor).view;
-        Operand host = add_ordered(rewrite, TENSOR_INPUT, &reading, order);
-        Operand loaded = add_ordered(rewrite, TENSOR_COMPUTED, &reading, order);
-        PUSH(rewrite->arena, sched->layouts, (Layout){host.view});
+        Operand host = add_ordered(rewriter, TENSOR_INPUT, &reading, order);
+        Operand loaded = add_ordered(rewriter, TENSOR_COMPUTED, &reading, order);
+        PUSH(rewriter->arena, mapping->layouts, (Layout){host.view});
         input->tensor = host.tensor;
         graph->tensors.at[tensor].kind = TENSOR_COMPUTED;
-        add_copy(rewrite, input->name, "Input", loaded.tensor, whole_tensor(graph, host.tensor), COPY_LOADS);
-        add_copy(rewrite, input->name, "Input", tensor, loaded, COPY_VIEW);
+        add_copy(rewriter, input->name, "Input", loaded.tensor, whole_tensor(graph, host.tensor), COPY_LOADS);
+        add_copy(rewriter, input->name, "Input", tensor, loaded, COPY_VIEW);
     }
-    EACH (node, rewrite->old)
-        keep_node(rewrite, *node);
+    EACH (node, rewriter->old)
+        keep_node(rewriter, *node);
     EACH (output, graph->outputs) {
         Operand value = output->value;
-        output->value = add_ordered(rewrite, TENSOR_COMPUTED, &value.view, order);
+        output->value = add_ordered(rewriter, TENSOR_COMPUTED, &value.view, order);
         value.view = view_permute(value.view, order);
-        add_copy(rewrite, output->name, "Output", output->value.tensor, value, COPY_RUNS);
+        add_copy(rewriter, output->name, "Output", output->value.tensor, value, COPY_RUNS);
     }
 }

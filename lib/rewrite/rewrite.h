@@ -23,4 +23,4 @@ typedef struct {
 } Merges;
 
 // Sets the schedule's graph and layouts. No reduction is left longer than `longest_window`.
-Merges merge_graph(Arena *arena, const Graph *graph, int longest_window, Sched *sched);
+Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mapping *mapping);

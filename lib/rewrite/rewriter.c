@@ -1,38 +1,38 @@
-// Helpers for the passes that rewrite a graph.
+// Helpers for the passes that rewriter a graph.
 #include "rewrite/rewriter.h"
 
-static void note_use(Rewrite *rewrite, int tensor, int reader) {
+static void note_use(Rewriter *rewriter, int tensor, int reader) {
     if (tensor == ZEROS)
         return;
-    Use *use = &rewrite->uses[tensor];
+    Use *use = &rewriter->uses[tensor];
     *use = (Use){use->readers + (!use->readers || use->last != reader), reader};
 }
 
-void begin_pass(Rewrite *rewrite) {
-    Graph *graph = rewrite->graph;
-    rewrite->old.at = graph->nodes.at;
-    rewrite->old.count = graph->nodes.count;
+void begin_pass(Rewriter *rewriter) {
+    Graph *graph = rewriter->graph;
+    rewriter->old.at = graph->nodes.at;
+    rewriter->old.count = graph->nodes.count;
     memset(&graph->nodes, 0, sizeof graph->nodes);
-    rewrite->uses = NEW(rewrite->arena, Use, graph->tensors.count);
-    for (int i = 0; i < rewrite->old.count; i++) {
-        EACH (input, rewrite->old.at[i].inputs)
-            note_use(rewrite, input->tensor, i);
-        EACH (piece, rewrite->old.at[i].pieces)
-            note_use(rewrite, piece->from.tensor, i);
+    rewriter->uses = NEW(rewriter->arena, Use, graph->tensors.count);
+    for (int i = 0; i < rewriter->old.count; i++) {
+        EACH (input, rewriter->old.at[i].inputs)
+            note_use(rewriter, input->tensor, i);
+        EACH (piece, rewriter->old.at[i].pieces)
+            note_use(rewriter, piece->from.tensor, i);
     }
     for (int i = 0; i < graph->outputs.count; i++)
-        note_use(rewrite, graph->outputs.at[i].value.tensor, rewrite->old.count + i);
+        note_use(rewriter, graph->outputs.at[i].value.tensor, rewriter->old.count + i);
 }
 
-void keep_node(Rewrite *rewrite, Node node) {
-    PUSH(rewrite->arena, rewrite->graph->nodes, node);
+void keep_node(Rewriter *rewriter, Node node) {
+    PUSH(rewriter->arena, rewriter->graph->nodes, node);
 }
 
-int add_tensor(Rewrite *rewrite, TensorKind kind, int rank, const int *size) {
+int add_tensor(Rewriter *rewriter, TensorKind kind, int rank, const int *size) {
     Tensor tensor = {kind, {.rank = rank}};
     memcpy(tensor.shape.size, size, rank * sizeof *size);
-    PUSH(rewrite->arena, rewrite->merges->roles, COPY_VIEW);
-    return PUSH(rewrite->arena, rewrite->graph->tensors, tensor);
+    PUSH(rewriter->arena, rewriter->merges->roles, COPY_VIEW);
+    return PUSH(rewriter->arena, rewriter->graph->tensors, tensor);
 }
 
 Operand whole_tensor(const Graph *graph, int tensor) {
@@ -40,10 +40,10 @@ Operand whole_tensor(const Graph *graph, int tensor) {
     return (Operand){tensor, view_dense(shape->rank, shape->size)};
 }
 
-void add_copy(Rewrite *rewrite, const char *name, const char *operation, int result, Operand from,
+void add_copy(Rewriter *rewriter, const char *name, const char *operation, int result, Operand from,
               CopyRole role) {
     Node copy = {.kind = NODE_COPY, .name = name, .operation = operation, .result = result};
-    PUSH(rewrite->arena, copy.pieces, (Piece){.rank = from.view.rank, .from = from});
-    rewrite->merges->roles.at[result] = role;
-    keep_node(rewrite, copy);
+    PUSH(rewriter->arena, copy.pieces, (Piece){.rank = from.view.rank, .from = from});
+    rewriter->merges->roles.at[result] = role;
+    keep_node(rewriter, copy);
 }

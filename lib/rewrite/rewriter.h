@@ -1,4 +1,4 @@
-// Builds a graph's next list of nodes from its last one. Shared by the passes of `merge_graph`.
+// Builds a graph's next list of nodes from its last one. Shared by the passes of `rewrite_graph`.
 #pragma once
 
 #include "rewrite/rewrite.h"
@@ -15,17 +15,30 @@ typedef struct {
     Merges *merges;
     ARRAY(Node) old;
     Use *uses; // by tensor, in the old nodes
-} Rewrite;
+} Rewriter;
 
 // Moves the nodes to `old`, for the pass to put back.
-void begin_pass(Rewrite *rewrite);
+void begin_pass(Rewriter *rewriter);
 
-void keep_node(Rewrite *rewrite, Node node);
-int add_tensor(Rewrite *rewrite, TensorKind kind, int rank, const int *size);
+void keep_node(Rewriter *rewriter, Node node);
+int add_tensor(Rewriter *rewriter, TensorKind kind, int rank, const int *size);
 Operand whole_tensor(const Graph *graph, int tensor);
 
 // Appends a copy of one view to the tensor `result`.
-void add_copy(Rewrite *rewrite, const char *name, const char *operation, int result, Operand from,
+void add_copy(Rewriter *rewriter, const char *name, const char *operation, int result, Operand from,
               CopyRole role);
 
-void add_ports(Rewrite *rewrite, Sched *sched);
+// ---- The passes
+
+bool merge_maps(Rewriter *rewriter); // true if it merged any, which may have left other maps with one reader
+void merge_siblings(Rewriter *rewriter);
+
+// Adds the copies that load the inputs and store the outputs, and sets the mapping's layouts.
+void add_ports(Rewriter *rewriter, Mapping *mapping);
+
+// A conv leaves partial sums, and whoever reads them adds them up. Unless the conv has one reader that takes
+// each element once, this adds a copy to do the adding, so that it is not done twice.
+void sum_convs(Rewriter *rewriter);
+
+// Splits each reduction over more than `longest` elements into two levels, so that no core holds it whole.
+void shorten_reductions(Rewriter *rewriter, int longest);

@@ -236,7 +236,7 @@ static void run_steps(Dispatcher *self, int number) {
     const Job *job = &self->jobs[number];
     Progress *progress = &self->progress[number];
     Core *core = &self->cores[job->core];
-    double time = self->now, until = time + self->policy.patience;
+    double time = self->now, until = time + self->policy.partner_wait;
     int steps = 0;
     start(self, number, time);
     while (progress->call < job->calls && resumption(self, number) <= time &&
@@ -264,13 +264,13 @@ static double top_urgency(const Core *core) {
     return core->work.count ? LAST(core->work).urgency : -INFINITY;
 }
 
-// The most urgent transfer that is worth its wait, or -1. A core waits beyond its patience, up to
+// The most urgent transfer that is worth its wait, or -1. A core waits beyond its partner_wait, up to
 // LONGEST_WAIT times, only for what is more urgent than its own work by URGENT times the wait. A
-// receiver puts off what is less urgent than its own work by DEFERRED times its patience.
+// receiver puts off what is less urgent than its own work by DEFERRED times its partner_wait.
 static int pick_transfer(Dispatcher *self, int number) {
     enum { CONSIDERED = 12, LONGEST_WAIT = 8, URGENT = 30, DEFERRED = 30 };
     const Core *core = &self->cores[number];
-    double patience = self->policy.patience, own = top_urgency(core);
+    double partner_wait = self->policy.partner_wait, own = top_urgency(core);
     for (int i = 1; i <= MIN(core->transfers.count, core->work.count ? CONSIDERED : 4 * CONSIDERED); i++) {
         Entry entry = core->transfers.at[core->transfers.count - i];
         const Job *job = &self->jobs[entry.job];
@@ -278,11 +278,11 @@ static int pick_transfer(Dispatcher *self, int number) {
         double wait =
             next_issue(partner, MAX(partner->free_at, MAX(partner->link_free_at, core->link_free_at))) -
             self->now;
-        if (partner->free_at > self->now + patience && !core->work.count)
+        if (partner->free_at > self->now + partner_wait && !core->work.count)
             continue; // the partner will find this core idle
-        bool is_urgent = entry.urgency - own > URGENT * wait && wait < LONGEST_WAIT * patience;
-        bool can_wait = entry.urgency + DEFERRED * patience < top_urgency(&self->cores[job->core]);
-        if ((wait > patience && !is_urgent && core->work.count) || can_wait)
+        bool is_urgent = entry.urgency - own > URGENT * wait && wait < LONGEST_WAIT * partner_wait;
+        bool can_wait = entry.urgency + DEFERRED * partner_wait < top_urgency(&self->cores[job->core]);
+        if ((wait > partner_wait && !is_urgent && core->work.count) || can_wait)
             continue;
         if (!park_unless_room(self, entry.job))
             return entry.job;

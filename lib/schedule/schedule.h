@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     const float *urgency;  // per job; the greatest goes first
     const double *release; // per core: when it may start; NULL for 0
-    double patience;       // ns that a core will wait for its partner in a transfer
+    double partner_wait;   // ns that a core will wait for its partner in a transfer
     // With a budget, a core that holds more elements starts jobs only as they come first in `order`.
     int64_t budget;
     const int *order;

@@ -3,8 +3,8 @@
 
 #include "search/search.h"
 
-// The best trial's `sched` is complete, and lasts as long as its arena. Dies if the model does not
+// The best trial's `mapping` is complete, and lasts as long as its arena. Dies if the model does not
 // fit the chip, saying what is short.
-Mapping *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request request);
+Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request request);
 
-void print_report(FILE *file, const Mapping *mapping);
+void print_report(FILE *file, const Search *search);

@@ -10,10 +10,6 @@ static const char *const share_keys[MAX_RANK] = {[AT_TAP_ROW] = "tap_rows",
                                                  [AT_INPUT] = "inputs",
                                                  [AT_OUTPUT] = "outputs"};
 
-const char *block_axis_text(Arena *arena, BlockAxis axis) {
-    return arena_printf(arena, "%s %d", axis.scatters ? "scatter" : "gather", axis.step);
-}
-
 static void write_choice(Arena *arena, FILE *file, const Choice *choice) {
     fprintf(file, ",\n   \"rows\": \"%s\", \"columns\": \"%s\", \"sample_lanes\": %d, \"strips\": %d",
             block_axis_text(arena, choice->block.rows), block_axis_text(arena, choice->block.columns),
@@ -30,8 +26,8 @@ void plan_write(FILE *file, const Problem *problem, const Plan *plan, const Tili
     for (int worker = 0; worker < tiling->workers.count;) {
         int node = tiling->workers.at[worker].node;
         fprintf(file, "%s\n  {\"node\": %d, \"name\": ", worker ? "," : "", node);
-        json_print_text(file, problem->sched.graph.nodes.at[node].name);
-        if (problem->leaders[node] == node)
+        json_print_text(file, problem->mapping.graph.nodes.at[node].name);
+        if (problem->representatives[node] == node)
             write_choice(arena, file, &plan->choices[node]);
         fputs(",\n   \"cores\": [", file);
         for (int first = worker; worker < tiling->workers.count && tiling->workers.at[worker].node == node;
@@ -79,10 +75,10 @@ static int take_whole(Object *object, const char *key, int least, int most) {
     return whole(object, key, take(object, key), least, most);
 }
 
-static Verdict take_verdict(Object *object, const char *key) {
+static OptionalBool take_optional(Object *object, const char *key) {
     const json_t *value = take(object, key);
     REQUIRE(!value || json_is_boolean(value), "%s: \"%s\" must be true or false", object->place, key);
-    return !value ? UNDECIDED : json_is_true(value) ? ALWAYS : NEVER;
+    return !value ? OPTIONAL_UNSET : json_is_true(value) ? OPTIONAL_TRUE : OPTIONAL_FALSE;
 }
 
 static BlockAxis take_axis(Object *object, const char *key, const Window *window, int inputs, int outputs) {
@@ -118,7 +114,7 @@ static Choice take_choice(Object *object, const Graph *graph, const Node *node) 
 }
 
 static void read_layer(Arena *arena, Object *object, Problem *problem) {
-    const Graph *graph = &problem->sched.graph;
+    const Graph *graph = &problem->mapping.graph;
     int number = take_whole(object, "node", 0, graph->nodes.count - 1);
     const Node *node = &graph->nodes.at[number];
     const char *name = json_string_value(take(object, "name"));
@@ -126,24 +122,24 @@ static void read_layer(Arena *arena, Object *object, Problem *problem) {
             "%s: node %d is '%s', not '%s'; is the plan for another model?", object->place, number,
             node->name, name);
     object->place = arena_printf(arena, "%s ('%s')", object->place, node->name);
-    Order *order = &problem->orders[number];
-    REQUIRE(!order->place, "%s comes twice", object->place);
-    order->place = object->place;
+    Constraint *constraint = &problem->constraints[number];
+    REQUIRE(!constraint->place, "%s comes twice", object->place);
+    constraint->place = object->place;
     const json_t *cores = take(object, "cores");
     REQUIRE(!cores || json_is_array(cores), "%s: \"cores\" must be an array", object->place);
     for (size_t i = 0; i < json_array_size(cores); i++)
-        PUSH(arena, order->cores,
-             whole(object, "cores", json_array_get(cores, i), 0, problem->sched.chip.cores - 1));
-    if (problem->leaders[number] == number)
-        order->choice = take_choice(object, graph, node);
+        PUSH(arena, constraint->cores,
+             whole(object, "cores", json_array_get(cores, i), 0, problem->mapping.chip.cores - 1));
+    if (problem->representatives[number] == number)
+        constraint->choice = take_choice(object, graph, node);
     close_object(object);
 }
 
 void plan_read(Arena *arena, const char *path, Problem *problem) {
     const char *text = settings_text(arena, path, &(BuiltIn){0}, "plan");
     Object plan = open_object(path, json_parse(path, text, strlen(text)));
-    problem->relays = take_verdict(&plan, "relays");
-    problem->posts = take_verdict(&plan, "posts");
+    problem->relays = take_optional(&plan, "relays");
+    problem->posts = take_optional(&plan, "posts");
     const json_t *layers = take(&plan, "layers");
     REQUIRE(!layers || json_is_array(layers), "%s: \"layers\" must be an array", path);
     close_object(&plan);

@@ -15,21 +15,21 @@ static int ascending(const void *a, const void *b) {
     return COMPARE(*(const int *)a, *(const int *)b);
 }
 
-static Tally *tally_nodes(Arena *arena, const Mapping *mapping) {
-    const Trial *trial = mapping->best;
-    Tally *tallies = NEW(arena, Tally, trial->sched.graph.nodes.count);
+static Tally *tally_nodes(Arena *arena, const Search *search) {
+    const Trial *trial = search->best;
+    Tally *tallies = NEW(arena, Tally, trial->mapping.graph.nodes.count);
     for (int i = 0; i < trial->tiling->workers.count; i++) {
         Tally *tally = &tallies[trial->tiling->workers.at[i].node];
         tally->workers++;
         tally->crossbars += trial->tiling->workers.at[i].crossbars;
     }
-    EACH (task, trial->sched.tasks) {
+    EACH (task, trial->mapping.tasks) {
         PUSH(arena, tallies[task->node].cores, task->core);
         tallies[task->node].start = INFINITY;
     }
     for (int i = 0; i < trial->workload->jobs.count; i++) {
         const Job *job = &trial->workload->jobs.at[i];
-        Tally *tally = &tallies[trial->sched.tasks.at[job->task].node];
+        Tally *tally = &tallies[trial->mapping.tasks.at[job->task].node];
         tally->busy_ns += job->ns + job->peer_ns;
         tally->start = MIN(tally->start, trial->schedule->start[i]);
         tally->finish = MAX(tally->finish, trial->schedule->finish[i]);
@@ -50,8 +50,8 @@ static void print_cores(FILE *file, Ints cores) {
     fputc('\n', file);
 }
 
-static void print_nodes(Arena *arena, FILE *file, const Mapping *mapping, const Tally *tallies) {
-    const Graph *graph = &mapping->best->sched.graph;
+static void print_nodes(Arena *arena, FILE *file, const Search *search, const Tally *tallies) {
+    const Graph *graph = &search->best->mapping.graph;
     int width = (int)strlen("layer");
     EACH (node, graph->nodes)
         width = (int)MAX((size_t)width, MIN(strlen(node->name), 48));
@@ -60,9 +60,9 @@ static void print_nodes(Arena *arena, FILE *file, const Mapping *mapping, const 
             "start_us", "end_us");
     for (int i = 0; i < graph->nodes.count; i++) {
         const Tally *tally = &tallies[i];
-        const Choice *choice = mapping->problem.leaders[i] < 0
+        const Choice *choice = search->problem.representatives[i] < 0
                                    ? NULL
-                                   : &mapping->best->plan.choices[mapping->problem.leaders[i]];
+                                   : &search->best->plan.choices[search->problem.representatives[i]];
         if (!tally->cores.count)
             continue;
         const char *block = "-", *share = "-";
@@ -82,53 +82,53 @@ static void print_nodes(Arena *arena, FILE *file, const Mapping *mapping, const 
 }
 
 // No dense mapping beats full crossbars on every core all the time, or the port that the inputs come through.
-static double lower_bound_ns(const Sched *sched) {
-    const Chip *chip = &sched->chip;
-    int bits = sched->target.bits;
+static double lower_bound_ns(const Mapping *mapping) {
+    const Chip *chip = &mapping->chip;
+    int bits = mapping->target.bits;
     double products = 0;
-    EACH (node, sched->graph.nodes)
+    EACH (node, mapping->graph.nodes)
         if (node->kind == NODE_CONV)
-            products +=
-                (double)VOLUME(*result_shape(&sched->graph, node)) * volume(3, node->inputs.at[1].view.size);
+            products += (double)VOLUME(*result_shape(&mapping->graph, node)) *
+                        volume(3, node->inputs.at[1].view.size);
     double per_core = (double)chip->crossbars * chip->crossbar_rows * chip_columns(chip, bits);
     double pass_ns =
         chip->rob_size > 1 ? ns_of(work_matrix(chip, bits).time) : cost_mvmul(chip, bits, chip->crossbars).ns;
-    return MAX(products / per_core / chip->cores * pass_ns, input_port_ns(sched));
+    return MAX(products / per_core / chip->cores * pass_ns, input_port_ns(mapping));
 }
 
-void print_report(FILE *file, const Mapping *mapping) {
+void print_report(FILE *file, const Search *search) {
     Arena *arena = arena_new(NULL);
-    const Trial *trial = mapping->best;
-    const Sched *sched = &trial->sched;
-    const Chip *chip = &sched->chip;
-    const Merges *merges = &mapping->problem.merges;
+    const Trial *trial = search->best;
+    const Mapping *mapping = &trial->mapping;
+    const Chip *chip = &mapping->chip;
+    const Merges *merges = &search->problem.merges;
     fprintf(file, "chip       %s: %d cores of %d crossbars of %d x %d weights at %d bits", chip->name,
-            chip->cores, chip->crossbars, chip->crossbar_rows, chip_columns(chip, sched->target.bits),
-            sched->target.bits);
-    if (chip->cores != mapping->first_cores)
-        fprintf(file, ", grown from %d cores to fit the model", mapping->first_cores);
+            chip->cores, chip->crossbars, chip->crossbar_rows, chip_columns(chip, mapping->target.bits),
+            mapping->target.bits);
+    if (chip->cores != search->first_cores)
+        fprintf(file, ", grown from %d cores to fit the model", search->first_cores);
     fprintf(file, "\nmerges     %d nodes became %d\n", merges->nodes_before, merges->nodes_after);
     for (int rule = 0; rule < MERGE_RULE_COUNT; rule++)
         fprintf(file, "           %d x %s\n", merges->hits[rule], merge_rule_names[rule]);
 
-    const Tally *tallies = tally_nodes(arena, mapping);
+    const Tally *tallies = tally_nodes(arena, search);
     double crossbars = 0, busy_ns = 0, present = (double)chip->cores * chip->crossbars;
-    for (int i = 0; i < sched->graph.nodes.count; i++) {
+    for (int i = 0; i < mapping->graph.nodes.count; i++) {
         crossbars += tallies[i].crossbars;
         busy_ns += tallies[i].busy_ns;
     }
-    fprintf(file, "search     for %s: best of %d trials, ordered by %s\n", goal_names[sched->forecast.goal],
-            mapping->trials, scheduler_names[trial->tactics.scheduler]);
+    fprintf(file, "search     for %s: best of %d trials, ordered by %s\n", goal_names[mapping->forecast.goal],
+            search->trials, scheduler_names[trial->settings.scheduler]);
     fprintf(file, "work       %d workers, %d tasks, %d cores\n", trial->tiling->workers.count,
-            sched->tasks.count, trial->cores);
+            mapping->tasks.count, trial->cores);
     fprintf(file, "crossbars  %.0f of %.0f (%.0f%%)\n", crossbars, present, 100 * crossbars / present);
     fprintf(file, "memory     about %lld of %lld bytes on the fullest core\n",
-            (long long)trial->schedule->peak * (sched->target.bits / 8), (long long)chip->local_bytes);
-    fprintf(file, "predicted  %.3f us %s, %.3f uJ\n", sched->forecast.predicted_ns / 1e3,
-            sched->forecast.goal == GOAL_THROUGHPUT ? "between results" : "latency", trial->pj / 1e6);
+            (long long)trial->schedule->peak * (mapping->target.bits / 8), (long long)chip->local_bytes);
+    fprintf(file, "predicted  %.3f us %s, %.3f uJ\n", mapping->forecast.predicted_ns / 1e3,
+            mapping->forecast.goal == GOAL_THROUGHPUT ? "between results" : "latency", trial->pj / 1e6);
     fprintf(file, "spread     %.3f us, were this work spread evenly; the busiest core has %.3f us\n",
             busy_ns / chip->cores / 1e3, busiest_ns(trial->workload, trial->cores) / 1e3);
-    fprintf(file, "bound      %.3f us, for any dense mapping on this chip\n", lower_bound_ns(sched) / 1e3);
-    print_nodes(arena, file, mapping, tallies);
+    fprintf(file, "bound      %.3f us, for any dense mapping on this chip\n", lower_bound_ns(mapping) / 1e3);
+    print_nodes(arena, file, search, tallies);
     arena_free(arena);
 }

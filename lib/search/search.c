@@ -10,19 +10,19 @@
 static double score(const Trial *trial) {
     if (!trial)
         return INFINITY;
-    Goal goal = trial->tactics.goal;
+    Goal goal = trial->settings.goal;
     double measure = goal == GOAL_LATENCY      ? trial->schedule->ns
                      : goal == GOAL_THROUGHPUT ? trial->interval_ns
                                                : trial->pj;
     return (measure + 1) * (trial->overflow > 1 ? 1e6 * pow(trial->overflow, 8) : 1);
 }
 
-static void keep_better(Mapping *mapping, Trial *trial) {
-    mapping->trials++;
+static void keep_better(Search *search, Trial *trial) {
+    search->trials++;
     Trial *worse = trial;
-    if (score(trial) < score(mapping->best)) {
-        worse = mapping->best;
-        mapping->best = trial;
+    if (score(trial) < score(search->best)) {
+        worse = search->best;
+        search->best = trial;
     }
     if (worse)
         arena_free(worse->arena);
@@ -31,81 +31,83 @@ static void keep_better(Mapping *mapping, Trial *trial) {
 typedef struct {
     const Problem *problem;
     const Candidates *lists;
-    Tactics tactics;
+    TrialSettings settings;
     Trial *trial;
 } Attempt;
 
 static void attempt(void *attempts, int item, int thread) {
     (void)thread;
     Attempt *self = (Attempt *)attempts + item;
-    self->trial = run_trial(self->problem, self->lists, self->tactics);
+    self->trial = run_trial(self->problem, self->lists, self->settings);
 }
 
-// Returns the labour that the two took.
-static int64_t try_both(Mapping *mapping, const Candidates *lists, Tactics first, Tactics second) {
-    Attempt attempts[] = {{&mapping->problem, lists, first, NULL}, {&mapping->problem, lists, second, NULL}};
+// Returns the compile_work that the two took.
+static int64_t try_both(Search *search, const Candidates *lists, TrialSettings first, TrialSettings second) {
+    Attempt attempts[] = {{&search->problem, lists, first, NULL}, {&search->problem, lists, second, NULL}};
     parallel_for(LENGTH(attempts), LENGTH(attempts), attempt, attempts);
-    int64_t labour = 0;
+    int64_t compile_work = 0;
     for (int i = 0; i < LENGTH(attempts); i++) {
-        labour += attempts[i].trial ? attempts[i].trial->labour : 0;
-        keep_better(mapping, attempts[i].trial);
+        compile_work += attempts[i].trial ? attempts[i].trial->compile_work : 0;
+        keep_better(search, attempts[i].trial);
     }
-    return labour;
+    return compile_work;
 }
 
 // Routes that the first guess passed over.
-static int64_t try_routes(Mapping *mapping, const Candidates *lists) {
-    Tactics relays = mapping->best->tactics, posts = relays;
-    relays.routing.relays = decide(mapping->problem.relays, !relays.routing.relays);
-    posts.routing.posts = decide(mapping->problem.posts, !posts.routing.posts);
-    return try_both(mapping, lists, relays, posts);
+static int64_t try_routes(Search *search, const Candidates *lists) {
+    TrialSettings relays = search->best->settings, posts = relays;
+    relays.routing.relays = stated_or(search->problem.relays, !relays.routing.relays);
+    posts.routing.posts = stated_or(search->problem.posts, !posts.routing.posts);
+    return try_both(search, lists, relays, posts);
 }
 
-// Idle cores draw power, so a part of the chip may be thriftier than all of it.
-static int64_t try_fewer_cores(Mapping *mapping, const Candidates *lists) {
-    int64_t labour = 0;
-    for (double tried = 0; tried != mapping->best->tactics.cores && mapping->best->cores > 1;) {
-        Tactics half = mapping->best->tactics, quarter = half;
+// Idle cores draw power, so a part of the chip may need less energy than all of it.
+static int64_t try_fewer_cores(Search *search, const Candidates *lists) {
+    int64_t compile_work = 0;
+    for (double tried = 0; tried != search->best->settings.cores && search->best->cores > 1;) {
+        TrialSettings half = search->best->settings, quarter = half;
         tried = half.cores;
-        half.cores = mapping->best->cores / 2.0;
+        half.cores = search->best->cores / 2.0;
         quarter.cores = half.cores / 2;
-        labour += try_both(mapping, lists, half, quarter);
+        compile_work += try_both(search, lists, half, quarter);
     }
-    return labour;
+    return compile_work;
 }
 
 // The other goals start from the mapping for latency, so neither can do worse than that at its own measure.
-void search(Mapping *mapping, const Candidates *lists, const Request *request) {
-    enum { LEAST_LABOUR = 12000, MOST_ROUNDS = 4 };
-    const Problem *problem = &mapping->problem;
-    Tactics tactics = first_tactics(problem, lists, request);
-    Tactics doubt = {0}, lean = request->plan ? tactics : without_surplus(tactics, problem, lists, &doubt);
-    if (doubt.cores)
-        try_both(mapping, lists, lean, without_surplus(doubt, problem, lists, &(Tactics){0}));
+void run_search(Search *search, const Candidates *lists, const Request *request) {
+    const Problem *problem = &search->problem;
+    TrialSettings settings = default_settings(problem, lists, request);
+    TrialSettings alternative = {0},
+                  lean = request->plan ? settings : without_surplus(settings, problem, lists, &alternative);
+    if (alternative.cores)
+        try_both(search, lists, lean, without_surplus(alternative, problem, lists, &(TrialSettings){0}));
     else
-        keep_better(mapping, run_trial(problem, lists, lean));
-    if ((!mapping->best || mapping->best->overflow > 1) &&
-        lean.cores * lean.crossbars < tactics.cores * tactics.crossbars)
-        keep_better(mapping, run_trial(problem, lists, tactics));
-    if (!mapping->best)
+        keep_better(search, run_trial(problem, lists, lean));
+    if ((!search->best || search->best->overflow > 1) &&
+        lean.cores * lean.crossbars < settings.cores * settings.crossbars)
+        keep_better(search, run_trial(problem, lists, settings));
+    if (!search->best)
         return;
-    int64_t labour = mapping->best->labour, budget = request->effort * MAX(labour, LEAST_LABOUR);
+    int64_t compile_work = search->best->compile_work,
+            budget = request->effort * MAX(compile_work, LEAST_COMPILE_WORK);
     if (request->goal == GOAL_THROUGHPUT) {
-        Tactics pipeline = pipelined(tactics);
-        Tactics direct = pipeline, eager = tactics, leaner = pipeline;
-        direct.routing.relays = decide(problem->relays, false);
-        eager.hurry = 2 * tactics.hurry;
-        leaner.preferences.fill = 0.85;
-        try_both(mapping, lists, pipeline, direct);
-        try_both(mapping, lists, eager, leaner);
+        TrialSettings pipeline = for_pipeline(settings);
+        TrialSettings direct = pipeline, eager = settings, leaner = pipeline;
+        direct.routing.relays = stated_or(problem->relays, false);
+        eager.earliest_start_weight = 2 * settings.earliest_start_weight;
+        leaner.weights.fill = PIPELINE_LEAN_FILL;
+        try_both(search, lists, pipeline, direct);
+        try_both(search, lists, eager, leaner);
     } else if (request->goal == GOAL_ENERGY) {
-        try_both(mapping, lists, thrifty(tactics), thrifty(pipelined(tactics)));
+        try_both(search, lists, for_energy(settings), for_energy(for_pipeline(settings)));
         if (!request->plan)
-            try_fewer_cores(mapping, lists);
+            try_fewer_cores(search, lists);
     }
-    for (int round = 0; labour < budget && round < (int64_t)MOST_ROUNDS * request->effort; round++) {
-        labour += round == 1 ? try_routes(mapping, lists) : 0;
-        labour += try_both(mapping, lists, varied(mapping->best->tactics, round, 1),
-                           varied(mapping->best->tactics, round, -1));
+    for (int variation = 0;
+         compile_work < budget && variation < (int64_t)VARIATIONS_PER_EFFORT * request->effort; variation++) {
+        compile_work += variation == 1 ? try_routes(search, lists) : 0;
+        compile_work += try_both(search, lists, varied(search->best->settings, variation, 1),
+                                 varied(search->best->settings, variation, -1));
     }
 }

@@ -8,7 +8,7 @@ typedef struct {
     Trial *best; // or NULL
     int trials;
     int first_cores; // before the chip grew
-} Mapping;
+} Search;
 
 // Keeps in `mapping` whichever is better: what it has, or the best that the search finds.
-void search(Mapping *mapping, const Candidates *lists, const Request *request);
+void run_search(Search *search, const Candidates *lists, const Request *request);

@@ -1,8 +1,9 @@
-// Where the search starts, and the steps that it can take.
+// The settings that the search starts from, and the ways in which it varies them.
 #pragma once
 
 #include "search/trial.h"
 
+// What the command line asks for.
 typedef struct {
     int bits;
     Goal goal;
@@ -12,20 +13,21 @@ typedef struct {
     const char *plan; // a file, or NULL
 } Request;
 
-static inline bool decide(Verdict verdict, bool otherwise) {
-    return verdict == UNDECIDED ? otherwise : verdict == ALWAYS;
+static inline bool stated_or(OptionalBool stated, bool otherwise) {
+    return stated == OPTIONAL_UNSET ? otherwise : stated == OPTIONAL_TRUE;
 }
 
 // For latency, on the whole chip.
-Tactics first_tactics(const Problem *problem, const Candidates *lists, const Request *request);
+TrialSettings default_settings(const Problem *problem, const Candidates *lists, const Request *request);
 
-// Hardware that promises little brings ever finer workers, whose traffic can cost more than they gain.
-// Leaving it idle gives a larger chip the very mapping of the smaller one. If half of the rest might
-// still be as good, `doubt` gets that.
-Tactics without_surplus(Tactics tactics, const Problem *problem, const Candidates *lists, Tactics *doubt);
+// Halves the cores, and then the crossbars, while the latency model expects little gain from the half that
+// goes. More hardware means finer workers, whose traffic can cost more than they gain. If the model cannot
+// tell whether one more halving would be better, `alternative` gets those settings.
+TrialSettings without_surplus(TrialSettings settings, const Problem *problem, const Candidates *lists,
+                              TrialSettings *alternative);
 
-Tactics pipelined(Tactics tactics); // each core keeps to a few neighbouring layers
-Tactics thrifty(Tactics tactics);   // energy counts for more than time
+TrialSettings for_pipeline(TrialSettings settings); // each core keeps to a few neighbouring layers
+TrialSettings for_energy(TrialSettings settings);   // energy counts for more than time
 
-// One setting, which depends on the round, up or down as `direction` is 1 or -1.
-Tactics varied(Tactics tactics, int round, int direction);
+// Changes one setting, which depends on `variation`, up or down as `direction` is 1 or -1.
+TrialSettings varied(TrialSettings settings, int variation, int direction);

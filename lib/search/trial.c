@@ -11,9 +11,9 @@ const char *const scheduler_names[] = {"dispatch", "peft", NULL};
 #define USABLE_MEMORY 0.75
 
 static bool cut_into_tasks(Trial *trial, const Problem *problem, const Candidates *lists,
-                           Preferences preferences) {
-    if (isinf((trial->tactics.placing.pipelines ? choose_pipeline : choose_candidates)(
-            problem, lists, preferences, trial->plan.choices)))
+                           CostWeights weights) {
+    if (isinf((trial->settings.placing.pipelines ? choose_pipeline : choose_candidates)(
+            problem, lists, weights, trial->plan.choices)))
         return false;
     trial->tiling = tile_graph(trial->arena, problem, &trial->plan);
     return true;
@@ -23,23 +23,23 @@ static bool cut_into_tasks(Trial *trial, const Problem *problem, const Candidate
 // ones and fewer replicas do so more easily.
 static bool find_tiling(Trial *trial, const Problem *problem, const Candidates *lists) {
     enum { FEWEST_BANDS = 12, GENTLE_ATTEMPTS = 3 };
-    Preferences preferences = trial->tactics.preferences;
-    if (!cut_into_tasks(trial, problem, lists, preferences))
+    CostWeights weights = trial->settings.weights;
+    if (!cut_into_tasks(trial, problem, lists, weights))
         return false;
-    double excess = trial->tiling->sched.tasks.count / trial->tactics.many_tasks;
+    double excess = trial->tiling->mapping.tasks.count / trial->settings.task_limit;
     if (excess > 1) {
-        preferences.tasks *= excess * excess;
+        weights.tasks *= excess * excess;
         trial->plan.bands = (int)MAX(trial->plan.bands / (excess * excess), FEWEST_BANDS);
-        cut_into_tasks(trial, problem, lists, preferences);
+        cut_into_tasks(trial, problem, lists, weights);
     }
     for (int attempt = 0;
-         !workers_pack(problem, trial->tiling, preferences.fill == 0 || trial->tactics.placing.pipelines);
+         !workers_pack(problem, trial->tiling, weights.fill == 0 || trial->settings.placing.pipelines);
          attempt++) {
-        if (preferences.largest * problem->sched.chip.crossbars <= 1 && preferences.fill == 0)
+        if (weights.largest * problem->mapping.chip.crossbars <= 1 && weights.fill == 0)
             return false;
-        preferences.largest *= 2.0 / 3;
-        preferences.fill = attempt < GENTLE_ATTEMPTS ? preferences.fill * 0.9 : 0;
-        if (!cut_into_tasks(trial, problem, lists, preferences))
+        weights.largest *= 2.0 / 3;
+        weights.fill = attempt < GENTLE_ATTEMPTS ? weights.fill * 0.9 : 0;
+        if (!cut_into_tasks(trial, problem, lists, weights))
             return false;
     }
     return true;
@@ -47,19 +47,19 @@ static bool find_tiling(Trial *trial, const Problem *problem, const Candidates *
 
 static void place_trial(Trial *trial, const Problem *problem) {
     Arena *scratch = arena_new(trial->arena);
-    const Sched *unplaced = &trial->tiling->sched;
+    const Mapping *unplaced = &trial->tiling->mapping;
     Workload *workload = lower_tasks(scratch, unplaced, LOWER_UNPLACED);
     JobGraph *graph = job_graph(scratch, workload, trial->tiling->workers.count, unplaced->tasks);
-    trial->plan.cores = place_workers(trial->arena, problem, trial->tiling, graph, trial->tactics.placing);
-    trial->labour =
-        workload->pim.calls.count + (int64_t)trial->tiling->workers.count * trial->tactics.placing.moves / 8;
+    trial->plan.cores = place_workers(trial->arena, problem, trial->tiling, graph, trial->settings.placing);
+    trial->compile_work =
+        workload->pim.calls.count + (int64_t)trial->tiling->workers.count * trial->settings.placing.moves / 8;
     arena_free(scratch);
 }
 
 // Each budget holds back more of the work that could run ahead.
 static Schedule *schedule_within_memory(Trial *trial, const JobGraph *graph, Policy *policy) {
-    double bound = USABLE_MEMORY * (double)local_elements(&trial->sched);
-    Schedule *schedule = trial->tactics.scheduler == SCHEDULER_PEFT
+    double bound = USABLE_MEMORY * (double)memory_budget(&trial->mapping.chip, &trial->mapping.target).memory;
+    Schedule *schedule = trial->settings.scheduler == SCHEDULER_PEFT
                              ? insert_jobs(trial->arena, graph)
                              : dispatch_jobs(trial->arena, graph, *policy);
     for (int parts = 2; (double)schedule->peak > bound && policy->budget != 1; parts *= 2) {
@@ -80,7 +80,7 @@ static void settle_rounds(Trial *trial, const JobGraph *graph, Policy policy) {
     const Schedule *last = trial->schedule;
     trial->interval_ns = interval_ns(graph, last);
     policy.release = release;
-    for (int pass = 0; pass < PASSES && trial->tactics.scheduler == SCHEDULER_DISPATCH; pass++) {
+    for (int pass = 0; pass < PASSES && trial->settings.scheduler == SCHEDULER_DISPATCH; pass++) {
         double aim = heaviest + MAX(trial->interval_ns - heaviest, 0) / PASSES;
         memset(release, 0, graph->cores * sizeof *release);
         for (int i = 0; i < workload->jobs.count; i++) {
@@ -92,7 +92,8 @@ static void settle_rounds(Trial *trial, const JobGraph *graph, Policy policy) {
         Schedule *schedule = dispatch_jobs(trial->arena, graph, policy);
         double interval = interval_ns(graph, last = schedule);
         if (interval < trial->interval_ns &&
-            (double)schedule->peak <= USABLE_MEMORY * (double)local_elements(&trial->sched)) {
+            (double)schedule->peak <=
+                USABLE_MEMORY * (double)memory_budget(&trial->mapping.chip, &trial->mapping.target).memory) {
             trial->interval_ns = interval;
             trial->schedule = schedule;
         }
@@ -100,48 +101,50 @@ static void settle_rounds(Trial *trial, const JobGraph *graph, Policy policy) {
 }
 
 static void schedule_trial(Trial *trial) {
-    const Tactics *tactics = &trial->tactics;
-    const Chip *chip = &trial->sched.chip;
-    Workload *workload = trial->workload = lower_tasks(trial->arena, &trial->sched, LOWER_TO_PRICE);
-    JobGraph *graph = job_graph(trial->arena, workload, trial->cores, trial->tiling->sched.tasks);
+    const TrialSettings *settings = &trial->settings;
+    const Chip *chip = &trial->mapping.chip;
+    Workload *workload = trial->workload = lower_tasks(trial->arena, &trial->mapping, LOWER_TO_PRICE);
+    JobGraph *graph = job_graph(trial->arena, workload, trial->cores, trial->tiling->mapping.tasks);
     float *urgency = NEW(trial->arena, float, workload->jobs.count);
     for (int job = 0; job < workload->jobs.count; job++)
-        urgency[job] = (float)((1 - tactics->hurry) * graph->tail[job] - tactics->hurry * graph->head[job]);
+        urgency[job] = (float)((1 - settings->earliest_start_weight) * graph->tail[job] -
+                               settings->earliest_start_weight * graph->head[job]);
     Policy policy = {.urgency = urgency,
-                     .patience = tactics->patience * cost_mvmul(chip, trial->sched.target.bits, 1).ns};
+                     .partner_wait =
+                         settings->partner_wait * cost_mvmul(chip, trial->mapping.target.bits, 1).ns};
     trial->schedule = schedule_within_memory(trial, graph, &policy);
-    if (tactics->goal == GOAL_THROUGHPUT)
+    if (settings->goal == GOAL_THROUGHPUT)
         settle_rounds(trial, graph, policy);
     trial->pj = workload->pj + static_mw(chip, trial->cores) * trial->schedule->ns;
-    trial->labour += workload->pim.calls.count;
+    trial->compile_work += workload->pim.calls.count;
 }
 
-Problem confine(const Problem *problem, const Tactics *tactics) {
+Problem confine(const Problem *problem, const TrialSettings *settings) {
     Problem confined = *problem;
-    Chip *chip = &confined.sched.chip;
-    chip->cores = (int)MIN(MAX(tactics->cores, 1), chip->cores);
-    chip->crossbars = (int)MIN(MAX(tactics->crossbars, 1), chip->crossbars);
+    Chip *chip = &confined.mapping.chip;
+    chip->cores = (int)MIN(MAX(settings->cores, 1), chip->cores);
+    chip->crossbars = (int)MIN(MAX(settings->crossbars, 1), chip->crossbars);
     return confined;
 }
 
-Trial *run_trial(const Problem *problem, const Candidates *lists, Tactics tactics) {
+Trial *run_trial(const Problem *problem, const Candidates *lists, TrialSettings settings) {
     Arena *arena = arena_new(NULL);
     Trial *trial = NEW(arena, Trial, 1);
-    Problem confined = confine(problem, &tactics);
+    Problem confined = confine(problem, &settings);
     *trial = (Trial){.arena = arena,
-                     .tactics = tactics,
-                     .plan = {.choices = NEW(arena, Choice, problem->sched.graph.nodes.count),
+                     .settings = settings,
+                     .plan = {.choices = NEW(arena, Choice, problem->mapping.graph.nodes.count),
                               .ideal_ns = ideal_ns(&confined, lists),
-                              .routing = tactics.routing,
-                              .bands = (int)MIN(ceil(tactics.bands), INT_MAX)}};
+                              .routing = settings.routing,
+                              .bands = (int)MIN(ceil(settings.bands), INT_MAX)}};
     if (!find_tiling(trial, &confined, lists)) {
         arena_free(arena);
         return NULL;
     }
     place_trial(trial, &confined);
-    trial->sched = trial->tiling->sched;
-    trial->sched.chip = problem->sched.chip;
-    Tasks *tasks = &trial->sched.tasks;
+    trial->mapping = trial->tiling->mapping;
+    trial->mapping.chip = problem->mapping.chip;
+    Tasks *tasks = &trial->mapping.tasks;
     tasks->at = arena_copy(arena, tasks->at, tasks->count * sizeof(Task));
     EACH (task, *tasks) {
         task->core = ITEM(trial->plan.cores, task->core);

@@ -1,4 +1,5 @@
-// A conv's workers stream down strips of its input, and each tile of its result has one of them as owner.
+// Tiles a conv. Each worker moves down one strip of the input, one task for each row of blocks. Several
+// workers may add into one tile of the result; one of them owns it, and so runs the nodes that read it.
 #include "tile/tiler.h"
 
 #include "base/number.h"
@@ -28,71 +29,70 @@ static int worker_of(const Division *division, int lane, const int *part) {
 
 static Footprint footprint_at(const Tiler *tiler, const Division *division, const int *part) {
     Box box = weights_box(division, part);
-    return block_footprint(tiler->node, &division->choice->block, &box, tiler->sched->chip.crossbar_rows);
+    return block_footprint(tiler->node, &division->choice->block, &box, tiler->mapping->chip.crossbar_rows);
 }
 
 static Division divide(Tiler *tiler) {
-    int leader = tiler->problem->leaders[tiler->number];
-    const Choice *choice = &tiler->plan->choices[leader];
+    int representative = tiler->problem->representatives[tiler->number];
+    const Choice *choice = &tiler->plan->choices[representative];
     Division division = {
-        choice, conv_space(&tiler->sched->graph, tiler->node, &choice->block), {1, 1, 1}, 0, 0};
+        choice, conv_space(&tiler->mapping->graph, tiler->node, &choice->block), {1, 1, 1}, 0, 0};
     for (int axis = AT_TAP_ROW; axis < MAX_RANK; axis++)
         division.parts[axis] = (int)ceil_div(division.space.size[axis], choice->share[axis]);
     division.per_lane = volume(MAX_RANK, division.parts);
     int64_t lanes = (int64_t)choice->sample_lanes * choice->strips;
     require_tasks(tiler, MIN(lanes, MAX_TASKS + 1) * division.per_lane);
-    if (leader == tiler->number)
-        tiler->first_workers[leader] = tiler->tiling->workers.count;
-    for (int lane = 0; lane < lanes && leader == tiler->number; lane++) {
+    if (representative == tiler->number)
+        tiler->first_workers[representative] = tiler->tiling->workers.count;
+    for (int lane = 0; lane < lanes && representative == tiler->number; lane++) {
         int part[MAX_RANK] = {0};
         do {
             Footprint footprint = footprint_at(tiler, &division, part);
-            int64_t crossbars =
-                block_crossbars(tiler->node, &footprint,
-                                chip_columns(&tiler->sched->chip, tiler->sched->target.bits), INT_MAX / 2);
-            PUSH(tiler->arena, tiler->tiling->workers, (Worker){leader, (int)MIN(crossbars, INT_MAX)});
+            int64_t crossbars = block_crossbars(
+                tiler->node, &footprint, chip_columns(&tiler->mapping->chip, tiler->mapping->target.bits),
+                INT_MAX / 2);
+            PUSH(tiler->arena, tiler->tiling->workers,
+                 (Worker){representative, (int)MIN(crossbars, INT_MAX)});
         } while (next_index(MAX_RANK, division.parts, part));
     }
-    division.first_worker = tiler->first_workers[leader];
+    division.first_worker = tiler->first_workers[representative];
     return division;
 }
 
 // Some block columns of one strip.
 typedef struct {
     int strip, first, count;
-} Span;
-typedef ARRAY(Span) Spans;
+} ColumnSpan;
+typedef ARRAY(ColumnSpan) ColumnSpans;
 
-// A strip is cut further if one task's products would crowd the memory.
-static Spans list_spans(Tiler *tiler, const Division *division, const Footprint *footprint) {
-    enum { MOST_BLOCKS = 64 };
+// A strip is cut into several spans if one task's products would be over its budget.
+static ColumnSpans list_spans(Tiler *tiler, const Division *division, const Footprint *footprint) {
     int64_t products =
         (int64_t)footprint->rows.writes.count * footprint->columns.writes.count * footprint->outputs;
     int most =
-        (int)MIN(MAX(local_elements(tiler->sched) / 16 / (products + footprint->patch), 1), MOST_BLOCKS);
+        (int)MIN(MAX(tiler->problem->budget.task / (products + footprint->patch), 1), MOST_BLOCKS_PER_TASK);
     int blocks = division->space.size[AT_BLOCK_COLUMN], strips = division->choice->strips;
-    Spans spans = {0};
+    ColumnSpans spans = {0};
     for (int strip = 0; strip < strips; strip++) {
         int first = even_part(blocks, strips, strip), count = even_part(blocks, strips, strip + 1) - first;
         for (int part = 0, parts = (int)ceil_div(count, most); part < parts; part++) {
             int start = even_part(count, parts, part);
             PUSH(tiler->arena, spans,
-                 (Span){strip, first + start, even_part(count, parts, part + 1) - start});
+                 (ColumnSpan){strip, first + start, even_part(count, parts, part + 1) - start});
         }
     }
     return spans;
 }
 
 // The first output column that belongs to block `block` or a later one: halos are split in the middle.
-static int first_owned(const Run *writes, int block, int blocks, int columns) {
-    int64_t column =
-        (int64_t)block * writes->advance + writes->first + (run_extent(writes, 1) - writes->advance) / 2;
+static int first_owned(const Positions *writes, int block, int blocks, int columns) {
+    int64_t column = (int64_t)block * writes->advance + writes->first +
+                     (positions_extent(writes, 1) - writes->advance) / 2;
     return !block ? 0 : block == blocks ? columns : (int)MIN(MAX(column, 0), columns);
 }
 
 // The workers that add into a box take turns at owning it, or share it if it is large.
 static void own_sums(Tiler *tiler, const Division *division, int lane, Box box, int turn) {
-    enum { SHARED_WORDS = 24 }; // the least that the adders divide among themselves
     const int *parts = division->parts;
     int adders = parts[AT_TAP_ROW] * parts[AT_TAP_COLUMN] * parts[AT_INPUT];
     int per_group = division->space.size[AT_OUTPUT], part[MAX_RANK] = {0};
@@ -101,7 +101,7 @@ static void own_sums(Tiler *tiler, const Division *division, int lane, Box box, 
             Box weights = weights_box(division, part);
             box.start[3] = weights.start[AT_GROUP] * per_group + weights.start[AT_OUTPUT];
             box.size[3] = weights.size[AT_GROUP] * weights.size[AT_OUTPUT];
-            int least = (int)MAX(tiler->word, (int64_t)SHARED_WORDS * tiler->word / adders);
+            int least = (int)MAX(tiler->word, (int64_t)LEAST_SHARED_WORDS * tiler->word / adders);
             Boxes pieces =
                 cut_box(tiler, box, MIN(tiler->largest, MAX(least, (int)ceil_div(VOLUME(box), adders))));
             for (int i = 0; i < pieces.count; i++) {
@@ -116,29 +116,31 @@ static void own_sums(Tiler *tiler, const Division *division, int lane, Box box, 
 }
 
 // Tall layers move their rows in bands, as far as those stay small and delay the next layer little.
-static int choose_band(const Tiler *tiler, const Footprint *footprint, Spans spans) {
-    int rows = result_shape(&tiler->sched->graph, tiler->node)->size[1], band = 1;
-    int64_t row = (int64_t)run_extent(&footprint->columns.writes, ITEM(spans, 0).count) * footprint->outputs;
+static int choose_band(const Tiler *tiler, const Footprint *footprint, ColumnSpans spans) {
+    int rows = result_shape(&tiler->mapping->graph, tiler->node)->size[1], band = 1;
+    int64_t row =
+        (int64_t)positions_extent(&footprint->columns.writes, ITEM(spans, 0).count) * footprint->outputs;
     while (2 * band <= TALLEST_BAND && 2 * row * band <= tiler->largest / 2 &&
            rows >= (int64_t)2 * band * tiler->plan->bands)
         band *= 2;
     return band;
 }
 
-// The band of the tiles that a conv reads, if it reads all of their rows.
+// If a conv reads every row of its input, it fetches them in the bands in which they were made.
 static int input_band(Tiler *tiler, const Footprint *footprint) {
     Operand pixel = tiler->node->inputs.at[0];
-    const Run *reads = &footprint->rows.reads;
+    const Positions *reads = &footprint->rows.reads;
     pixel.view.size[0] = pixel.view.size[2] = pixel.view.size[3] = 1;
     pixel.view.size[1] = MIN(pixel.view.size[1], TALLEST_BAND);
     Parts parts = atlas_find(tiler->atlas, &pixel, view_dense(4, pixel.view.size));
     int band = 1;
     EACH (part, parts)
         band = part->tile && !part->move.to.offset ? VOLUME(part->move.to) : band;
-    return run_grain(reads) == 1 && reads->count >= reads->advance ? band : 1;
+    return positions_grain(reads) == 1 && reads->count >= reads->advance ? band : 1;
 }
 
-static void add_conv_tasks(Tiler *tiler, const Division *division, Box rows, Spans spans, int first_lane) {
+static void add_conv_tasks(Tiler *tiler, const Division *division, Box rows, ColumnSpans spans,
+                           int first_lane) {
     EACH (span, spans) {
         int part[MAX_RANK] = {0};
         do {
@@ -156,13 +158,13 @@ static void add_conv_tasks(Tiler *tiler, const Division *division, Box rows, Spa
 void tile_conv(Tiler *tiler) {
     Division division = divide(tiler);
     const Choice *choice = division.choice;
-    const int *space = division.space.size, *result = result_shape(&tiler->sched->graph, tiler->node)->size;
+    const int *space = division.space.size, *result = result_shape(&tiler->mapping->graph, tiler->node)->size;
     Footprint footprint = footprint_at(tiler, &division, (int[MAX_RANK]){0});
-    const Run *writes = &footprint.columns.writes;
-    Spans spans = list_spans(tiler, &division, &footprint);
+    const Positions *writes = &footprint.columns.writes;
+    ColumnSpans spans = list_spans(tiler, &division, &footprint);
     Block block = {choice->block.rows, choice->block.columns, input_band(tiler, &footprint),
                    choose_band(tiler, &footprint, spans)};
-    PUSH(tiler->arena, tiler->tiling->sched.blocks, (NodeBlock){tiler->number, block});
+    PUSH(tiler->arena, tiler->tiling->mapping.blocks, (NodeBlock){tiler->number, block});
     int together = MAX(
         MIN(block.input_band / footprint.rows.reads.advance, block.band / footprint.rows.writes.advance), 1);
     require_tasks(tiler, (int64_t)MIN((double)space[AT_SAMPLE] * space[AT_BLOCK_ROW] / together *

@@ -4,7 +4,7 @@
 #include "base/number.h"
 
 void require_tasks(const Tiler *tiler, int64_t more) {
-    REQUIRE(tiler->tiling->sched.tasks.count + more <= MAX_TASKS,
+    REQUIRE(tiler->tiling->mapping.tasks.count + more <= MAX_TASKS,
             "the network needs more than the limit of %d tasks, at '%s'", MAX_TASKS, tiler->node->name);
 }
 
@@ -40,7 +40,7 @@ Boxes cut_box(Tiler *tiler, Box box, int most) {
 
 void add_task(Tiler *tiler, int worker, Box box) {
     require_tasks(tiler, 1);
-    PUSH(tiler->arena, tiler->tiling->sched.tasks, (Task){tiler->number, worker, box});
+    PUSH(tiler->arena, tiler->tiling->mapping.tasks, (Task){tiler->number, worker, box});
 }
 
 void add_tile(Tiler *tiler, int worker, Box box) {
@@ -48,23 +48,23 @@ void add_tile(Tiler *tiler, int worker, Box box) {
 }
 
 Tiling *tile_graph(Arena *arena, const Problem *problem, const Plan *plan) {
-    const Sched *sched = &problem->sched;
+    const Mapping *mapping = &problem->mapping;
     Tiling *tiling = NEW(arena, Tiling, 1);
-    tiling->sched = *sched;
-    tiling->sched.routing = plan->routing;
+    tiling->mapping = *mapping;
+    tiling->mapping.routing = plan->routing;
     Tiler tiler = {
         .arena = arena,
         .problem = problem,
         .plan = plan,
-        .sched = sched,
+        .mapping = mapping,
         .tiling = tiling,
-        .atlas = atlas_new(arena, &sched->graph),
-        .first_workers = NEW(arena, int, sched->graph.nodes.count),
-        .largest = largest_tile(sched),
-        .word = MAX(sched->chip.local.word_bytes / (sched->target.bits / 8), sched->chip.vector_width)};
+        .atlas = atlas_new(arena, &mapping->graph),
+        .first_workers = NEW(arena, int, mapping->graph.nodes.count),
+        .largest = problem->budget.tile,
+        .word = MAX(mapping->chip.local.word_bytes / (mapping->target.bits / 8), mapping->chip.vector_width)};
     tiler.word = MIN(tiler.word, tiler.largest);
-    for (; tiler.number < sched->graph.nodes.count; tiler.number++) {
-        tiler.node = &sched->graph.nodes.at[tiler.number];
+    for (; tiler.number < mapping->graph.nodes.count; tiler.number++) {
+        tiler.node = &mapping->graph.nodes.at[tiler.number];
         tiler.tiles = (Tiles){0};
         CopyRole role = problem->merges.roles.at[tiler.node->result];
         if (tiler.node->kind == NODE_CONV)

@@ -9,7 +9,7 @@ typedef struct {
 } Worker;
 
 typedef struct {
-    Sched sched; // the problem's, with blocks, and tasks whose cores are the workers' numbers
+    Mapping mapping; // the problem's, with blocks, and tasks whose cores are the workers' numbers
     ARRAY(Worker) workers;
 } Tiling;
 

@@ -1,8 +1,8 @@
 // What the tilers of convs and of other nodes share.
 #pragma once
 
-#include "tile/tile.h"
 #include "spat/region.h"
+#include "tile/tile.h"
 
 typedef ARRAY(Box) Boxes;
 
@@ -10,10 +10,10 @@ typedef struct {
     Arena *arena;
     const Problem *problem;
     const Plan *plan;
-    const Sched *sched;
+    const Mapping *mapping;
     Tiling *tiling;
     Atlas *atlas;       // whose holders are workers, and whose tiles never overlap
-    int *first_workers; // per leader
+    int *first_workers; // per representative
     int largest, word;  // elements of a tile, and of one access to memory
 
     int number; // of the node being tiled

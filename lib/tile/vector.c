@@ -1,8 +1,10 @@
-// Most nodes other than convs follow: their tasks go to the workers that hold their input. Products,
-// and what has nothing to follow, get workers of their own.
+// Tiles a node that runs on the vector unit. Most such nodes follow their input: each task goes to the worker
+// that holds the tile it reads, so nothing moves. A matmul, or a node with no input to follow, gets workers
+// of its own.
 #include "tile/tiler.h"
 
 #include "base/number.h"
+#include "lower/lower.h"
 
 #include <math.h>
 
@@ -18,8 +20,8 @@ static int largest_result(const Tiler *tiler) {
 // takes the middle of each window, as far as those lie inside the input.
 static bool anchor_of(const Tiler *tiler, Operand *anchor, Box *anchored) {
     const Node *node = tiler->node;
-    const Shape *shape = result_shape(&tiler->sched->graph, node);
-    const Operand *main = main_input(&tiler->sched->graph, node);
+    const Shape *shape = result_shape(&tiler->mapping->graph, node);
+    const Operand *main = main_input(&tiler->mapping->graph, node);
     *anchored = box_of(shape->rank, shape->size);
     if (!main || node->kind == NODE_MATMUL)
         return false;
@@ -40,12 +42,12 @@ static bool anchor_of(const Tiler *tiler, Operand *anchor, Box *anchored) {
 
 // Narrow tiles are slow to store, or to fill from a transposed input, if the result has longer rows.
 static bool has_short_runs(const Tiler *tiler, const View *anchor) {
-    const Shape *shape = result_shape(&tiler->sched->graph, tiler->node);
+    const Shape *shape = result_shape(&tiler->mapping->graph, tiler->node);
     int inner = shape->rank - 1;
     while (inner >= 0 && shape->size[inner] == 1)
         inner--;
     bool is_stored = false;
-    EACH (output, tiler->sched->graph.outputs)
+    EACH (output, tiler->mapping->graph.outputs)
         is_stored |= tiler->node->kind == NODE_COPY && output->value.tensor == tiler->node->result;
     if (inner < 0 || tiler->node->kind == NODE_REDUCE || (!is_stored && abs(anchor->stride[inner]) <= 1))
         return false;
@@ -57,7 +59,7 @@ static bool has_short_runs(const Tiler *tiler, const View *anchor) {
 
 // Fills `tiles` with what each tile of the input accounts for. False unless those are boxes of a useful size.
 static bool follow_input(Tiler *tiler) {
-    const Shape *shape = result_shape(&tiler->sched->graph, tiler->node);
+    const Shape *shape = result_shape(&tiler->mapping->graph, tiler->node);
     Operand anchor;
     Box anchored;
     if (!anchor_of(tiler, &anchor, &anchored))
@@ -102,60 +104,59 @@ static int by_position(const void *left, const void *right) {
     return 0;
 }
 
-static int ordered_workers(const Tiler *tiler) {
-    return tiler->problem->orders[tiler->number].cores.count;
+static int constrained_workers(const Tiler *tiler) {
+    return tiler->problem->constraints[tiler->number].cores.count;
 }
 
-// Enough relays to keep up with the port, or with the chip, while they send each row to each worker that
-// reads it.
+// Relays load an input and send each row to each worker that reads it. There are enough of them to be no
+// slower than the global port, or than the rest of the chip.
 static int relay_count(const Tiler *tiler) {
-    const Sched *sched = tiler->sched;
-    const Graph *graph = &sched->graph;
-    bool *is_loaded = NEW(tiler->arena, bool, graph->tensors.count + 1) - ZEROS;
+    const Mapping *mapping = tiler->mapping;
+    const Graph *graph = &mapping->graph;
+    bool *is_loaded = NEW(tiler->arena, bool, graph->tensors.count);
     is_loaded[tiler->node->result] = true;
     double messages = 0;
     for (int i = tiler->number + 1; i < graph->nodes.count; i++) {
         const Node *node = &graph->nodes.at[i];
         EACH (piece, node->pieces)
-            is_loaded[node->result] |= is_loaded[piece->from.tensor];
+            is_loaded[node->result] |= piece->from.tensor != ZEROS && is_loaded[piece->from.tensor];
         if (node->kind != NODE_CONV || !is_loaded[node->inputs.at->tensor])
             continue;
-        const Choice *choice = &tiler->plan->choices[tiler->problem->leaders[i]];
+        const Choice *choice = &tiler->plan->choices[tiler->problem->representatives[i]];
         Shape space = conv_space(graph, node, &choice->block);
         double readers = choice->strips;
         for (int axis = AT_TAP_COLUMN; axis < MAX_RANK; axis++)
             readers *= (double)ceil_div(space.size[axis], choice->share[axis]);
         messages += readers * volume(2, node->inputs.at->view.size);
     }
-    int64_t bytes = (int64_t)VOLUME(*result_shape(graph, tiler->node)) * (sched->target.bits / 8);
-    double ns = cost_load(&sched->chip, 0, bytes).ns +
-                messages * cost_message(&sched->chip, 0, typical_partner(&sched->chip), 1).receiver_ns;
-    double allowed_ns = MAX(input_port_ns(sched), 0.6 * tiler->plan->ideal_ns);
-    return (int)MAX(MIN(ceil(ns / allowed_ns), sched->chip.cores / 4.0), 1);
+    int64_t bytes = (int64_t)VOLUME(*result_shape(graph, tiler->node)) * (mapping->target.bits / 8);
+    double ns = cost_load(&mapping->chip, 0, bytes).ns +
+                messages * cost_message(&mapping->chip, 0, typical_partner(&mapping->chip), 1).receiver_ns;
+    double allowed_ns = MAX(input_port_ns(mapping), RELAY_TIME_SHARE * tiler->plan->ideal_ns);
+    return (int)MAX(MIN(ceil(ns / allowed_ns), mapping->chip.cores / 4.0), 1);
 }
 
 // More workers shorten the node, and each costs the chip a fetch of its operands.
 static int useful_workers(const Tiler *tiler) {
-    enum { MOST_COPIERS = 32 };
-    const Sched *sched = tiler->sched;
+    const Mapping *mapping = tiler->mapping;
     const Node *node = tiler->node;
-    if (ordered_workers(tiler))
-        return ordered_workers(tiler);
+    if (constrained_workers(tiler))
+        return constrained_workers(tiler);
     if (node->kind == NODE_COPY)
         return tiler->problem->merges.roles.at[node->result] == COPY_LOADS
                    ? relay_count(tiler)
-                   : MIN(MOST_COPIERS, sched->chip.cores);
+                   : MIN(MOST_COPY_WORKERS, mapping->chip.cores);
     int64_t fetched = 4 * (int64_t)tiler->word;
     if (node->kind == NODE_MATMUL) {
         const View *view = &node->inputs.at->view;
         fetched += (int64_t)view->size[view->rank - 1] * (view->rank > 1 ? view->size[view->rank - 2] : 1);
     }
-    double ns = vector_work_ns(sched, node);
-    double fetch_ns =
-        2 * cost_message(&sched->chip, 0, typical_partner(&sched->chip), fetched * (sched->target.bits / 8))
-                .receiver_ns;
-    return (int)MAX(1,
-                    MIN(MIN(sqrt(ns * sched->chip.cores / fetch_ns), 2 * ns / fetch_ns), sched->chip.cores));
+    double ns = vector_work_ns(mapping, node);
+    double fetch_ns = 2 * cost_message(&mapping->chip, 0, typical_partner(&mapping->chip),
+                                       fetched * (mapping->target.bits / 8))
+                              .receiver_ns;
+    return (int)MAX(
+        1, MIN(MIN(sqrt(ns * mapping->chip.cores / fetch_ns), 2 * ns / fetch_ns), mapping->chip.cores));
 }
 
 static bool reads_transposed(const Node *node) {
@@ -171,20 +172,19 @@ static bool reads_transposed(const Node *node) {
 // Tiles for workers of the node's own. Columns of a product's result are cut first, if the operand that they
 // share is large.
 static void tile_afresh(Tiler *tiler) {
-    enum { COPIED_WORDS = 48 };
     const Node *node = tiler->node;
-    const Shape *shape = result_shape(&tiler->sched->graph, node);
+    const Shape *shape = result_shape(&tiler->mapping->graph, node);
     Box whole = box_of(shape->rank, shape->size);
     int workers = useful_workers(tiler), first = tiler->tiling->workers.count, most = largest_result(tiler);
     int last = whole.rank - 1, bands = 1;
     if (node->kind == NODE_MATMUL && whole.rank) {
         int64_t depth = node->inputs.at->view.size[whole.rank],
-                room = MAX(local_elements(tiler->sched) / 8 / depth, 1);
+                room = MAX(tiler->problem->budget.resident / depth, 1);
         bands = (int)ceil_div(whole.size[last], room);
         most = (int)MIN(most, MAX(tiler->largest / depth, 1) * (whole.size[last] / bands));
     }
     if (node->kind == NODE_COPY)
-        most = MIN(most, COPIED_WORDS * tiler->word);
+        most = MIN(most, MOST_COPIED_WORDS * tiler->word);
     most = (int)MIN(most, MAX(ceil_div(VOLUME(whole), workers),
                               node->kind == NODE_MAP || node->kind == NODE_COPY ? tiler->word : 1));
     if (reads_transposed(node))
@@ -200,7 +200,7 @@ static void tile_afresh(Tiler *tiler) {
         EACH (piece, pieces)
             add_tile(tiler, 0, *piece);
     }
-    workers = ordered_workers(tiler) ? workers : MIN(workers, tiler->tiles.count);
+    workers = constrained_workers(tiler) ? workers : MIN(workers, tiler->tiles.count);
     for (int i = 0; i < workers; i++)
         PUSH(tiler->arena, tiler->tiling->workers, (Worker){tiler->number, 0});
     // A product's neighbouring tiles share an operand. Other nodes stream, so their workers take turns.
@@ -210,22 +210,22 @@ static void tile_afresh(Tiler *tiler) {
             (node->kind == NODE_MATMUL ? (int)((int64_t)i * workers / tiler->tiles.count) : i % workers);
 }
 
-// A conv's workers were chosen with the work that follows them in mind, unless few of them get it.
+// Whether following the input would leave the node on far fewer workers than it could use. A conv's strips
+// were chosen with its consumers' work in mind, so a consumer asks for no more workers than there are strips.
 static bool is_too_concentrated(Tiler *tiler) {
-    enum { FEW = 4 };
     Arena *scratch = arena_new(tiler->arena);
     Interner holders = {.arena = scratch};
     EACH (tile, tiler->tiles)
         intern(&holders, &tile->holder, sizeof(int));
     arena_free(scratch);
     int origin = tiler->tiling->workers.at[tiler->tiles.at->holder].node, wanted = useful_workers(tiler);
-    if (tiler->sched->graph.nodes.at[origin].kind == NODE_CONV)
+    if (tiler->mapping->graph.nodes.at[origin].kind == NODE_CONV)
         wanted = MIN(wanted, tiler->plan->choices[origin].strips);
-    return tiler->node->kind != NODE_COPY && FEW * holders.count < wanted;
+    return tiler->node->kind != NODE_COPY && MOST_CONCENTRATION * holders.count < wanted;
 }
 
 void tile_vector_node(Tiler *tiler) {
-    if (ordered_workers(tiler) || !follow_input(tiler) || is_too_concentrated(tiler))
+    if (constrained_workers(tiler) || !follow_input(tiler) || is_too_concentrated(tiler))
         tile_afresh(tiler);
     Tiles coarse = tiler->tiles;
     tiler->tiles = (Tiles){0};

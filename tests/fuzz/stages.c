@@ -2,10 +2,10 @@
 // What one of them accepts, it must turn into something that the next accepts.
 #include "harness.h"
 
-#include "memory/alias.h"
-#include "memory/allocate.h"
 #include "emit/emit.h"
 #include "lower/lower.h"
+#include "memory/alias.h"
+#include "memory/allocate.h"
 #include "search/map.h"
 
 // Larger inputs are only slower.
@@ -48,18 +48,18 @@ static void verify_own(Pim *pim, Stage stage) {
     die_handler = refuse;
 }
 
-static Pim *lowered(Arena *arena, const Sched *sched) {
-    Workload *workload = lower_tasks(arena, sched, LOWER_FULLY);
-    follow_turns(arena, workload, sched->turns);
+static Pim *lowered(Arena *arena, const Mapping *mapping) {
+    Workload *workload = lower_tasks(arena, mapping, LOWER_FULLY);
+    follow_turns(arena, workload, mapping->turns);
     return &workload->pim;
 }
 
 static Pim *mapped(Arena *arena, const Graph *graph, size_t variety) {
     Chip *chip = chip_load(arena, NULL);
     chip_resize(arena, chip, 1 + (int)(variety % 3), 8 << variety % 4, 1 << 12);
-    Mapping *mapping = map_graph(arena, graph, chip, (Request){.bits = 8});
-    Pim *pim = lowered(arena, &mapping->best->sched);
-    arena_free(mapping->best->arena);
+    Search *search = map_graph(arena, graph, chip, (Request){.bits = 8});
+    Pim *pim = lowered(arena, &search->best->mapping);
+    arena_free(search->best->arena);
     verify_own(pim, STAGE_PIM0);
     return pim;
 }
@@ -71,8 +71,8 @@ static Pim *first_pim(Arena *arena, Reader *reader, Stage stage, size_t variety)
     }
     if (stage != STAGE_SCHED)
         return stage == STAGE_PROGRAM ? NULL : pim_read(arena, reader, stage);
-    const Sched *sched = sched_read(arena, reader);
-    Pim *pim = is_small(&sched->graph) ? lowered(arena, sched) : NULL;
+    const Mapping *mapping = mapping_read(arena, reader);
+    Pim *pim = is_small(&mapping->graph) ? lowered(arena, mapping) : NULL;
     if (pim)
         pim_verify(pim, STAGE_PIM0, "an edited schedule"); // it may overfill a core's crossbars
     return pim;

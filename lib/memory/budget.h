@@ -1,0 +1,20 @@
+// How much of a core's memory the passes before scheduling may plan on. They cannot yet know which values
+// will be live together, so they keep each task small. The scheduler and the allocator keep the real bound.
+#pragma once
+
+#include "base/number.h"
+#include "pim/pim.h"
+#include "tuning/tuning.h"
+
+// All in elements.
+typedef struct {
+    int64_t memory;   // of a core
+    int64_t task;     // for the values of one task
+    int64_t resident; // for an operand that a worker keeps through all of its tasks
+    int tile;         // for one result, which a task holds beside an operand of the same size
+} Budget;
+
+static inline Budget memory_budget(const Chip *chip, const Target *target) {
+    int64_t memory = local_limit(chip) / (target->bits / 8), task = memory / TASKS_PER_MEMORY;
+    return (Budget){memory, task, 2 * task, (int)MIN(MAX(task / 2, 1), LARGEST_TILE)};
+}

@@ -1,0 +1,52 @@
+// The order of the rewrites.
+#include "rewrite/rewriter.h"
+
+#include "base/number.h"
+#include "tuning/tuning.h"
+
+#define X(id, description) description,
+const char *const merge_rule_names[] = {MERGE_RULES(X)};
+#undef X
+
+static int count_computing(const Graph *graph) {
+    int count = 0;
+    EACH (node, graph->nodes)
+        count += node->kind != NODE_COPY;
+    return count;
+}
+
+static void drop_unread(Rewriter *rewriter) {
+    Graph *graph = rewriter->graph;
+    bool *read = NEW(rewriter->arena, bool, graph->tensors.count);
+    EACH (output, graph->outputs)
+        read[output->value.tensor] = true;
+    for (int i = graph->nodes.count - 1; i >= 0; i--) {
+        const Node *node = &graph->nodes.at[i];
+        EACH (input, node->inputs)
+            read[input->tensor] |= read[node->result];
+        EACH (piece, node->pieces)
+            if (piece->from.tensor != ZEROS)
+                read[piece->from.tensor] |= read[node->result];
+    }
+    begin_pass(rewriter);
+    EACH (node, rewriter->old)
+        if (read[node->result])
+            keep_node(rewriter, *node);
+}
+
+Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mapping *mapping) {
+    Merges merges = {.nodes_before = count_computing(graph)};
+    for (int i = 0; i < graph->tensors.count; i++)
+        PUSH(arena, merges.roles, COPY_VIEW);
+    mapping->graph = *graph;
+    Rewriter rewriter = {.arena = arena, .graph = &mapping->graph, .merges = &merges};
+    drop_unread(&rewriter);
+    for (int pass = 0; pass < MOST_MERGE_PASSES && merge_maps(&rewriter); pass++)
+        continue;
+    add_ports(&rewriter, mapping);
+    sum_convs(&rewriter);
+    merge_siblings(&rewriter);
+    merges.nodes_after = count_computing(&mapping->graph);
+    shorten_reductions(&rewriter, longest_window);
+    return merges;
+}

@@ -1,0 +1,132 @@
+// Every constant of the mapper that measurement set, and not the hardware or a format.
+//
+// They were found by searching for the lowest latency of CNNs on two unlike chips, and the latency changes
+// little around them. After a change, run tests/bench/programs.sh and tests/suites/quality.bats.
+// A constant marked "start" is only where the search begins: search/settings.c varies it.
+#pragma once
+
+// ---- The wait at a rendezvous, in mvmuls
+//
+// A send needs both of its cores, and one is usually in the middle of an mvmul. Each pass charges the part
+// of that wait which its own decision can change, so the values differ.
+
+#define WAIT_IN_ESTIMATE 0.05   // lost by both cores together, since they do other work meanwhile
+#define WAIT_IN_PLACEMENT 0.08  // lost by each core
+#define WAIT_IN_ROUTING 0.3     // saved by a post, which needs no rendezvous
+#define WAIT_ON_PATH_SEND 0.4F  // by which a send is late
+#define WAIT_ON_PATH_LOCAL 0.1F // by which any other job is late
+#define WAIT_IN_DISPATCH 0.05   // start: how long a core waits for its partner before it does other work
+
+// ---- Local memory
+//
+// All sizes follow from one budget, that of a task: see memory/budget.h.
+
+enum {
+    TASKS_PER_MEMORY = 16, // a core holds the values of about this many tasks at once
+    LARGEST_TILE = 8192,   // elements; larger tiles save no time, and delay their readers
+};
+#define PACKING_EFFICIENCY 0.75 // the share of a memory that can be live before gaps force a spill
+
+// ---- Rewriting the graph
+
+enum {
+    MOST_MERGED_VALUES = 64, // inputs and steps of a merged map
+    MOST_MERGE_PASSES = 8,
+    LONGEST_ROW_REDUCTION = 16, // rows that one task reduces; a longer reduction gets two levels
+};
+
+// ---- Candidates and their estimates
+
+enum {
+    TALLEST_BLOCK_STEP = 4,
+    MOST_SLICES_OF_WIDE_BLOCK = 8,
+    TYPICAL_RUN = 256, // elements of one vector instruction
+};
+#define MESSAGES_PER_INPUT_ROW 1.5 // strips seldom line up with those of the layer before
+#define OVERLAP_EXPONENT 0.2       // an mvmul holds its core for rob_size^-OVERLAP_EXPONENT of its time
+#define CLEARLY_FASTER 1.05        // a replica that is this much faster than another may prune it
+
+// ---- Choosing among candidates
+
+#define DELAY_WEIGHT 0.15      // start
+#define WORKER_TIME_WEIGHT 0.9 // start
+#define ENERGY_WEIGHT 0.1
+#define TASK_WEIGHT 1.5e-6      // start
+#define SPARE_CROSSBAR_FILL 0.9 // start
+#define LARGEST_WORKER 0.6      // as a share of a core's crossbars
+#define LATENCY_MODEL_TRUST 0.2 // how far to believe it that work is free while other cores are idle
+#define PIPELINE_WASTE 0.6      // of the room that whole workers leave on a core, the share that stays unused
+// A light worker, such as one of a fully connected layer, has under this share of the mean time per crossbar.
+#define LIGHT_WORKER_DENSITY 0.25
+enum { CHOICE_PASSES = 5, MOST_UPGRADES = 32 };
+
+// ---- Tiling
+
+enum {
+    BANDS_PER_LAYER = 56,        // start
+    FEWEST_BANDS_PER_LAYER = 12, // when a large network is cut more coarsely
+    TASKS_PER_EFFORT = 80000,    // beyond this, compile time counts for more than latency
+    MOST_BLOCKS_PER_TASK = 64,
+    LEAST_SHARED_WORDS = 24, // of a tile of sums, before the workers that add into it divide it
+    MOST_COPY_WORKERS = 32,
+    MOST_COPIED_WORDS = 48, // by one task of a copy
+    MOST_CONCENTRATION = 4, // a node gets its own workers if they would be this many times more
+};
+#define RELAY_TIME_SHARE 0.6 // of the ideal latency, that one relay may be busy for
+
+// ---- Lowering and routing
+
+enum {
+    LONG_RUN = 256,        // elements; repeating a broadcast operand to longer runs gains nothing
+    WIDEST_LOAD_GAP = 16,  // up to this stride, one long load and a gather beat a load per element
+    MOST_SUMS_IN_TASK = 3, // more partial sums than this are added as they arrive, each by its own job
+    MOST_OVERLAPPED_GROUPS = 4,
+    MOST_SLABS = 16, // taps of a reduction that are fetched one by one
+    SHORTEST_SLAB = 16,
+    LARGEST_RELAYED_CONSTANT = 1024,
+};
+#define SLOW_PORT_SHARE 0.1 // relays are used if loading the inputs takes this share of the ideal latency
+enum { FEWEST_CORES_FOR_RELAYS = 9, TYPICAL_POST_BYTES = 512, CORES_PER_ACTIVE_POST = 16 };
+
+// ---- Placement
+
+#define TRAFFIC_WEIGHT 0.4       // start
+#define CONTENTION_WEIGHT 0.3F   // the share of its time that a worker loses to each sibling on its core
+#define LATEST_START_WEIGHT 0.75 // against the earliest start, in guessing when a job runs
+#define WORK_BEFORE_WEIGHT 0.25  // of the work done before a job, in the same guess
+#define SHORT_PERIOD_WEIGHT 0.75 // of an even load in each period, against an even load over the whole run
+#define START_TEMPERATURE 0.2
+#define PIPELINE_START_TEMPERATURE 0.02 // consecutive cores are a good start, which heat would undo
+enum { MOVES_PER_WORKER = 200, ANNEAL_COOLING = 100, MOST_CORES_TRIED = 64, OPEN_PIPELINE_CORES = 4 };
+
+// ---- Scheduling
+
+#define EARLIEST_START_WEIGHT 0.3 // start
+enum {
+    SENDS_CONSIDERED = 12,     // by a busy core; an idle one considers four times as many
+    MVMULS_CONSIDERED = 8,     // for overlap with a running one
+    LONGEST_PARTNER_WAIT = 8,  // for an urgent send, in units of WAIT_IN_DISPATCH
+    URGENT_SEND_LEAD = 30,     // a send is urgent if its priority leads by this many times its wait
+    DEFERRED_SEND_LAG = 30,    // and is put off if it lags by this many units of WAIT_IN_DISPATCH
+    LONGEST_ADDRESS_REST = 32, // calls for which a freed address stays unused, on a core that reorders
+};
+
+// ---- The search
+
+enum {
+    LEAST_COMPILE_WORK = 12000, // per unit of effort, so that small networks get several trials
+    VARIATIONS_PER_EFFORT = 4,
+    FEWEST_HALVED = 64, // cores, or crossbars of a core: smaller chips are always used whole
+    RELEASE_PASSES = 4, // that pack each core's work together, for throughput
+};
+// Half of the cores stay idle unless they gain the first factor. Below the second, both sizes are tried.
+#define CORES_LEAST_GAIN 1.15
+#define CORES_SURE_GAIN 1.3
+#define CROSSBARS_LEAST_GAIN 1.03
+#define CROSSBARS_SURE_GAIN 1.1
+
+#define PIPELINE_DELAY_WEIGHT 1.5
+#define PIPELINE_FILL 0.95
+#define PIPELINE_LEAN_FILL 0.85
+#define PIPELINE_SKEW_WEIGHT 1.5
+#define ENERGY_GOAL_WEIGHT 100
