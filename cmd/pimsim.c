@@ -2,26 +2,43 @@
 #include "command/pimsim.h"
 #include "sim/simulate.h"
 
+#include <string.h>
+
+// Returns NULL for ideal arithmetic. Accuracy is meant to be the chip's, so labels imply its quantisation.
+static const Device *chosen_device(Arena *arena, const PimsimOptions *options) {
+    const char *name = options->device_name;
+    bool needs_device = options->device_keys.count || options->print_device;
+    if (name && !strcmp(name, "ideal")) {
+        if (needs_device)
+            die_usage("--device ideal is exact arithmetic, and has no keys to set or print");
+        return NULL;
+    }
+    if (!name && !needs_device && !options->run.labels)
+        return NULL;
+    return device_load(arena, name ? name : "quantized", options->device_keys);
+}
+
+static void require_consistent(const Simulation *run) {
+    if (run->timing_only && (run->output || run->labels || run->traced_cores.count))
+        die_usage("--timing-only computes no values, so it cannot go with an option that needs them");
+    if (!run->device && (run->trials || run->ranges || run->save_ranges))
+        die_usage("--trials, --ranges and --save-ranges need --device, and not the ideal one");
+    if (run->dumps.count && !run->output)
+        die_usage("--dump needs -o");
+    if (run->trace_instructions && !run->trace)
+        die_usage("--trace-instructions needs --trace");
+}
+
 int main(int argc, char **argv) {
     Arena *arena = arena_new(NULL);
     PimsimOptions *options = &pimsim_options;
     const char *path = sole_operand(parse_options(arena, argc, argv, &pimsim_tool));
-    if (options->device_name || options->device_keys.count || options->print_device)
-        options->run.device = device_load(arena, options->device_name ? options->device_name : "quantized",
-                                          options->device_keys);
+    options->run.device = chosen_device(arena, options);
     if (options->list_devices || options->print_device) {
         options->list_devices ? device_list(stdout) : device_print(options->run.device, stdout);
         return 0;
     }
-    if (options->run.timing_only &&
-        (options->run.output || options->run.labels || options->run.traced_cores.count))
-        die_usage("--timing-only computes no values, so it cannot go with an option that needs them");
-    if (!options->run.device && (options->run.trials || options->run.ranges || options->run.save_ranges))
-        die_usage("--trials, --ranges and --save-ranges need --device");
-    if (options->run.dumps.count && !options->run.output)
-        die_usage("--dump needs -o");
-    if (options->run.trace_instructions && !options->run.trace)
-        die_usage("--trace-instructions needs --trace");
+    require_consistent(&options->run);
 
     Chip *chip = options->chip_name ? chip_load_for(arena, options->chip_name, options->chip_keys) : NULL;
     Program *program = program_read_for(arena, path, chip, options->chip_keys);

@@ -9,9 +9,9 @@ typedef struct {
     const char *source;
     Program *program;
     Interner files;
-} Parser;
+} ConfigParser;
 
-static int64_t whole(const Parser *parser, const json_t *value, const char *what, int64_t least,
+static int64_t whole(const ConfigParser *parser, const json_t *value, const char *what, int64_t least,
                      int64_t most) {
     int64_t number;
     REQUIRE(json_whole(value, least, most, &number), "%s: %s must be a whole number from %lld to %lld",
@@ -19,17 +19,17 @@ static int64_t whole(const Parser *parser, const json_t *value, const char *what
     return number;
 }
 
-static int count_at(const Parser *parser, const json_t *object, const char *key, int least, int most) {
+static int count_at(const ConfigParser *parser, const json_t *object, const char *key, int least, int most) {
     return (int)whole(parser, json_object_get(object, key), key, least, most);
 }
 
-static const char *text_at(const Parser *parser, const json_t *object, const char *key) {
+static const char *text_at(const ConfigParser *parser, const json_t *object, const char *key) {
     const json_t *value = json_object_get(object, key);
     REQUIRE(json_is_string(value), "%s: %s must be a string", parser->source, key);
     return arena_copy(parser->arena, json_string_value(value), json_string_length(value));
 }
 
-static int matrix_of(Parser *parser, const json_t *entry, const ArrayGroup *group) {
+static int matrix_of(ConfigParser *parser, const json_t *entry, const ArrayGroup *group) {
     if (!json_object_get(entry, "file"))
         return NO_WEIGHTS;
     const char *file = text_at(parser, entry, "file");
@@ -40,7 +40,7 @@ static int matrix_of(Parser *parser, const json_t *entry, const ArrayGroup *grou
     return matrix;
 }
 
-static void parse_groups(Parser *parser, CoreProgram *core, const json_t *config, const char *name) {
+static void parse_groups(ConfigParser *parser, CoreProgram *core, const json_t *config, const char *name) {
     const json_t *counts = json_object_get(json_object_get(config, "array_group_map"), name);
     const json_t *entries = json_object_get(json_object_get(config, "groups"), name);
     REQUIRE(json_is_array(counts), "%s: array_group_map has no array for %s", parser->source, name);
@@ -60,11 +60,27 @@ static void parse_groups(Parser *parser, CoreProgram *core, const json_t *config
     }
 }
 
+// Reads an integer and steps past it. With strtol, the spans took a tenth of a whole timed run.
+static inline int64_t take_integer(const char **text) {
+    const char *at = *text;
+    while (*at == ' ' || *at == '\t' || *at == '\n')
+        at++;
+    bool negative = *at == '-';
+    int64_t number = 0;
+    for (at += negative; *at >= '0' && *at <= '9' && number <= INT_MAX; *text = ++at)
+        number = 10 * number + (*at - '0');
+    return negative ? -number : number;
+}
+
 // "LAYER:COUNT LAYER:COUNT ...": a string is far smaller than a tree of 100,000 spans, and quicker.
-static void parse_spans(const Parser *parser, CoreProgram *core, const char *text) {
+static void parse_spans(const ConfigParser *parser, CoreProgram *core, const char *text) {
     int first = 0;
-    for (char *end; text && *text; text = end) {
-        long layer = strtol(text, &end, 10), count = *end == ':' ? strtol(end + 1, &end, 10) : 0;
+    for (const char *end = text; text && *text; text = end) {
+        int64_t layer = take_integer(&end), count = 0;
+        if (*end == ':') {
+            end++;
+            count = take_integer(&end);
+        }
         REQUIRE(layer >= NO_LAYER && layer < INT_MAX && count > 0 && count <= INT_MAX - first,
                 "%s: spans must be LAYER:COUNT pairs, not '%.20s'", parser->source, text);
         if (layer != NO_LAYER)
@@ -73,7 +89,7 @@ static void parse_spans(const Parser *parser, CoreProgram *core, const char *tex
     }
 }
 
-static void parse_tensors(const Parser *parser, HostTensors *tensors, const json_t *entries) {
+static void parse_tensors(const ConfigParser *parser, HostTensors *tensors, const json_t *entries) {
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i);
         const json_t *shape = json_object_get(entry, "shape"), *strides = json_object_get(entry, "strides");
@@ -94,7 +110,7 @@ static void parse_tensors(const Parser *parser, HostTensors *tensors, const json
 }
 
 void config_parse(Arena *arena, Program *program, const char *source, const char *text, size_t size) {
-    Parser parser = {arena, source, program, {.arena = arena}};
+    ConfigParser parser = {arena, source, program, {.arena = arena}};
     const json_t *config = json_parse(source, text, size), *layers = json_object_get(config, "layers");
     if (json_object_get(config, "format")) {
         int format = count_at(&parser, config, "format", 0, INT_MAX);

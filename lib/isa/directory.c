@@ -41,18 +41,25 @@ static void read_code(Arena *arena, CoreProgram *core, const char *directory, in
     binary_code_read(core, &bytes);
 }
 
-static Chip *read_chip(Arena *arena, const char *directory, Strings assignments) {
+Chip *directory_chip(Arena *arena, const char *directory) {
+    if (!holds(arena, directory, "chip.json"))
+        return NULL;
     Bytes bytes = load(arena, directory, "chip.json", MAX_CHIP_BYTES);
     Chip *chip = chip_parse(arena, bytes.name, arena_copy(arena, bytes.at, bytes.size));
     bytes_release(&bytes);
-    if (*chip->network_file && chip_keeps_network(arena, assignments))
+    return chip;
+}
+
+static Chip *read_chip(Arena *arena, const char *directory, Strings assignments) {
+    Chip *chip = directory_chip(arena, directory);
+    if (chip && *chip->network_file && chip_keeps_network(arena, assignments))
         chip_load_network(arena, chip, path_inside(arena, directory, chip->network_file));
     return chip;
 }
 
 void directory_read(Arena *arena, Program *program, const char *directory, const Strings *assignments) {
     REQUIRE(holds(arena, directory, "config.json"), "%s is not a program: it has no config.json", directory);
-    if (assignments && holds(arena, directory, "chip.json"))
+    if (assignments)
         program->chip = read_chip(arena, directory, *assignments);
     Bytes config = load(arena, directory, "config.json", MAX_CONFIG_BYTES);
     config_parse(arena, program, config.name, (const char *)config.at, config.size);

@@ -17,6 +17,7 @@ typedef struct {
 
 // `assignments` are those that the directory's chip is about to get. NULL leaves the chip unread.
 void directory_read(Arena *arena, Program *program, const char *directory, const Strings *assignments);
+Chip *directory_chip(Arena *arena, const char *directory); // without its network file; NULL if it has none
 
 // config.json. `variants` has a bit for each Variant that the code uses.
 void config_parse(Arena *arena, Program *program, const char *source, const char *text, size_t size);

@@ -2,17 +2,24 @@
 #include "isa/isa.h"
 
 #include <stdio.h>
+#include <string.h>
 
 _Static_assert(sizeof(Instruction) == 20 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "instructions and weights are used as they lie on disk");
 
-#define X(id, name, form, traits) name,
+#define X(id, name, unit, operands, form, traits) name,
 const char *const opcode_names[] = {OPCODES(X) NULL};
 #undef X
-#define X(id, name, form, traits) FORM_##form,
+#define X(id, name, unit, operands, form, traits) UNIT_##unit,
+const uint8_t opcode_units[] = {OPCODES(X)};
+#undef X
+#define X(id, name, unit, operands, form, traits) operands,
+const uint8_t opcode_operands[] = {OPCODES(X)};
+#undef X
+#define X(id, name, unit, operands, form, traits) FORM_##form,
 const uint8_t opcode_forms[] = {OPCODES(X)};
 #undef X
-#define X(id, name, form, traits) traits,
+#define X(id, name, unit, operands, form, traits) (traits) | ((operands) == 3 ? TWO_SOURCES : 0),
 const uint8_t opcode_traits[] = {OPCODES(X)};
 #undef X
 
@@ -63,7 +70,7 @@ const char *instruction_text(const Instruction *instruction) {
                                instruction->rs1);
     for (const NamedField *named = form_fields[opcode_forms[instruction->op]]; named->key; named++) {
         int value = instruction_field(instruction, named->field);
-        if (value || named->key[0] != 'o' || named->key[1] != 'f')
+        if (value || strncmp(named->key, "offset", strlen("offset")) != 0)
             end += sprintf(end, " %s=%d", named->key, value);
     }
     Variant variant = instruction_variant(instruction);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// Instructions of one form use the fields A to D alike.
+// The form of an instruction says what its fields A to D mean.
 typedef enum {
     FORM_NONE,
     FORM_IMMEDIATE, // A imm
@@ -20,55 +20,61 @@ typedef enum {
     FORM_SYNC,      // A core, B event_register
 } Form;
 
+typedef enum { UNIT_SCALAR, UNIT_MATRIX, UNIT_VECTOR, UNIT_TRANSFER } Unit;
+
 // What a vector instruction does with its operands.
 enum {
-    TWO_SOURCES = 1,
+    TWO_SOURCES = 1,  // follows from the number of operands
     OUTPUT_WIDTH = 2, // the result is obiw wide, not ibiw
     ONE_RESULT = 4,
     STRIDED = 8,  // by the value of rs2
     BOUNDED = 16, // by the value of rs2
 };
 
-#define OPCODES(X)                                                       \
-    X(NOP, "nop", NONE, 0)                                               \
-    X(SLDI, "sldi", IMMEDIATE, 0)                                        \
-    X(SLD, "sld", SLD, 0)                                                \
-    X(SADD, "sadd", REGISTERS, 0)                                        \
-    X(SSUB, "ssub", REGISTERS, 0)                                        \
-    X(SMUL, "smul", REGISTERS, 0)                                        \
-    X(SADDI, "saddi", IMMEDIATE, 0)                                      \
-    X(SMULI, "smuli", IMMEDIATE, 0)                                      \
-    X(SETBW, "setbw", SETBW, 0)                                          \
-    X(MVMUL, "mvmul", MVMUL, 0)                                          \
-    X(VVADD, "vvadd", VECTOR, TWO_SOURCES)                               \
-    X(VVSUB, "vvsub", VECTOR, TWO_SOURCES)                               \
-    X(VVMUL, "vvmul", VECTOR, TWO_SOURCES | OUTPUT_WIDTH)                \
-    X(VVDMUL, "vvdmul", VECTOR, TWO_SOURCES | OUTPUT_WIDTH | ONE_RESULT) \
-    X(VVMAX, "vvmax", VECTOR, TWO_SOURCES)                               \
-    X(VVSLL, "vvsll", VECTOR, TWO_SOURCES | OUTPUT_WIDTH)                \
-    X(VVSRA, "vvsra", VECTOR, TWO_SOURCES | OUTPUT_WIDTH)                \
-    X(VAVG, "vavg", VECTOR, OUTPUT_WIDTH | ONE_RESULT | STRIDED)         \
-    X(VRELU, "vrelu", VECTOR, 0)                                         \
-    X(VTANH, "vtanh", VECTOR, OUTPUT_WIDTH)                              \
-    X(VSIGM, "vsigm", VECTOR, OUTPUT_WIDTH)                              \
-    X(VSOFTMAX, "vsoftmax", VECTOR, OUTPUT_WIDTH)                        \
-    X(VMV, "vmv", VECTOR, STRIDED)                                       \
-    X(VRSU, "vrsu", VECTOR, OUTPUT_WIDTH | BOUNDED)                      \
-    X(VRSL, "vrsl", VECTOR, OUTPUT_WIDTH | BOUNDED)                      \
-    X(LD, "ld", GLOBAL, 0)                                               \
-    X(ST, "st", GLOBAL, 0)                                               \
-    X(LLDI, "lldi", LOCAL, 0)                                            \
-    X(LMV, "lmv", LOCAL, 0)                                              \
-    X(SEND, "send", MESSAGE, 0)                                          \
-    X(RECV, "recv", MESSAGE, 0)                                          \
-    X(WAIT, "wait", WAIT, 0)                                             \
-    X(SYNC, "sync", SYNC, 0)
+// Each row gives the name, the unit that executes it, the number of operands in memory, the form and the
+// traits. The operands are the result and the sources; those of a message are its two ends. The order is that
+// of the files.
+#define OPCODES(X)                                                          \
+    X(NOP, "nop", SCALAR, 0, NONE, 0)                                       \
+    X(SLDI, "sldi", SCALAR, 0, IMMEDIATE, 0)                                \
+    X(SLD, "sld", SCALAR, 0, SLD, 0)                                        \
+    X(SADD, "sadd", SCALAR, 0, REGISTERS, 0)                                \
+    X(SSUB, "ssub", SCALAR, 0, REGISTERS, 0)                                \
+    X(SMUL, "smul", SCALAR, 0, REGISTERS, 0)                                \
+    X(SADDI, "saddi", SCALAR, 0, IMMEDIATE, 0)                              \
+    X(SMULI, "smuli", SCALAR, 0, IMMEDIATE, 0)                              \
+    X(SETBW, "setbw", SCALAR, 0, SETBW, 0)                                  \
+    X(MVMUL, "mvmul", MATRIX, 2, MVMUL, 0)                                  \
+    X(VVADD, "vvadd", VECTOR, 3, VECTOR, 0)                                 \
+    X(VVSUB, "vvsub", VECTOR, 3, VECTOR, 0)                                 \
+    X(VVMUL, "vvmul", VECTOR, 3, VECTOR, OUTPUT_WIDTH)                      \
+    X(VVDMUL, "vvdmul", VECTOR, 3, VECTOR, OUTPUT_WIDTH | ONE_RESULT)       \
+    X(VVMAX, "vvmax", VECTOR, 3, VECTOR, 0)                                 \
+    X(VVSLL, "vvsll", VECTOR, 3, VECTOR, OUTPUT_WIDTH)                      \
+    X(VVSRA, "vvsra", VECTOR, 3, VECTOR, OUTPUT_WIDTH)                      \
+    X(VAVG, "vavg", VECTOR, 2, VECTOR, OUTPUT_WIDTH | ONE_RESULT | STRIDED) \
+    X(VRELU, "vrelu", VECTOR, 2, VECTOR, 0)                                 \
+    X(VTANH, "vtanh", VECTOR, 2, VECTOR, OUTPUT_WIDTH)                      \
+    X(VSIGM, "vsigm", VECTOR, 2, VECTOR, OUTPUT_WIDTH)                      \
+    X(VSOFTMAX, "vsoftmax", VECTOR, 2, VECTOR, OUTPUT_WIDTH)                \
+    X(VMV, "vmv", VECTOR, 2, VECTOR, STRIDED)                               \
+    X(VRSU, "vrsu", VECTOR, 2, VECTOR, OUTPUT_WIDTH | BOUNDED)              \
+    X(VRSL, "vrsl", VECTOR, 2, VECTOR, OUTPUT_WIDTH | BOUNDED)              \
+    X(LD, "ld", TRANSFER, 2, GLOBAL, 0)                                     \
+    X(ST, "st", TRANSFER, 2, GLOBAL, 0)                                     \
+    X(LLDI, "lldi", TRANSFER, 1, LOCAL, 0)                                  \
+    X(LMV, "lmv", TRANSFER, 2, LOCAL, 0)                                    \
+    X(SEND, "send", TRANSFER, 2, MESSAGE, 0)                                \
+    X(RECV, "recv", TRANSFER, 2, MESSAGE, 0)                                \
+    X(WAIT, "wait", TRANSFER, 0, WAIT, 0)                                   \
+    X(SYNC, "sync", TRANSFER, 0, SYNC, 0)
 
-#define X(id, name, form, traits) OP_##id,
+#define X(id, name, unit, operands, form, traits) OP_##id,
 typedef enum { OPCODES(X) OPCODE_COUNT } Opcode;
 #undef X
 
 extern const char *const opcode_names[]; // ends with NULL
+extern const uint8_t opcode_units[OPCODE_COUNT], opcode_operands[OPCODE_COUNT];
 extern const uint8_t opcode_forms[OPCODE_COUNT], opcode_traits[OPCODE_COUNT];
 
 // A variant is another function of an opcode, with the same operands and cost. The flags byte chooses it.
@@ -128,13 +134,8 @@ static inline int element_width(int bits) { // in bytes
     return (bits + 7) / 8;
 }
 
-typedef enum { UNIT_SCALAR, UNIT_MATRIX, UNIT_VECTOR, UNIT_TRANSFER } Unit;
-
 static inline Unit unit_of(int op) {
-    return op < OP_MVMUL    ? UNIT_SCALAR
-           : op == OP_MVMUL ? UNIT_MATRIX
-           : op < OP_LD     ? UNIT_VECTOR
-                            : UNIT_TRANSFER;
+    return opcode_units[op];
 }
 
 // The named fields of each form, as JSON programs and listings spell them. A list ends with a NULL key.

@@ -29,7 +29,7 @@ typedef struct {
     Program *program; // the rest is for a whole chip
     int declared_cores;
     bool has_map;
-} Parser;
+} CodeParser;
 
 static inline int index_of(const char *const *names, const char *name) {
     for (int i = 0; names[i]; i++)
@@ -38,7 +38,7 @@ static inline int index_of(const char *const *names, const char *name) {
     return -1;
 }
 
-static _Noreturn void die_here(const Parser *parser, const char *subject, const char *problem) {
+static _Noreturn void die_here(const CodeParser *parser, const char *subject, const char *problem) {
     die("%s: %sinstruction %d: %s %s", parser->source,
         parser->program ? arena_printf(parser->arena, "core %d, ", parser->core) : "", parser->code.count,
         subject, problem);
@@ -48,7 +48,7 @@ static bool names_variant(const char *key) {
     return !strcmp(key, "variant") || !strcmp(key, "table"); // programs of format 1 have the second
 }
 
-static void take_text(Parser *parser, const char *key, const char *text) {
+static void take_text(CodeParser *parser, const char *key, const char *text) {
     if (!strcmp(key, "op") && (parser->op = index_of(opcode_names, text)) < 0) {
         int alias = index_of(alias_names, text);
         if (alias < 0 || alias >= LENGTH(alias_opcodes))
@@ -61,7 +61,7 @@ static void take_text(Parser *parser, const char *key, const char *text) {
     }
 }
 
-static void take_number(Parser *parser, const char *key, double number) {
+static void take_number(CodeParser *parser, const char *key, double number) {
     int index = index_of(keys, key);
     if (index < 0)
         return;
@@ -72,7 +72,7 @@ static void take_number(Parser *parser, const char *key, double number) {
     parser->has_rd |= index == KEY_RD;
 }
 
-static void finish_instruction(Parser *parser) {
+static void finish_instruction(CodeParser *parser) {
     if (parser->op < 0)
         die_here(parser, "op", "is missing");
     if (parser->code.count == MAX_INSTRUCTIONS)
@@ -89,7 +89,7 @@ static void finish_instruction(Parser *parser) {
 }
 
 // `depth` is 0 for a core's array.
-static void visit_code(Parser *parser, const JsonEvent *event, int depth) {
+static void visit_code(CodeParser *parser, const JsonEvent *event, int depth) {
     if (depth > 1 && event->type == EVENT_NUMBER) {
         take_number(parser, event->keys[event->depth], event->number);
     } else if (depth == 2 && event->type == EVENT_TEXT) {
@@ -111,7 +111,7 @@ static void visit_core(void *parser, const JsonEvent *event) {
 }
 
 void json_code_read(Arena *arena, CoreProgram *core, const char *path) {
-    Parser parser = {.arena = arena, .source = path};
+    CodeParser parser = {.arena = arena, .source = path};
     int file = open(path, O_RDONLY);
     if (file < 0)
         die_errno("%s", path);
@@ -121,7 +121,7 @@ void json_code_read(Arena *arena, CoreProgram *core, const char *path) {
 }
 
 // The number in "core12", for which the program then has an entry; -1 for any other key.
-static int core_named(Parser *parser, const char *key) {
+static int core_named(CodeParser *parser, const char *key) {
     char *end = NULL;
     long id = !strncmp(key, "core", 4) && isdigit((unsigned char)key[4]) ? strtol(key + 4, &end, 10) : -1;
     if (id < 0 || *end)
@@ -132,13 +132,13 @@ static int core_named(Parser *parser, const char *key) {
     return (int)id;
 }
 
-static int positive(const Parser *parser, const JsonEvent *event, const char *what, int most) {
+static int positive(const CodeParser *parser, const JsonEvent *event, const char *what, int most) {
     REQUIRE(event->type == EVENT_NUMBER && event->number >= 1 && event->number <= most,
             "%s: %s must be a number from 1 to %d", parser->source, what, most);
     return (int)event->number;
 }
 
-static void visit_config(Parser *parser, const JsonEvent *event) {
+static void visit_config(CodeParser *parser, const JsonEvent *event) {
     if (event->depth == 2 && !strcmp(event->keys[2], "core_cnt"))
         parser->declared_cores = positive(parser, event, "core_cnt", MAX_CORES);
     if (event->depth < 2 || strcmp(event->keys[2], "array_group_map") != 0)
@@ -152,7 +152,7 @@ static void visit_config(Parser *parser, const JsonEvent *event) {
 }
 
 static void visit_program(void *context, const JsonEvent *event) {
-    Parser *parser = context;
+    CodeParser *parser = context;
     if (event->depth == 1)
         parser->core = core_named(parser, event->keys[1]);
     if (event->depth && parser->core >= 0)
@@ -182,7 +182,7 @@ static void number_groups(Arena *arena, CoreProgram *core) {
 }
 
 void json_program_read(Arena *arena, Program *program, int file) {
-    Parser parser = {.arena = arena, .source = program->source, .program = program};
+    CodeParser parser = {.arena = arena, .source = program->source, .program = program};
     json_scan(arena, program->source, file, visit_program, &parser);
     REQUIRE(parser.declared_cores, "%s is not a program: it has no config.core_cnt", program->source);
     if (parser.has_map)

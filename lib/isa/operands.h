@@ -13,6 +13,29 @@ static inline bool writes_register(int op) {
     return unit_of(op) == UNIT_SCALAR && op != OP_NOP && op != OP_SETBW;
 }
 
+// A bit for each register whose value the instruction uses.
+static inline uint32_t registers_read(const Instruction *instruction) {
+    int op = instruction->op;
+    uint32_t rd = 1U << instruction->rd, rs1 = 1U << instruction->rs1;
+    switch (opcode_forms[op]) {
+    case FORM_IMMEDIATE:
+    case FORM_SLD:
+        return op == OP_SLDI ? 0 : rs1;
+    case FORM_REGISTERS:
+        return rs1 | 1U << instruction->a;
+    case FORM_VECTOR:
+        return rd | rs1 | (opcode_traits[op] & (TWO_SOURCES | STRIDED | BOUNDED) ? 1U << instruction->a : 0);
+    case FORM_MVMUL:
+    case FORM_GLOBAL:
+    case FORM_LOCAL:
+        return op == OP_LLDI ? rd : rd | rs1;
+    case FORM_MESSAGE:
+        return rd;
+    default:
+        return 0;
+    }
+}
+
 // Executes any scalar instruction but sld, whose value only the caller can know. Arithmetic wraps.
 static inline void scalars_execute(Scalars *state, const Instruction *instruction) {
     int32_t *registers = state->registers;
@@ -129,4 +152,10 @@ static inline LocalOperands operands_of(const Scalars *state, const Instruction 
     default:
         return (LocalOperands){0};
     }
+}
+
+static inline LocalOperands core_operands(const CoreProgram *core, const Scalars *state,
+                                          const Instruction *instruction) {
+    const ArrayGroup *group = instruction->op == OP_MVMUL ? &core->groups.at[instruction->c] : NULL;
+    return operands_of(state, instruction, group ? group->rows : 0, group ? group->columns : 0);
 }

@@ -1,5 +1,6 @@
 // Tells a program's form by its content, and reads the stream form.
 #include "base/number.h"
+#include "base/search.h"
 #include "isa/forms.h"
 #include "stream/stream.h"
 #include "tensor/bytes.h"
@@ -125,8 +126,14 @@ static Program *read_any(Arena *arena, const char *path, const Strings *assignme
     return program;
 }
 
+// A program of ours states what it needs. One of pimsim-nn's does not, so its own chip is read even if
+// another is named, and if it has none, the named one is taken to be the chip that it was made for.
 Program *program_read_for(Arena *arena, const char *path, Chip *chip, Strings assignments) {
     Program *program = read_any(arena, path, chip ? NULL : &assignments);
+    if (!program->chip && !program->bits && program->directory)
+        program->chip = directory_chip(arena, program->directory);
+    const Chip *original = program->chip || program->bits ? program->chip : chip;
+    program->original_chip = original ? arena_copy(arena, original, sizeof *original) : NULL;
     program->chip = chip ? chip : program->chip;
     return program;
 }
@@ -136,17 +143,18 @@ Program *program_read(Arena *arena, const char *path, Chip *chip) {
 }
 
 int program_layer_at(const CoreProgram *core, int instruction) {
-    int low = 0, high = core->spans.count;
-    while (low < high) {
-        const LayerSpan *span = &core->spans.at[(low + high) / 2];
-        if (instruction < span->first)
-            high = (low + high) / 2;
-        else if (instruction >= span->first + span->count)
-            low = (low + high) / 2 + 1;
-        else
-            return span->layer;
-    }
-    return NO_LAYER;
+    const LayerSpan *spans = core->spans.at;
+    int span;
+    FIND_FIRST(span, core->spans.count, spans[span].first + spans[span].count > instruction);
+    return span < core->spans.count && spans[span].first <= instruction ? spans[span].layer : NO_LAYER;
+}
+
+const char *program_place(Arena *arena, const Program *program, int core, int instruction) {
+    int layer = program_layer_at(&program->cores.at[core], instruction);
+    return arena_printf(arena, "core %d, instruction %d (%s)%s%s", core, instruction,
+                        instruction_text(&program->cores.at[core].code[instruction]),
+                        layer == NO_LAYER ? "" : " of layer ",
+                        layer == NO_LAYER ? "" : program->layers.at[layer].name);
 }
 
 int64_t program_length(const Program *program) {

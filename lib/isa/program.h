@@ -45,9 +45,10 @@ typedef struct {
 } WeightMatrix;
 
 typedef struct {
-    const char *source; // for messages
-    Chip *chip;         // NULL if the program comes without one
-    int bits;           // 0 if the program does not say
+    const char *source;        // for messages
+    Chip *chip;                // NULL if the program comes without one
+    const Chip *original_chip; // the one that it was made for, before any change; NULL if that is unknown
+    int bits;                  // 0 if the program does not say
     ARRAY(CoreProgram) cores;
     ARRAY(Layer) layers;
     HostTensors inputs, outputs;
@@ -73,10 +74,12 @@ Program *program_read_stream(Arena *arena, struct Reader *reader);
 // Makes `image` and each matrix's `values` valid, in a program that has data.
 void program_load_data(Arena *arena, Program *program);
 
-// Dies unless the chip has the cores and crossbars that the program needs.
+// Dies unless the chip has the cores, crossbars and memory that the program needs.
 void program_require_fit(const Program *program, const Chip *chip);
 
 int program_layer_at(const CoreProgram *core, int instruction); // or NO_LAYER
+// For messages: "core 1, instruction 2 (lldi ...) of layer conv1".
+const char *program_place(Arena *arena, const Program *program, int core, int instruction);
 int64_t program_length(const Program *program);
 int64_t program_crossbars(const Program *program);
 

@@ -1,4 +1,4 @@
-// Checks a program once, so that its users can trust every index. Addresses are checked as it runs.
+// Checks a program once, so that its users can trust every index. fit.c checks it against a chip.
 #include "base/number.h"
 #include "isa/forms.h"
 
@@ -67,12 +67,12 @@ void program_verify_structure(const Program *program) {
 // The values that a field may have: from `least` to `least + more`.
 typedef struct {
     uint32_t least, more;
-} Range;
+} FieldRange;
 
-static Range range_of(const char *key, const Program *program, const CoreProgram *core) {
+static FieldRange range_of(const char *key, const Program *program, const CoreProgram *core) {
     const struct {
         const char *key;
-        Range range;
+        FieldRange range;
     } ranges[] = {
         {"rs2", {0, REGISTER_COUNT - 1}},
         {"ibiw", {0, MAX_ELEMENT_BITS}},
@@ -88,10 +88,10 @@ static Range range_of(const char *key, const Program *program, const CoreProgram
     for (int i = 0; i < LENGTH(ranges); i++)
         if (!strcmp(ranges[i].key, key))
             return ranges[i].range;
-    return (Range){0, UINT32_MAX};
+    return (FieldRange){0, UINT32_MAX};
 }
 
-static inline bool outside(Range range, int32_t value) {
+static inline bool outside(FieldRange range, int32_t value) {
     return (uint32_t)value - range.least > range.more;
 }
 
@@ -113,13 +113,13 @@ static _Noreturn void die_of(const Program *program, int id, int index) {
 
 void program_verify_code(const Program *program) {
     struct {
-        Range fields[4];
+        FieldRange fields[4];
         int most_flags; // -1 refuses the opcode
     } rules[UINT8_MAX + 1];
     for (int op = 0; op <= UINT8_MAX; op++) {
         rules[op].most_flags = op >= OPCODE_COUNT ? -1 : opcode_max_flags(op);
         for (int field = 0; field < 4; field++)
-            rules[op].fields[field] = (Range){0, UINT32_MAX};
+            rules[op].fields[field] = (FieldRange){0, UINT32_MAX};
         for (const NamedField *named = form_fields[op < OPCODE_COUNT ? opcode_forms[op] : 0]; named->key;
              named++)
             rules[op].fields[named->field - 'a'] = range_of(named->key, program, program->cores.at);
@@ -129,7 +129,7 @@ void program_verify_code(const Program *program) {
         rules[OP_MVMUL].fields['c' - 'a'] = range_of("group", program, core);
         rules[OP_MVMUL].most_flags = core->groups.count ? UINT8_MAX : -1;
         for (const Instruction *at = core->code; at && at < core->code + core->length; at++) {
-            const Range *fields = rules[at->op].fields;
+            const FieldRange *fields = rules[at->op].fields;
             int faults = (at->rd | at->rs1) / REGISTER_COUNT + (at->flags > rules[at->op].most_flags) +
                          outside(fields[0], at->a) + outside(fields[1], at->b) + outside(fields[2], at->c) +
                          outside(fields[3], at->d);
@@ -137,26 +137,4 @@ void program_verify_code(const Program *program) {
                 die_of(program, id, (int)(at - core->code));
         }
     }
-}
-
-void program_require_fit(const Program *program, const Chip *chip) {
-    REQUIRE(program->cores.count <= chip->cores, "%s needs %d cores, but the chip %s has %d", program->source,
-            program->cores.count, chip->name, chip->cores);
-    for (int id = 0; id < program->cores.count; id++) {
-        int64_t crossbars = 0;
-        EACH (group, program->cores.at[id].groups) {
-            crossbars += group->crossbars;
-            REQUIRE(!program->bits ||
-                        (group->rows <= chip->crossbar_rows &&
-                         group->columns <= (int64_t)group->crossbars * chip_columns(chip, program->bits)),
-                    "%s: core %d has %d x %d weights on %d crossbars, but one crossbar of %s holds %d x %d",
-                    program->source, id, group->rows, group->columns, group->crossbars, chip->name,
-                    chip->crossbar_rows, chip_columns(chip, program->bits));
-        }
-        REQUIRE(crossbars <= chip->crossbars, "%s: core %d needs %lld crossbars, but a core of %s has %d",
-                program->source, id, (long long)crossbars, chip->name, chip->crossbars);
-    }
-    REQUIRE(!chip->global_bytes || program->memory_size <= chip->global_bytes,
-            "%s needs %lld bytes of global memory, but %s has %lld", program->source,
-            (long long)program->memory_size, chip->name, (long long)chip->global_bytes);
 }

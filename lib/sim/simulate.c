@@ -127,6 +127,7 @@ static Timing *compute_time(Arena *arena, const Program *program, const Simulati
 }
 
 void simulate(Arena *arena, Program *program, const Simulation *simulation) {
+    program_require_fit(program, program->chip);
     Report report = {.program = program,
                      .why_no_values = why_no_values(program, simulation),
                      .device = simulation->device};

@@ -43,6 +43,7 @@ static inline void run_program(Arena *arena, Program *program, const Device *dev
     int rounds = choices & 1 ? 1 : 6;
     if (program->cores.count > 64)
         return;
+    program_require_fit(program, program->chip);
     Report report = {.program = program, .why_no_values = "", .device = device};
     report.timing =
         time_program(arena, program, (TimingOptions){.rounds = rounds, .as_pimsim_nn = choices & 2});

@@ -30,7 +30,7 @@ digits() {
 }
 
 @test "the digits keep their accuracy at 8 bits, and lose it as noise grows" {
-    equal "$(digits --json | jq -c '[.arithmetic, .accuracy.top1, .accuracy.labels]')" '["ideal",0.9975,400]'
+    equal "$(digits --json --device ideal | jq -c '[.arithmetic, .accuracy.top1, .accuracy.labels]')" '["ideal",0.9975,400]'
     for adc in lumped exact; do
         digits --json --device quantized --device-set adc=$adc | jq -e '.accuracy | .ideal_top1 == 0.9975 and .top1 > 0.9875'
     done

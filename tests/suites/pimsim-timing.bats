@@ -146,9 +146,49 @@ MVMUL='sldi rd=1 imm=4096; mvmul rd=1 mbiw=8'
     refuses 'these wait in a cycle' pimsim --timing-only --set sim_mode=0 --set sim_time=0.01 prog
 }
 
+@test "a changed chip that cannot hold the program is refused" {
+    program "$MVMUL; sldi rd=2 imm=5000; vrelu rd=2 len=100" nop
+    local pass
+    floats 4: 1 2 3 4 >x.npy
+    for pass in --timing-only --input=x.npy; do
+        refuses 'needs 2 cores' pimsim $pass --set core_cnt=1 prog
+        refuses 'needs 2 crossbars' pimsim $pass --set xbar_array_count=1 prog
+        refuses 'holds 1 x 128' pimsim $pass --set xbar_size.0=1 prog
+        refuses 'holds 128 x 2' pimsim $pass --set xbar_size.1=16 --set cell_precision=1 prog
+        refuses 'needs 64 bytes of global memory' pimsim $pass --set global_memory_config.memory_size=63 prog
+        refuses 'needs 5100 bytes of local memory' pimsim $pass --set local_memory_config.memory_size=5099 prog
+        grep -F 'core 0, instruction 4 (vrelu' refused.err
+        pimsim $pass --set local_memory_config.memory_size=5100 prog >/dev/null
+    done
+    chip '.chip_config.core_config.local_memory_config.memory_size = 4096'
+    refuses 'needs 5100 bytes of local memory' pimsim --chip chip.json prog
+    refuses 'needs 5100 bytes of local memory' pimconvert --chip chip.json -o moved prog
+}
+
+@test "an address that comes from data does not count against the chip" {
+    program 'sld rd=7 offset_value=8; saddi rd=8 rs1=7 imm=-6; lmv rs1=8 len=1; sldi rd=8 imm=99; lmv rs1=8 len=1'
+    pimsim --set local_memory_config.memory_size=100 prog >/dev/null
+    refuses 'needs 100 bytes' pimsim --set local_memory_config.memory_size=99 prog
+}
+
+@test "a program of pimsim-nn's is timed on its own chip, and refused on a smaller one" {
+    program "$MVMUL; sldi rd=2 imm=2000000; ld rd=2 rs1=1 size=64"
+    configure '{core_cnt, array_group_map}'
+    pimsim prog 2>notice | grep ^latency
+    grep 'needs 2000064 bytes of local memory' notice
+    refuses 'needs 2000064 bytes of local memory' pimsim --set local_memory_config.memory_size=65536 prog
+    refuses 'needs 4160 bytes of global memory' pimsim --set global_memory_config.memory_size=4096 prog
+    refuses 'was made for crossbars of 128 x 128 8-bit cells' pimsim --set cell_precision=4 prog
+    pimsim --set cell_precision=4 --set xbar_size.1=256 prog >/dev/null
+    chip '.chip_config.core_config.matrix_config.xbar_size = [64, 128]'
+    refuses 'hold less' pimsim --chip chip.json prog
+    rm prog/chip.json
+    pimsim --chip chip.json prog >/dev/null
+}
+
 @test "a run too long for the clock is refused" {
-    program 'vrelu len=2000000000'
-    refuses 'lasts longer than the limit' pimsim --set vector_latency_cycle=1000000 prog
+    program 'vrelu len=1000000'
+    refuses 'lasts longer than the limit' pimsim --set vector_latency_cycle=1000000 --rounds 2000 prog
 }
 
 layered() {

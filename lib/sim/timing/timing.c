@@ -118,7 +118,6 @@ static void sum_up(TimedRun *run, const Program *program) {
 }
 
 Timing *time_program(Arena *arena, const Program *program, TimingOptions options) {
-    program_require_fit(program, program->chip);
     int count = program->cores.count;
     Timing *timing = NEW(arena, Timing, 1);
     timing->windowed = !options.rounds;
@@ -137,8 +136,9 @@ Timing *time_program(Arena *arena, const Program *program, TimingOptions options
     run.time_limit = time_limit;
     if (time_limit > longest_run(count))
         die_too_long(count);
-    run.counts_control = chip.fetch_mw || chip.decode_mw || chip.offset_mw || chip.register_read_mw ||
-                         chip.register_write_mw || chip.scalar_mw;
+    run.counts_control =
+        !options.latency_only && (chip.fetch_mw || chip.decode_mw || chip.offset_mw ||
+                                  chip.register_read_mw || chip.register_write_mw || chip.scalar_mw);
     while ((int)run.ring_mask < chip.rob_size - 1)
         run.ring_mask = 2 * run.ring_mask + 1;
     for (int bits = 0; bits <= MAX_ELEMENT_BITS; bits++)
@@ -150,7 +150,7 @@ Timing *time_program(Arena *arena, const Program *program, TimingOptions options
     run.steady = steady_new(&run);
     run_events(&run);
     progress_clear();
-    if (options.may_deadlock && any_core_blocked(&run)) {
+    if (options.latency_only && any_core_blocked(&run)) {
         arena_free(run.arena);
         return NULL;
     }
@@ -170,10 +170,10 @@ Timing *time_program(Arena *arena, const Program *program, TimingOptions options
 // The first of many rounds is no measure of one alone, because the second competes with it for the ports.
 // One round alone can deadlock where many do not, if a core relies on what another sends in a later round.
 SampleTiming time_sample(Arena *arena, const Program *program, const Timing *timing, bool as_pimsim_nn) {
-    const Timing *single = timing->rounds ? timing : NULL;
+    const Timing *single = timing->whole_rounds ? timing : NULL;
     if (single && (timing->windowed || timing->rounds > 1))
         single = time_program(
-            arena, program, (TimingOptions){.rounds = 1, .as_pimsim_nn = as_pimsim_nn, .may_deadlock = true});
+            arena, program, (TimingOptions){.rounds = 1, .as_pimsim_nn = as_pimsim_nn, .latency_only = true});
     SampleTiming sample = {single ? (double)single->latency : NAN, NAN};
     if (timing->whole_rounds > 1)
         sample.interval =

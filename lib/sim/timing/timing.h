@@ -57,7 +57,7 @@ typedef struct {
 typedef struct {
     int rounds;        // 0 loops every program for the chip's sim_time
     bool as_pimsim_nn; // use its hazard ranges and its rounding, and let message sizes differ
-    bool may_deadlock; // a deadlock is then no error, and time_program returns NULL
+    bool latency_only; // leave out the control energy, which is slow to count; return NULL for a deadlock
     void (*on_span)(void *context, const TimedSpan *span); // may be NULL
     void *context;
 } TimingOptions;
@@ -76,7 +76,7 @@ typedef struct {
     int64_t widthless; // matrix and vector instructions that ran before any setbw
 } Timing;
 
-// The program must have a chip. A deadlock is fatal.
+// The program must have a chip that it fits. A deadlock is fatal.
 Timing *time_program(Arena *arena, const Program *program, TimingOptions options);
 
 // In picoseconds. A figure that the run does not show is NAN.

@@ -49,7 +49,6 @@ static void survey(Evaluator *evaluator) {
 
 Evaluator *evaluator_new(Arena *arena, Program *program, const Samples *inputs, int rounds, int threads,
                          bool in_turn) {
-    program_require_fit(program, program->chip);
     program_load_data(arena, program);
     Evaluator *evaluator = NEW(arena, Evaluator, 1);
     *evaluator = (Evaluator){.arena = arena,

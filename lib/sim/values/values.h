@@ -25,7 +25,7 @@ typedef struct {
     struct Worker *workers; // by thread
 } Evaluator;
 
-// The program must have a chip and data. `in_turn` is for hooks that need a single order.
+// The program must have data, and a chip that it fits. `in_turn` is for hooks that need a single order.
 Evaluator *evaluator_new(Arena *arena, Program *program, const Samples *inputs, int rounds, int threads,
                          bool in_turn);
 
