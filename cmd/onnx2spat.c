@@ -1,7 +1,7 @@
 // onnx2spat: lowers an ONNX model to Spatial IR.
 #include "command/onnx2spat.h"
 #include "onnx/import.h"
-#include "onnx/operators.h"
+#include "onnx/operators/operators.h"
 
 #include <libgen.h>
 #include <stdio.h>
@@ -14,10 +14,16 @@ int main(int argc, char **argv) {
         operators_print();
         return 0;
     }
-    Writer *writer = options->list_values ? NULL : writer_open(arena);
+    Writer *writer = options->list_values || options->list_files ? NULL : writer_open(arena);
     if (path && strcmp(path, "-") != 0)
         options->import.folder = dirname(arena_printf(arena, "%s", path));
     Bytes bytes = bytes_load(arena, path, INT_MAX); // protobuf's own limit
+    if (options->list_files) {
+        Strings files = onnx_data_files(arena, &bytes, options->import.folder);
+        EACH (file, files)
+            puts(*file);
+        return 0;
+    }
     Imported imported = onnx_import(arena, &bytes, &options->import);
     if (writer)
         imported_write(writer, &imported, !options->no_data);

@@ -7,7 +7,9 @@
 
 extern const char *tool_name;
 
-// Called in place of printing and exiting, when set. It must not return.
+// When set, `die` and REQUIRE call this in place of printing and exiting. It must not return, so it leaves by
+// longjmp. The importer sets it around each ONNX node, to record that node's fault and go on to the others.
+// Code that may run under it must therefore keep its memory in arenas, and hold no lock or open file.
 extern void (*die_handler)(const char *message);
 
 _Noreturn void die(const char *format, ...) PRINTF_LIKE(1);

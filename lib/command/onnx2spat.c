@@ -13,6 +13,8 @@ static const Option options[] = {
      .number = &onnx2spat_options.import.work_limit},
     {"list-values", NULL, "print the run-time values: name, node, operator, shape",
      .flag = &onnx2spat_options.list_values, .query = true},
+    {"list-files", NULL, "print the model's external data files, without reading them",
+     .flag = &onnx2spat_options.list_files, .query = true},
     {"operators", NULL, "print the supported operators and their attributes",
      .flag = &onnx2spat_options.list_operators, .query = true},
     {0},

@@ -43,7 +43,7 @@ typedef struct {
     Lowering how;
     Workload *workload;
     Pim *pim;
-    Atlas *atlas;
+    OwnerMap *owner_map;
 
     int task, core, layer; // being lowered
     Draft main, side;      // the task's own job, and one that it waits for

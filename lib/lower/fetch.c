@@ -166,7 +166,7 @@ static void collect(Builder *builder, Value to, const Operand *operand, Parts pa
     }
     Operand turned = {operand->tensor, view_permute(operand->view, order)};
     Value stored = new_value(builder, builder->core, turned.view.rank, turned.view.size);
-    gather(builder, stored, atlas_find(builder->atlas, &turned, stored.view));
+    gather(builder, stored, owner_map_find(builder->owner_map, &turned, stored.view));
     ADD(builder, &builder->main, OP_LMV, {to.buffer, view_permute(to.view, order)}, stored);
 }
 
@@ -228,7 +228,7 @@ Value fetch_stretches(Builder *builder, const Operand *operand, const Stretch *s
     int *held = held_at(builder, &inside, &to, VOLUME(all));
     if (*held >= 0)
         return recall(builder, *held, dense);
-    Parts parts = atlas_find(builder->atlas, &inside, to);
+    Parts parts = owner_map_find(builder->owner_map, &inside, to);
     const Part *part = parts.at;
     if (parts.count == 1 && part->tile && !is_remote(builder, part) && VOLUME(to) == VOLUME(all) &&
         view_is_contiguous(&part->move.from) && view_is_contiguous(&part->move.to)) {

@@ -77,7 +77,7 @@ Workload *lower_tasks(Arena *arena, const Mapping *mapping, Lowering how) {
                        .how = how,
                        .workload = workload,
                        .pim = &workload->pim,
-                       .atlas = atlas_new(scratch, &mapping->graph),
+                       .owner_map = owner_map_new(scratch, &mapping->graph),
                        .kernel_numbers = {.arena = arena},
                        .cached = {.arena = scratch}};
     builder.unattended_ns = (float)unattended_ns(&mapping->chip, mapping->target.bits);
@@ -103,7 +103,7 @@ Workload *lower_tasks(Arena *arena, const Mapping *mapping, Lowering how) {
         }
         finish_conv(&builder);
         convs += node->kind == NODE_CONV;
-        atlas_cover(builder.atlas, node->result, builder.tiles);
+        owner_map_set(builder.owner_map, node->result, builder.tiles);
     }
     PUSH(arena, workload->first_job, workload->jobs.count);
     arena_free(scratch);

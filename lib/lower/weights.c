@@ -47,7 +47,7 @@ static void place_weights(Builder *builder, Matrix *matrix, const Node *node, co
                    size[AT_GROUP] > 1 ? size[AT_INPUT] * matrix->columns + size[AT_OUTPUT] : 0,
                    matrix->columns, 1},
            to.rank * sizeof(int));
-    Parts parts = atlas_find(builder->atlas, &weights, to);
+    Parts parts = owner_map_find(builder->owner_map, &weights, to);
     EACH (part, parts) {
         if (part->tensor == ZEROS)
             continue;

@@ -2,8 +2,9 @@
 #include "onnx/import.h"
 
 #include "base/intern.h"
-#include "onnx/simplify.h"
-#include "onnx/walk.h"
+#include "onnx/builder/simplify.h"
+#include "onnx/model/external.h"
+#include "onnx/model/traversal.h"
 #include "tensor/proto.h"
 
 #include <ctype.h>
@@ -15,7 +16,7 @@ typedef struct {
     ARRAY(const Onnx__ValueInfo *) inputs; // without those that have an initializer
     Interner symbols;                      // the dimensions' names that --shape has sized
     Ints symbol_sizes;                     // has room for all
-} Interface;
+} ModelInterface;
 
 static const Onnx__Model *unpack_model(Arena *arena, Bytes *bytes) {
     bytes_refuse_foreign(bytes, "an ONNX model");
@@ -61,7 +62,7 @@ static Shape parse_shape(const char *option) {
     return shape;
 }
 
-static int input_of_option(const Interface *interface, const char *option) {
+static int input_of_option(const ModelInterface *interface, const char *option) {
     const char *equals = strrchr(option, '='), *all = "";
     if (!equals)
         die_usage("--shape is '%s', but must be like NAME=1x3x224x224", option);
@@ -78,7 +79,7 @@ static int input_of_option(const Interface *interface, const char *option) {
 }
 
 // A named dimension that one input is given has that size in the others too.
-static void apply_shape(Interface *interface, const Onnx__ValueInfo *info, const Shape *shape) {
+static void apply_shape(ModelInterface *interface, const Onnx__ValueInfo *info, const Shape *shape) {
     const Onnx__Shape *declared = declared_shape(info);
     for (int axis = 0; declared && axis < MAX(shape->rank, 1); axis++) {
         bool same_rank = declared->n_dim == (size_t)shape->rank;
@@ -101,7 +102,7 @@ static const char *shell_word(Arena *arena, const char *text) {
     return text[strspn(text, plain)] ? arena_printf(arena, "\"%s\"", text) : text;
 }
 
-static Shape default_shape(const Interface *interface, const Onnx__ValueInfo *info) {
+static Shape default_shape(const ModelInterface *interface, const Onnx__ValueInfo *info) {
     Arena *arena = interface->arena;
     const Onnx__Shape *declared = declared_shape(info);
     REQUIRE(declared, "%s: input '%s' has no shape; give one, as in --shape %s=1x3x224x224",
@@ -152,12 +153,13 @@ static Interner find_feature_maps(Arena *arena, const Onnx__Graph *graph) {
     return names;
 }
 
-static void add_inputs(Builder *builder, Walk *walk, const Onnx__Graph *graph, Interface *interface) {
+static void add_inputs(GraphBuilder *builder, Traversal *traversal, const Onnx__Graph *graph,
+                       ModelInterface *interface) {
     Arena *arena = builder->arena;
     interface->inputs.at = NEW(arena, const Onnx__ValueInfo *, graph->n_input);
     for (size_t i = 0; i < graph->n_input; i++) {
         REQUIRE(*text_or_empty(graph->input[i]->name), "%s: input %zu has no name", interface->source, i);
-        if (!walk_has_initializer(walk, graph->input[i]->name))
+        if (!traversal_has_initializer(traversal, graph->input[i]->name))
             interface->inputs.at[interface->inputs.count++] = graph->input[i];
     }
     interface->symbol_sizes.at = NEW(arena, int, (size_t)interface->options->shapes.count *MAX_RANK);
@@ -174,20 +176,20 @@ static void add_inputs(Builder *builder, Walk *walk, const Onnx__Graph *graph, I
         const ElementType *type =
             element_type(info->type && info->type->tensor_type ? info->type->tensor_type->elem_type : 0);
         REQUIRE(type, "%s: input '%s' is not a tensor of real numbers", interface->source, info->name);
-        Value value =
+        TensorRef value =
             tensor_new(builder, TENSOR_INPUT, type, given[i] ? *given[i] : default_shape(interface, info));
-        facts_of(value)->channels_first =
+        info_of(value)->channels_first =
             value.view.rank > 2 && intern_find(&feature_maps, info->name, strlen(info->name)) >= 0;
         PUSH(arena, builder->graph.inputs, (Input){info->name, value.tensor});
-        walk_bind_input(walk, info->name, value);
+        traversal_bind_input(traversal, info->name, value);
     }
 }
 
-static Strings output_names(Arena *arena, const Walk *walk, const Onnx__Graph *graph,
-                            const Interface *interface) {
+static Strings output_names(Arena *arena, const Traversal *traversal, const Onnx__Graph *graph,
+                            const ModelInterface *interface) {
     Strings names = {0};
     EACH (wanted, interface->options->outputs) {
-        const char *name = walk_find(walk, *wanted);
+        const char *name = traversal_find(traversal, *wanted);
         REQUIRE(name, "%s: has no value or node '%s'; --list-values shows them", interface->source, *wanted);
         PUSH(arena, names, name);
     }
@@ -197,11 +199,11 @@ static Strings output_names(Arena *arena, const Walk *walk, const Onnx__Graph *g
     return names;
 }
 
-static void add_outputs(Builder *builder, Walk *walk, Strings names, const char *source) {
-    Value *values = NEW(builder->arena, Value, names.count);
+static void add_outputs(GraphBuilder *builder, Traversal *traversal, Strings names, const char *source) {
+    TensorRef *values = NEW(builder->arena, TensorRef, names.count);
     for (int i = 0; i < names.count; i++)
-        values[i] = walk_demand(walk, names.at[i]);
-    walk_report(walk);
+        values[i] = traversal_demand(traversal, names.at[i]);
+    traversal_report(traversal);
     for (int i = 0; i < names.count; i++) {
         REQUIRE(values[i].type != &sequence_type, "%s: output '%s' is a sequence, not a tensor", source,
                 names.at[i]);
@@ -212,18 +214,22 @@ static void add_outputs(Builder *builder, Walk *walk, Strings names, const char 
 }
 
 Imported onnx_import(Arena *arena, Bytes *bytes, const ImportOptions *options) {
-    Builder *builder = builder_new(arena, options->work_limit);
-    earn(builder, bytes->size);
+    GraphBuilder *builder = builder_new(arena, options->work_limit);
+    grant_work(builder, bytes->size);
     const Onnx__Model *model = unpack_model(arena, bytes);
     Imported imported = {0};
-    Interface interface = {arena, bytes->name, options, .symbols.arena = arena};
-    Walk *walk = walk_new(builder, model, bytes->name, options->folder, &imported);
-    add_inputs(builder, walk, model->graph, &interface);
-    add_outputs(builder, walk, output_names(arena, walk, model->graph, &interface), bytes->name);
+    ModelInterface interface = {arena, bytes->name, options, .symbols.arena = arena};
+    Traversal *traversal = traversal_new(builder, model, bytes->name, options->folder, &imported);
+    add_inputs(builder, traversal, model->graph, &interface);
+    add_outputs(builder, traversal, output_names(arena, traversal, model->graph, &interface), bytes->name);
     imported.constants = simplify(builder);
     imported.graph = builder->graph;
     graph_verify(&imported.graph, bytes->name);
     return imported;
+}
+
+Strings onnx_data_files(Arena *arena, Bytes *bytes, const char *folder) {
+    return external_files(arena, unpack_model(arena, bytes), bytes->name, folder);
 }
 
 void imported_write(Writer *writer, const Imported *imported, bool with_data) {

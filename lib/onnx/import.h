@@ -17,15 +17,18 @@ typedef struct {
 typedef struct {
     const char *name, *node, *operation;
     Shape shape;
-} ValueNote;
+} ListedValue;
 
 typedef struct {
     Graph graph;
-    float **constants;       // by tensor
-    ARRAY(ValueNote) values; // in dependency order
+    float **constants;         // by tensor
+    ARRAY(ListedValue) values; // in dependency order
 } Imported;
 
 // Releases the bytes as soon as they are unpacked, since both copies of a large model may not fit.
 Imported onnx_import(Arena *arena, Bytes *bytes, const ImportOptions *options);
+
+// The paths of the model's external data files, none of which is opened.
+Strings onnx_data_files(Arena *arena, Bytes *bytes, const char *folder);
 
 void imported_write(Writer *writer, const Imported *imported, bool with_data);

@@ -5,7 +5,7 @@
 #include "spat/region.h"
 
 typedef struct {
-    Atlas *atlas;
+    OwnerMap *owner_map;
     const Graph *graph;
     bool *is_input; // by tensor: an input, or a copy of one
     View *strides;  // by tensor: for an input, a view whose strides order its axes as its first reader does
@@ -17,7 +17,7 @@ static void note_reading(Readings *readings, Operand operand) {
     View *view = &operand.view;
     for (int i = 0; i < view->rank; i++)
         view->size[i] = view->stride[i] ? view->size[i] : 1;
-    Parts parts = atlas_find(readings->atlas, &operand, view_dense(view->rank, view->size));
+    Parts parts = owner_map_find(readings->owner_map, &operand, view_dense(view->rank, view->size));
     EACH (part, parts)
         if (part->tensor != ZEROS && !readings->strides[part->tensor].rank)
             readings->strides[part->tensor] = carry_strides(whole_tensor(readings->graph, part->tensor).view,
@@ -25,7 +25,7 @@ static void note_reading(Readings *readings, Operand operand) {
 }
 
 static View *first_readings(Arena *arena, const Graph *graph) {
-    Readings readings = {atlas_new(arena, graph), graph, NEW(arena, bool, graph->tensors.count),
+    Readings readings = {owner_map_new(arena, graph), graph, NEW(arena, bool, graph->tensors.count),
                          NEW(arena, View, graph->tensors.count)};
     EACH (input, graph->inputs)
         readings.is_input[input->tensor] = true;

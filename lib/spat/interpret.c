@@ -2,6 +2,7 @@
 #include "spat/interpret.h"
 
 #include "base/number.h"
+#include "spat/uses.h"
 
 #include <math.h>
 
@@ -11,14 +12,14 @@ typedef struct {
     const Shape *shape;
     float *const *data;
     float *result;
-} Run;
+} NodeRun;
 
 static void copy_out(float *dense, const Operand *operand, float *const *data) {
     view_copy(dense, view_dense(operand->view.rank, operand->view.size), data[operand->tensor],
               operand->view);
 }
 
-static const float *dense_input(const Run *run, int index) {
+static const float *dense_input(const NodeRun *run, int index) {
     const Operand *input = &run->node->inputs.at[index];
     if (view_is_contiguous(&input->view))
         return run->data[input->tensor] + input->view.offset;
@@ -43,7 +44,7 @@ static int64_t tap_position(const Window *window, int output, int tap) {
 }
 
 // Adds what one row of the kernel makes of one row of the input to one row of the result.
-static void convolve_row(const Run *run, const float *row, const float *weights, float *sums) {
+static void convolve_row(const NodeRun *run, const float *row, const float *weights, float *sums) {
     const Conv *conv = &run->node->conv;
     const int *size = run->node->inputs.at[0].view.size;
     ptrdiff_t width = size[2], channels = size[3], filters = run->shape->size[3];
@@ -61,7 +62,7 @@ static void convolve_row(const Run *run, const float *row, const float *weights,
         }
 }
 
-static void run_conv(const Run *run) {
+static void run_conv(const NodeRun *run) {
     const Node *node = run->node;
     const int *size = node->inputs.at[0].view.size, *outputs = run->shape->size;
     const float *x = dense_input(run, 0), *weights = dense_input(run, 1);
@@ -80,7 +81,7 @@ static void run_conv(const Run *run) {
                              weights + tap * kernel_row, sums);
 }
 
-static void run_matmul(const Run *run) {
+static void run_matmul(const NodeRun *run) {
     const Operand *a = &run->node->inputs.at[0], *b = a + 1;
     int last = run->shape->rank, index[MAX_RANK] = {0};
     float *result = run->result;
@@ -98,14 +99,14 @@ static float maximum(float a, float b) {
     return a > b || isnan(a) ? a : b;
 }
 
-enum { BATCH = 64 }; // elements of a map that pass through its steps together
-typedef float Batch[BATCH];
+enum { MAP_BATCH = 64 }; // elements of a map that pass through its steps together
+typedef float StepValues[MAP_BATCH];
 
 static void run_step(const Step *step, const float *a, const float *b, float *restrict result) {
-#define MEANS(op, expression)           \
-    case STEP_##op:                     \
-        for (int i = 0; i < BATCH; i++) \
-            result[i] = (expression);   \
+#define MEANS(op, expression)               \
+    case STEP_##op:                         \
+        for (int i = 0; i < MAP_BATCH; i++) \
+            result[i] = (expression);       \
         break
     switch (step->op) {
         MEANS(NUMBER, (float)step->number);
@@ -139,9 +140,9 @@ typedef struct {
     const float *elements;
     View view;
     int index[MAX_RANK], column;
-} Cursor;
+} ViewCursor;
 
-static void cursor_read(Cursor *cursor, float *to, int count) {
+static void cursor_read(ViewCursor *cursor, float *to, int count) {
     int last = cursor->view.rank - 1, length = cursor->view.size[last];
     ptrdiff_t stride = cursor->view.stride[last];
     for (int taken; count; count -= taken, to += taken) {
@@ -156,19 +157,19 @@ static void cursor_read(Cursor *cursor, float *to, int count) {
     }
 }
 
-static void run_map(const Run *run) {
+static void run_map(const NodeRun *run) {
     const Node *node = run->node;
     int inputs = node->inputs.count, count = inputs + node->steps.count;
-    Batch *values = NEW(run->arena, Batch, count);
-    Cursor *cursors = NEW(run->arena, Cursor, inputs);
+    StepValues *values = NEW(run->arena, StepValues, count);
+    ViewCursor *cursors = NEW(run->arena, ViewCursor, inputs);
     for (int i = 0; i < inputs; i++) {
-        cursors[i] = (Cursor){.elements = run->data[node->inputs.at[i].tensor], node->inputs.at[i].view};
+        cursors[i] = (ViewCursor){.elements = run->data[node->inputs.at[i].tensor], node->inputs.at[i].view};
         views_collapse(&cursors[i].view, 1);
         if (!cursors[i].view.rank)
             cursors[i].view = view_insert_axis(cursors[i].view, 0, 1, 0);
     }
-    for (int64_t done = 0, total = VOLUME(*run->shape); done < total; done += BATCH) {
-        int length = (int)MIN(BATCH, total - done), next = 0;
+    for (int64_t done = 0, total = VOLUME(*run->shape); done < total; done += MAP_BATCH) {
+        int length = (int)MIN(MAP_BATCH, total - done), next = 0;
         for (; next < inputs; next++)
             cursor_read(&cursors[next], values[next], length);
         EACH (step, node->steps)
@@ -177,7 +178,7 @@ static void run_map(const Run *run) {
     }
 }
 
-static void run_reduce(const Run *run) {
+static void run_reduce(const NodeRun *run) {
     const Reduce *reduce = &run->node->reduce;
     const Operand *input = &run->node->inputs.at[0];
     View line_starts = input->view;
@@ -198,7 +199,7 @@ static void run_reduce(const Run *run) {
     } while (next_index(run->shape->rank, run->shape->size, index));
 }
 
-static void run_copy(const Run *run) {
+static void run_copy(const NodeRun *run) {
     EACH (piece, run->node->pieces) {
         if (piece->from.tensor == ZEROS)
             continue;
@@ -210,35 +211,29 @@ static void run_copy(const Run *run) {
 }
 
 void interpret_node(Arena *arena, const Node *node, const Shape *shape, float *const *data, float *result) {
-    static void (*const runs[])(const Run *) = {
+    static void (*const runs[])(const NodeRun *) = {
         [NODE_CONV] = run_conv,     [NODE_MATMUL] = run_matmul, [NODE_MAP] = run_map,
         [NODE_REDUCE] = run_reduce, [NODE_COPY] = run_copy,
     };
-    Run run = {.arena = arena_new(arena), node, shape, data};
+    NodeRun run = {.arena = arena_new(arena), node, shape, data};
     run.result = result;
     runs[node->kind](&run);
     arena_free(run.arena);
 }
 
-// The nodes whose results nothing reads after node n are first[n], next[first[n]] and so on, plus one.
-static void list_last_reads(Arena *arena, const Graph *graph, int *first, int *next) {
-    int *last_reader = NEW(arena, int, graph->tensors.count);
-    for (int n = 0; n < graph->nodes.count; n++) {
-        const Node *node = &graph->nodes.at[n];
-        last_reader[node->result] = n;
-        EACH (input, node->inputs)
-            last_reader[input->tensor] = n;
-        EACH (piece, node->pieces)
-            if (piece->from.tensor != ZEROS)
-                last_reader[piece->from.tensor] = n;
+// Frees the results that node `n` is the last to read, and its own if nothing reads that.
+static void release_results(const Graph *graph, const TensorUses *uses, int n, float **data) {
+    const Node *node = &graph->nodes.at[n];
+    for (int i = 0; i < node_operand_count(node); i++) {
+        int tensor = node_operand(node, i)->tensor;
+        if (tensor != ZEROS && graph->tensors.at[tensor].kind == TENSOR_COMPUTED &&
+            uses[tensor].last_reader == n) {
+            arena_release(data[tensor]);
+            data[tensor] = NULL;
+        }
     }
-    EACH (output, graph->outputs)
-        last_reader[output->value.tensor] = graph->nodes.count;
-    for (int n = 0; n < graph->nodes.count; n++) {
-        int reader = last_reader[graph->nodes.at[n].result];
-        next[n] = first[reader];
-        first[reader] = n + 1;
-    }
+    if (!uses[node->result].readers)
+        arena_release(data[node->result]);
 }
 
 void interpret_graph(Arena *parent, const Graph *graph, float *const *constants, const float *const *inputs,
@@ -250,15 +245,13 @@ void interpret_graph(Arena *parent, const Graph *graph, float *const *constants,
             data[i] = constants[i];
     for (int i = 0; i < graph->inputs.count; i++)
         data[graph->inputs.at[i].tensor] = (float *)inputs[i];
-    int *first = NEW(arena, int, graph->nodes.count + 1), *next = NEW(arena, int, graph->nodes.count);
-    list_last_reads(arena, graph, first, next);
+    const TensorUses *uses = graph_count_uses(arena, graph);
     for (int n = 0; n < graph->nodes.count; n++) {
         const Node *node = &graph->nodes.at[n];
         const Shape *shape = result_shape(graph, node);
         data[node->result] = NEW(arena, float, VOLUME(*shape));
         interpret_node(arena, node, shape, data, data[node->result]);
-        for (int spent = first[n]; spent; spent = next[spent - 1])
-            arena_release(data[graph->nodes.at[spent - 1].result]);
+        release_results(graph, uses, n, data);
     }
     for (int i = 0; i < graph->outputs.count; i++)
         copy_out(outputs[i], &graph->outputs.at[i].value, data);

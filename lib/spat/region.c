@@ -9,13 +9,13 @@
 typedef struct {
     View to;
     int origin[MAX_RANK], along[MAX_RANK], step[MAX_RANK];
-} Aligned;
+} AlignedMove;
 
-typedef struct Walk Walk;
-struct Walk {
+typedef struct Aligner Aligner;
+struct Aligner {
     const Shape *shape;
     View layout;
-    void (*visit)(Walk *walk, const Aligned *aligned);
+    void (*visit)(Aligner *aligner, const AlignedMove *aligned);
     void *context;
 };
 
@@ -31,7 +31,7 @@ static View split_axis(View view, int axis, int inner) {
 
 // The axis of the move that is first to leave the tensor along `along`, or -1; `fit` of its
 // positions stay inside.
-static int first_to_carry(const Aligned *aligned, int along, int length, int *fit) {
+static int first_to_carry(const AlignedMove *aligned, int along, int length, int *fit) {
     int64_t low = aligned->origin[along], high = low;
     for (unsigned seen = 0;;) {
         int axis = -1;
@@ -53,10 +53,10 @@ static int first_to_carry(const Aligned *aligned, int along, int length, int *fi
 }
 
 // Fills `aligned` and returns -1, or returns the axis to cut after `fit` positions.
-static int try_align(const Walk *walk, const Move *move, Aligned *aligned, int *fit) {
-    const Shape *shape = walk->shape;
-    const int *layout = walk->layout.stride;
-    *aligned = (Aligned){.to = move->to};
+static int try_align(const Aligner *aligner, const Move *move, AlignedMove *aligned, int *fit) {
+    const Shape *shape = aligner->shape;
+    const int *layout = aligner->layout.stride;
+    *aligned = (AlignedMove){.to = move->to};
     for (int a = 0, rest = move->from.offset; a < shape->rank; rest %= layout[a++])
         aligned->origin[a] = rest / layout[a];
     for (int i = 0; i < move->from.rank; i++) {
@@ -79,31 +79,32 @@ static int try_align(const Walk *walk, const Move *move, Aligned *aligned, int *
     return -1;
 }
 
-static void align(Walk *walk, Move move) {
-    Aligned aligned;
-    for (int axis, fit; (axis = try_align(walk, &move, &aligned, &fit)) >= 0;) {
+static void align(Aligner *aligner, Move move) {
+    AlignedMove aligned;
+    for (int axis, fit; (axis = try_align(aligner, &move, &aligned, &fit)) >= 0;) {
         int along = aligned.along[axis], size = move.to.size[axis];
-        bool repeats = along >= 0 && (int64_t)fit * abs(aligned.step[axis]) == walk->shape->size[along] &&
+        bool repeats = along >= 0 && (int64_t)fit * abs(aligned.step[axis]) == aligner->shape->size[along] &&
                        size / fit > 1 && move.to.rank < MAX_RANK;
         int taken = repeats ? size / fit * fit : fit;
         Move head = move_slice(&move, axis, 0, taken);
-        align(walk,
+        align(aligner,
               repeats ? (Move){split_axis(head.to, axis, fit), split_axis(head.from, axis, fit)} : head);
         if (taken == size)
             return;
         move = move_slice(&move, axis, taken, size - taken);
     }
-    walk->visit(walk, &aligned);
+    aligner->visit(aligner, &aligned);
 }
 
-static void walk_move(const Move *move, const Shape *shape, void (*visit)(Walk *, const Aligned *),
-                      void *context) {
+static void align_move(const Move *move, const Shape *shape, void (*visit)(Aligner *, const AlignedMove *),
+                       void *context) {
     View views[] = {move->to, move->from};
     views_collapse(views, 2);
-    align(&(Walk){shape, view_dense(shape->rank, shape->size), visit, context}, (Move){views[0], views[1]});
+    align(&(Aligner){shape, view_dense(shape->rank, shape->size), visit, context},
+          (Move){views[0], views[1]});
 }
 
-static Box bounds_of(const Aligned *aligned, int rank) {
+static Box bounds_of(const AlignedMove *aligned, int rank) {
     Box box = {.rank = rank};
     for (int a = 0; a < rank; a++) {
         box.start[a] = aligned->origin[a];
@@ -120,7 +121,7 @@ static Box bounds_of(const Aligned *aligned, int rank) {
 }
 
 // The move's source, in the storage of a tile that holds all of it.
-static View view_in_tile(const Aligned *aligned, const Tile *tile) {
+static View view_in_tile(const AlignedMove *aligned, const Tile *tile) {
     View from = aligned->to;
     from.offset = tile->view.offset;
     for (int a = 0; a < tile->box.rank; a++)
@@ -136,24 +137,24 @@ typedef struct {
     Tiles tiles;
     BoxTree *tree;
     const Node *copy; // its pieces stand in for tiles until the tensor is covered
-} Cover;
+} TensorTiles;
 
-struct Atlas {
+struct OwnerMap {
     Arena *arena;
     const Graph *graph;
-    Cover *covers;
+    TensorTiles *tensors;
     int tensor; // being searched
     Parts found, through_copies;
     Ints met;
 };
 
-static void clip(Atlas *atlas, Aligned aligned, const Tile *tile, int along);
+static void clip(OwnerMap *owner_map, AlignedMove aligned, const Tile *tile, int along);
 
-static void clip_positions(Atlas *atlas, Aligned aligned, const Tile *tile, int axis, int64_t start,
-                           int64_t count) {
+static void clip_positions(OwnerMap *owner_map, AlignedMove aligned, const Tile *tile, int axis,
+                           int64_t start, int64_t count) {
     aligned.origin[aligned.along[axis]] += (int)start * aligned.step[axis];
     aligned.to = view_slice(aligned.to, axis, (int)start, (int)count, 1);
-    clip(atlas, aligned, tile, aligned.along[axis]);
+    clip(owner_map, aligned, tile, aligned.along[axis]);
 }
 
 // The positions p of an axis with least <= p * step <= greatest.
@@ -163,7 +164,7 @@ static void positions_between(int64_t least, int64_t greatest, int step, int siz
     *end = MIN(floor_div(step > 0 ? greatest : -least, abs(step)) + 1, size);
 }
 
-static void clip(Atlas *atlas, Aligned aligned, const Tile *tile, int along) {
+static void clip(OwnerMap *owner_map, AlignedMove aligned, const Tile *tile, int along) {
     Box bounds = bounds_of(&aligned, tile->box.rank);
     for (; along < bounds.rank; along++) {
         int64_t low = bounds.start[along], high = low + bounds.size[along] - 1;
@@ -183,83 +184,85 @@ static void clip(Atlas *atlas, Aligned aligned, const Tile *tile, int along) {
         positions_between(start - low, last - high, step, size, &inside, &inside_end);
         for (int64_t p = meets, count; p < meets_end; p += count) {
             count = p == inside ? MAX(inside_end - inside, 1) : 1;
-            clip_positions(atlas, aligned, tile, axis, p, count);
+            clip_positions(owner_map, aligned, tile, axis, p, count);
         }
         return;
     }
     Move move = {aligned.to, view_in_tile(&aligned, tile)};
-    if (atlas->covers[atlas->tensor].copy)
-        PUSH(atlas->arena, atlas->through_copies, (Part){move, tile->holder, NULL});
+    if (owner_map->tensors[owner_map->tensor].copy)
+        PUSH(owner_map->arena, owner_map->through_copies, (Part){move, tile->holder, NULL});
     else
-        PUSH(atlas->arena, atlas->found, (Part){move, atlas->tensor, tile});
+        PUSH(owner_map->arena, owner_map->found, (Part){move, owner_map->tensor, tile});
 }
 
-static void clip_to_tiles(Walk *walk, const Aligned *aligned) {
-    Atlas *atlas = walk->context;
-    const Cover *cover = &atlas->covers[atlas->tensor];
-    Box bounds = bounds_of(aligned, walk->shape->rank);
-    atlas->met.count = 0;
-    boxtree_find(cover->tree, &bounds, atlas->arena, &atlas->met);
-    EACH (tile, atlas->met)
-        clip(atlas, *aligned, &cover->tiles.at[*tile], 0);
+static void clip_to_tiles(Aligner *aligner, const AlignedMove *aligned) {
+    OwnerMap *owner_map = aligner->context;
+    const TensorTiles *owners = &owner_map->tensors[owner_map->tensor];
+    Box bounds = bounds_of(aligned, aligner->shape->rank);
+    owner_map->met.count = 0;
+    boxtree_find(owners->tree, &bounds, owner_map->arena, &owner_map->met);
+    EACH (tile, owner_map->met)
+        clip(owner_map, *aligned, &owners->tiles.at[*tile], 0);
 }
 
-Atlas *atlas_new(Arena *arena, const Graph *graph) {
-    Atlas *atlas = NEW(arena, Atlas, 1);
-    *atlas = (Atlas){.arena = arena, .graph = graph, .covers = NEW(arena, Cover, graph->tensors.count)};
+OwnerMap *owner_map_new(Arena *arena, const Graph *graph) {
+    OwnerMap *owner_map = NEW(arena, OwnerMap, 1);
+    *owner_map =
+        (OwnerMap){.arena = arena, .graph = graph, .tensors = NEW(arena, TensorTiles, graph->tensors.count)};
     EACH (node, graph->nodes) {
-        Cover *cover = &atlas->covers[node->result];
-        cover->copy = node->kind == NODE_COPY ? node : NULL;
+        TensorTiles *owners = &owner_map->tensors[node->result];
+        owners->copy = node->kind == NODE_COPY ? node : NULL;
         EACH (piece, node->pieces) {
             Tile tile = {piece_box(piece), piece->from.view, piece->from.tensor};
             if (tile.holder == ZEROS)
                 tile.view = (View){0};
-            PUSH(arena, cover->tiles, tile);
+            PUSH(arena, owners->tiles, tile);
         }
     }
-    return atlas;
+    return owner_map;
 }
 
-void atlas_cover(Atlas *atlas, int tensor, Tiles tiles) {
-    atlas->covers[tensor] = (Cover){.tiles = tiles};
+void owner_map_set(OwnerMap *owner_map, int tensor, Tiles tiles) {
+    owner_map->tensors[tensor] = (TensorTiles){.tiles = tiles};
 }
 
-Parts atlas_find(Atlas *atlas, const Operand *wanted, View to) {
-    atlas->found.count = atlas->through_copies.count = 0;
-    PUSH(atlas->arena, atlas->through_copies, (Part){{to, wanted->view}, wanted->tensor, NULL});
-    for (int next = 0; next < atlas->through_copies.count; next++) {
-        Part part = atlas->through_copies.at[next];
-        Cover *cover = part.tensor == ZEROS ? NULL : &atlas->covers[part.tensor];
-        if (!cover || !cover->tiles.count) {
-            PUSH(atlas->arena, atlas->found, part);
+Parts owner_map_find(OwnerMap *owner_map, const Operand *wanted, View to) {
+    owner_map->found.count = owner_map->through_copies.count = 0;
+    PUSH(owner_map->arena, owner_map->through_copies, (Part){{to, wanted->view}, wanted->tensor, NULL});
+    for (int next = 0; next < owner_map->through_copies.count; next++) {
+        Part part = owner_map->through_copies.at[next];
+        TensorTiles *owners = part.tensor == ZEROS ? NULL : &owner_map->tensors[part.tensor];
+        if (!owners || !owners->tiles.count) {
+            PUSH(owner_map->arena, owner_map->found, part);
             continue;
         }
-        if (!cover->tree)
-            cover->tree = boxtree_new(atlas->arena, &cover->tiles.at->box, cover->tiles.count, sizeof(Tile));
-        atlas->tensor = part.tensor;
-        walk_move(&part.move, &atlas->graph->tensors.at[part.tensor].shape, clip_to_tiles, atlas);
+        if (!owners->tree)
+            owners->tree =
+                boxtree_new(owner_map->arena, &owners->tiles.at->box, owners->tiles.count, sizeof(Tile));
+        owner_map->tensor = part.tensor;
+        align_move(&part.move, &owner_map->graph->tensors.at[part.tensor].shape, clip_to_tiles, owner_map);
     }
-    return atlas->found;
+    return owner_map->found;
 }
 
-static void widen_bounds(Walk *walk, const Aligned *aligned) {
-    Box *all = walk->context, box = bounds_of(aligned, walk->shape->rank);
+static void widen_bounds(Aligner *aligner, const AlignedMove *aligned) {
+    Box *all = aligner->context, box = bounds_of(aligned, aligner->shape->rank);
     *all = all->rank < 0 ? box : box_hull(all, &box);
 }
 
 Box region_bounds(const View *view, const Shape *shape) {
     Box bounds = {.rank = -1};
-    walk_move(&(Move){*view, *view}, shape, widen_bounds, &bounds);
+    align_move(&(Move){*view, *view}, shape, widen_bounds, &bounds);
     return bounds;
 }
 
 bool region_compose(const View *outer, const View *inner, View *composed) {
     Shape shape = {.rank = inner->rank};
     memcpy(shape.size, inner->size, sizeof shape.size);
-    Walk walk = {.shape = &shape, .layout = view_dense(shape.rank, shape.size)};
-    Aligned aligned;
+    Aligner aligner = {.shape = &shape, .layout = view_dense(shape.rank, shape.size)};
+    AlignedMove aligned;
     int fit;
-    if (try_align(&walk, &(Move){*outer, *outer}, &aligned, &fit) >= 0)
+    if (try_align(&aligner, &(Move){*outer, *outer}, &aligned, &fit) >= 0)
         return false;
     *composed = view_in_tile(&aligned, &(Tile){.box = box_of(shape.rank, shape.size), .view = *inner});
     return true;

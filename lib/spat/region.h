@@ -26,15 +26,15 @@ typedef struct {
 } Part;
 typedef ARRAY(Part) Parts;
 
-typedef struct Atlas Atlas;
+typedef struct OwnerMap OwnerMap;
 
-Atlas *atlas_new(Arena *arena, const Graph *graph);
+OwnerMap *owner_map_new(Arena *arena, const Graph *graph);
 
 // From now on the tensor is found in these tiles, even if it is a copy.
-void atlas_cover(Atlas *atlas, int tensor, Tiles tiles);
+void owner_map_set(OwnerMap *owner_map, int tensor, Tiles tiles);
 
 // The parts that fill `to` with `wanted`, valid until the next call.
-Parts atlas_find(Atlas *atlas, const Operand *wanted, View to);
+Parts owner_map_find(OwnerMap *owner_map, const Operand *wanted, View to);
 
 // The smallest box of `shape` that holds a view of it.
 Box region_bounds(const View *view, const Shape *shape);

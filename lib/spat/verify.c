@@ -14,13 +14,13 @@ typedef struct {
     const Graph *graph;
     const char *source, *kind, *name; // where a fault is
     bool *defined;
-} Check;
+} GraphCheck;
 
-static void expect(const Check *check, bool condition, const char *fault) {
+static void expect(const GraphCheck *check, bool condition, const char *fault) {
     REQUIRE(condition, "%s: %s '%s' %s", check->source, check->kind, check->name, fault);
 }
 
-static void check_operand(const Check *check, const Operand *operand) {
+static void check_operand(const GraphCheck *check, const Operand *operand) {
     const Graph *graph = check->graph;
     expect(check,
            operand->tensor >= 0 && operand->tensor < graph->tensors.count && check->defined[operand->tensor],
@@ -29,7 +29,7 @@ static void check_operand(const Check *check, const Operand *operand) {
            "has a view that is empty or leaves its tensor");
 }
 
-static void define(const Check *check, int tensor, TensorKind kind) {
+static void define(const GraphCheck *check, int tensor, TensorKind kind) {
     const Graph *graph = check->graph;
     expect(check, tensor >= 0 && tensor < graph->tensors.count && graph->tensors.at[tensor].kind == kind,
            "names a tensor that is missing or of the wrong kind");
@@ -37,7 +37,7 @@ static void define(const Check *check, int tensor, TensorKind kind) {
     check->defined[tensor] = true;
 }
 
-static void check_window(const Check *check, const Window *window, int outputs) {
+static void check_window(const GraphCheck *check, const Window *window, int outputs) {
     expect(check, window->size > 0 && window->stride > 0 && window->dilation > 0,
            "has a window whose size, stride or dilation is not positive");
     int64_t reach = (int64_t)outputs * window->stride + (int64_t)window->size * window->dilation;
@@ -49,7 +49,7 @@ static bool has_sizes(const View *view, int rank, const int *size) {
     return view->rank == rank && !memcmp(view->size, size, rank * sizeof *size);
 }
 
-static void check_conv(const Check *check, const Node *node, const Shape *result) {
+static void check_conv(const GraphCheck *check, const Node *node, const Shape *result) {
     const Conv *conv = &node->conv;
     expect(check, node->inputs.count == 2 || node->inputs.count == 3,
            "needs an input, weights and at most a bias");
@@ -66,7 +66,7 @@ static void check_conv(const Check *check, const Node *node, const Shape *result
            "has a bias of the wrong size");
 }
 
-static void check_matmul(const Check *check, const Node *node, const Shape *result) {
+static void check_matmul(const GraphCheck *check, const Node *node, const Shape *result) {
     expect(check, node->inputs.count == 2, "needs two inputs");
     const View *a = &node->inputs.at[0].view;
     expect(check,
@@ -75,7 +75,7 @@ static void check_matmul(const Check *check, const Node *node, const Shape *resu
            "needs inputs with the result's sizes and one more axis");
 }
 
-static void check_map(const Check *check, const Node *node, const Shape *result) {
+static void check_map(const GraphCheck *check, const Node *node, const Shape *result) {
     int values = node->inputs.count;
     EACH (input, node->inputs)
         expect(check, has_sizes(&input->view, result->rank, result->size),
@@ -90,7 +90,7 @@ static void check_map(const Check *check, const Node *node, const Shape *result)
     expect(check, values > 0, "has no value");
 }
 
-static void check_reduce(const Check *check, const Node *node, const Shape *result) {
+static void check_reduce(const GraphCheck *check, const Node *node, const Shape *result) {
     const Reduce *reduce = &node->reduce;
     expect(check, node->inputs.count == 1, "needs one input");
     expect(check, reduce->op == STEP_ADD || reduce->op == STEP_MAX, "must add or take the maximum");
@@ -108,7 +108,7 @@ static void check_reduce(const Check *check, const Node *node, const Shape *resu
     }
 }
 
-static void check_copy(const Check *check, const Node *node, const Shape *result) {
+static void check_copy(const GraphCheck *check, const Node *node, const Shape *result) {
     expect(check, node->pieces.count <= MAX_PIECES_PER_NODE, "has too many pieces");
     Box *boxes = NEW(check->arena, Box, node->pieces.count);
     for (int i = 0; i < node->pieces.count; i++) {
@@ -125,12 +125,12 @@ static void check_copy(const Check *check, const Node *node, const Shape *result
 }
 
 // Whether a tensor is a constant, or a copy of constants and zeros.
-static bool is_fixed(const Check *check, const bool *fixed_copy, int tensor) {
+static bool is_fixed(const GraphCheck *check, const bool *fixed_copy, int tensor) {
     return tensor == ZEROS || fixed_copy[tensor] || check->graph->tensors.at[tensor].kind == TENSOR_CONSTANT;
 }
 
-static void check_node(const Check *check, const Node *node, bool *fixed_copy) {
-    static void (*const checks[])(const Check *, const Node *, const Shape *) = {
+static void check_node(const GraphCheck *check, const Node *node, bool *fixed_copy) {
+    static void (*const checks[])(const GraphCheck *, const Node *, const Shape *) = {
         [NODE_CONV] = check_conv,     [NODE_MATMUL] = check_matmul, [NODE_MAP] = check_map,
         [NODE_REDUCE] = check_reduce, [NODE_COPY] = check_copy,
     };
@@ -158,7 +158,7 @@ void graph_verify(const Graph *graph, const char *source) {
             graph->tensors.count, MAX_TENSORS);
     REQUIRE(graph->outputs.count, "%s: the graph has no output", source);
     Arena *arena = arena_new(NULL);
-    Check check = {arena, graph, source, "input", NULL, NEW(arena, bool, graph->tensors.count)};
+    GraphCheck check = {arena, graph, source, "input", NULL, NEW(arena, bool, graph->tensors.count)};
     for (int i = 0; i < graph->tensors.count; i++) {
         const Tensor *tensor = &graph->tensors.at[i];
         REQUIRE(sizes_are_valid(tensor->shape.rank, tensor->shape.size),

@@ -32,6 +32,10 @@ static const char *external_entry(const Onnx__Tensor *tensor, const char *key) {
     return NULL;
 }
 
+const char *proto_external_location(const Onnx__Tensor *tensor) {
+    return tensor->data_location == LOCATION_EXTERNAL ? external_entry(tensor, "location") : NULL;
+}
+
 static int64_t external_number(const Onnx__Tensor *tensor, const char *key, int64_t absent,
                                const char *place) {
     const char *text = external_entry(tensor, key);

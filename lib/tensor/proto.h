@@ -8,6 +8,9 @@
 // NULL if the bytes are no such message. Keeps no pointer into them.
 void *proto_unpack(Arena *arena, const ProtobufCMessageDescriptor *kind, const void *bytes, size_t size);
 
+// The name of the file that holds the tensor's data; NULL if the tensor names none.
+const char *proto_external_location(const Onnx__Tensor *tensor);
+
 typedef struct {
     const ElementType *type;
     int rank, size[MAX_DENSE_RANK]; // a size may be 0

@@ -132,7 +132,7 @@ static int input_band(Tiler *tiler, const Footprint *footprint) {
     const Positions *reads = &footprint->rows.reads;
     pixel.view.size[0] = pixel.view.size[2] = pixel.view.size[3] = 1;
     pixel.view.size[1] = MIN(pixel.view.size[1], TALLEST_BAND);
-    Parts parts = atlas_find(tiler->atlas, &pixel, view_dense(4, pixel.view.size));
+    Parts parts = owner_map_find(tiler->owner_map, &pixel, view_dense(4, pixel.view.size));
     int band = 1;
     EACH (part, parts)
         band = part->tile && !part->move.to.offset ? VOLUME(part->move.to) : band;

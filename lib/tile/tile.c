@@ -58,7 +58,7 @@ Tiling *tile_graph(Arena *arena, const Problem *problem, const Plan *plan) {
         .plan = plan,
         .mapping = mapping,
         .tiling = tiling,
-        .atlas = atlas_new(arena, &mapping->graph),
+        .owner_map = owner_map_new(arena, &mapping->graph),
         .first_workers = NEW(arena, int, mapping->graph.nodes.count),
         .largest = problem->budget.tile,
         .word = MAX(mapping->chip.local.word_bytes / (mapping->target.bits / 8), mapping->chip.vector_width)};
@@ -74,7 +74,7 @@ Tiling *tile_graph(Arena *arena, const Problem *problem, const Plan *plan) {
             tile_vector_node(&tiler);
         else
             continue;
-        atlas_cover(tiler.atlas, tiler.node->result, tiler.tiles);
+        owner_map_set(tiler.owner_map, tiler.node->result, tiler.tiles);
     }
     return tiling;
 }

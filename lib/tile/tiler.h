@@ -12,9 +12,9 @@ typedef struct {
     const Plan *plan;
     const Mapping *mapping;
     Tiling *tiling;
-    Atlas *atlas;       // whose holders are workers, and whose tiles never overlap
-    int *first_workers; // per representative
-    int largest, word;  // elements of a tile, and of one access to memory
+    OwnerMap *owner_map; // whose holders are workers, and whose tiles never overlap
+    int *first_workers;  // per representative
+    int largest, word;   // elements of a tile, and of one access to memory
 
     int number; // of the node being tiled
     const Node *node;

@@ -65,7 +65,7 @@ static bool follow_input(Tiler *tiler) {
     if (!anchor_of(tiler, &anchor, &anchored))
         return false;
     Parts parts =
-        atlas_find(tiler->atlas, &anchor, view_crop(view_dense(shape->rank, shape->size), &anchored));
+        owner_map_find(tiler->owner_map, &anchor, view_crop(view_dense(shape->rank, shape->size), &anchored));
     Arena *scratch = arena_new(tiler->arena);
     Interner sources = {.arena = scratch};
     int64_t covered = 0, held = 0;

@@ -126,6 +126,22 @@ capped() (
     refuses "past the end" onnx2spat m1/model.onnx
 }
 
+@test "--list-files names each data file once, also in subgraphs, and opens none" {
+    onnx_cases <<'END'
+case m
+external a [2] one.bin 0
+external b [2] one.bin 8
+graph branch
+external c [2] sub/two.bin 0
+output c
+end
+y = If a then_branch=$branch else_branch=$branch
+output y
+END
+    [[ "$(onnx2spat --list-files m/model.onnx)" == $'m/one.bin\nm/sub/two.bin' ]]
+    [[ "$(onnx2spat --list-files "$ROOT/pipelines/digits/model.onnx")" == '' ]]
+}
+
 @test "a pipe gives the same bytes as a file, and a full disk is an error" {
     model=$ROOT/pipelines/digits/model.onnx
     cmp <(onnx2spat "$model") <(onnx2spat < <(cat "$model"))

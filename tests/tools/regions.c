@@ -68,12 +68,12 @@ static int check_once(Arena *arena) {
     PUSH(arena, graph.nodes, copy);
     Tiles tiles = {0};
     cut_randomly(arena, box_of(tiled.rank, tiled.size), &tiles);
-    Atlas *atlas = atlas_new(arena, &graph);
-    atlas_cover(atlas, 0, tiles);
+    OwnerMap *owner_map = owner_map_new(arena, &graph);
+    owner_map_set(owner_map, 0, tiles);
 
     int *found = NEW(arena, int, VOLUME(wanted)), *sources = NEW(arena, int, VOLUME(copied)),
         index[MAX_RANK] = {0};
-    Parts parts = atlas_find(atlas, &(Operand){1, outer}, view_dense(wanted.rank, wanted.size));
+    Parts parts = owner_map_find(owner_map, &(Operand){1, outer}, view_dense(wanted.rank, wanted.size));
     EACH (part, parts) {
         do
             found[view_at(&part->move.to, index)] +=

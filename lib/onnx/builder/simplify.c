@@ -1,0 +1,287 @@
+// Passes over the whole graph, which need to know who else reads a tensor.
+#include "onnx/builder/simplify.h"
+
+#include "base/intern.h"
+#include "onnx/builder/arrange.h"
+#include "onnx/builder/compute.h"
+#include "onnx/builder/formula.h"
+#include "spat/uses.h"
+
+#include <math.h>
+#include <xxhash.h>
+
+// Every pass starts with this, so that a node which no output needs does not count as a reader.
+static TensorUses *count_live_uses(GraphBuilder *builder) {
+    Graph *graph = &builder->graph;
+    graph_remove_dead_nodes(builder->arena, graph);
+    for (int n = 0; n < graph->nodes.count; n++)
+        builder->info.at[graph->nodes.at[n].result].producer = n;
+    return graph_count_uses(builder->arena, graph);
+}
+
+static TensorRef value_of(GraphBuilder *builder, Operand operand) {
+    return (TensorRef){builder, FLOAT32, operand.tensor, operand.view};
+}
+
+static bool reads_all_in_order(const Graph *graph, const Operand *operand) {
+    return view_is_contiguous(&operand->view) &&
+           VOLUME(operand->view) == VOLUME(graph->tensors.at[operand->tensor].shape);
+}
+
+// ---- Folding into convolutions
+
+// A map's value as one finite number for each channel of a result with `channels` innermost; else absent.
+static TensorRef per_channel(GraphBuilder *builder, const Node *map, int index, int channels) {
+    if (index >= map->inputs.count) {
+        const Step *step = &map->steps.at[index - map->inputs.count];
+        return step->op == STEP_NUMBER ? broadcast(number(builder, step->number), SHAPE(channels))
+                                       : (TensorRef){0};
+    }
+    TensorRef value = value_of(builder, map->inputs.at[index]);
+    int rows[] = {VOLUME(value.view) / channels, channels};
+    if (!is_constant(value) || !view_reshape(&value.view, 2, rows, &value.view) || value.view.stride[0])
+        return (TensorRef){0};
+    value = pick(value, 0, 0);
+    return is_all(FORMULA("value - value", value), 0) ? value : (TensorRef){0};
+}
+
+// The only step that uses a value, if it uses it once.
+static Step *sole_user(const Node *map, int index) {
+    Step *user = NULL;
+    EACH (step, map->steps)
+        for (int i = 0; i < step->arity; i++)
+            if (step->of[i] == index) {
+                if (user)
+                    return NULL;
+                user = step;
+            }
+    return user;
+}
+
+// Makes the conv yield what `step` makes of its result, which is the map's value `index`.
+static bool fold_step(GraphBuilder *builder, Node *conv, bool own_weights, const Node *map, const Step *step,
+                      int index) {
+    if (step->op != STEP_ADD && step->op != STEP_SUB && step->op != STEP_MUL)
+        return false;
+    bool second = step->of[1] == index, scales = step->op == STEP_MUL || (step->op == STEP_SUB && second);
+    int channels = result_shape(&builder->graph, conv)->size[3];
+    TensorRef other = per_channel(builder, map, step->of[!second], channels);
+    if (!is_present(other) || (scales && !own_weights))
+        return false;
+    if (scales) {
+        TensorRef operands[] = {value_of(builder, conv->inputs.at[1]),
+                                step->op == STEP_MUL ? other : number(builder, -1)};
+        conv->inputs.at[1] = operand_of(map_values(operands, 2, &(Step){.op = STEP_MUL, 2, {0, 1}}, 1));
+    }
+    if (conv->inputs.count == 2 && step->op == STEP_MUL)
+        return true;
+    TensorRef bias = conv->inputs.count == 3 ? value_of(builder, conv->inputs.at[2]) : number(builder, 0);
+    const char *text = step->op == STEP_MUL   ? "bias * other"
+                       : step->op == STEP_ADD ? "bias + other"
+                       : second               ? "other - bias"
+                                              : "bias - other";
+    Operand folded = operand_of(FORMULA(text, bias, other));
+    conv->inputs.count = 2;
+    PUSH(builder->arena, conv->inputs, folded);
+    return true;
+}
+
+// Replaces every use of the map's value `from` by the earlier value `to`.
+static void bypass_step(Arena *arena, Node *map, int from, int to) {
+    EACH (step, map->steps)
+        for (int i = 0; i < step->arity; i++)
+            step->of[i] = step->of[i] == from ? to : step->of[i];
+    if (from == map->inputs.count + map->steps.count - 1) { // the result is now an input
+        map->inputs.at[0] = map->inputs.at[to];
+        map->inputs.count = 1;
+        map->steps.count = 0;
+    }
+    map_remove_unused(arena, map);
+}
+
+// By node: whether no other conv has the same weights, which would share its crossbars.
+static bool *find_own_weights(GraphBuilder *builder) {
+    Graph *graph = &builder->graph;
+    bool *own = NEW(builder->arena, bool, graph->nodes.count);
+    Interner seen = {.arena = builder->arena};
+    int *first_user = NEW(builder->arena, int, graph->nodes.count); // by weights
+    for (int n = 0; n < graph->nodes.count; n++) {
+        const Node *node = &graph->nodes.at[n];
+        if (node->kind != NODE_CONV)
+            continue;
+        int known = seen.count, weights = intern(&seen, &node->inputs.at[1], sizeof(Operand));
+        if (weights == known)
+            first_user[weights] = n;
+        own[first_user[weights]] = weights == known;
+    }
+    return own;
+}
+
+static bool fold_once(GraphBuilder *builder, Node *map, const TensorUses *uses, const bool *own_weights) {
+    Graph *graph = &builder->graph;
+    for (int index = 0; index < map->inputs.count; index++) {
+        Operand input = map->inputs.at[index];
+        const Node *conv = producer_of(value_of(builder, input));
+        if (!conv || conv->kind != NODE_CONV || uses[input.tensor].operands != 1 ||
+            !reads_all_in_order(graph, &input))
+            continue;
+        const Step *step = sole_user(map, index);
+        ptrdiff_t position = conv - graph->nodes.at;
+        if (step && fold_step(builder, &graph->nodes.at[position], own_weights[position], map, step, index)) {
+            bypass_step(builder->arena, map, map->inputs.count + (int)(step - map->steps.at), index);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void fold_into_convs(GraphBuilder *builder) {
+    Graph *graph = &builder->graph;
+    TensorUses *uses = count_live_uses(builder);
+    const bool *own_weights = find_own_weights(builder);
+    int *replacement =
+        NEW(builder->arena, int, graph->tensors.count); // plus one, for the result of a map that is gone
+    EACH (node, graph->nodes) {
+        for (int i = 0; i < node_operand_count(node); i++) {
+            int *tensor = &node_operand(node, i)->tensor;
+            *tensor = *tensor != ZEROS && replacement[*tensor] ? replacement[*tensor] - 1 : *tensor;
+        }
+        if (node->kind != NODE_MAP || !node->steps.count)
+            continue;
+        builder->name = node->name;
+        while (fold_once(builder, node, uses, own_weights))
+            continue;
+        if (!node->steps.count) {
+            replacement[node->result] = node->inputs.at[0].tensor + 1;
+            uses[node->inputs.at[0].tensor] = uses[node->result];
+        }
+    }
+    EACH (output, graph->outputs)
+        if (replacement[output->value.tensor])
+            output->value.tensor = replacement[output->value.tensor] - 1;
+}
+
+// ---- A copy that shuffles a conv's channels, as a pixel shuffle does, reads runs once the filters
+// are in its order.
+
+// The axes of a view that count channels, if they count each once; their strides become row-major.
+static bool take_channel_axes(View *view, int channels, View *taken) {
+    View reordered = *view;
+    *taken = (View){0};
+    for (int axis = view->rank - 1; axis >= 0; axis--) {
+        if (view->stride[axis] < 0 || (view->size[axis] > 1 && !view->stride[axis]))
+            return false;
+        if (view->size[axis] > 1 && view->stride[axis] < channels) {
+            reordered.stride[axis] = VOLUME(*taken);
+            *taken = view_insert_axis(*taken, 0, view->size[axis], view->stride[axis]);
+        } else if (view->size[axis] > 1 && view->stride[axis] % channels) {
+            return false;
+        }
+    }
+    int order[MAX_RANK];
+    view_storage_order(taken, order);
+    View sorted = view_permute(*taken, order);
+    if (view->offset || VOLUME(sorted) != channels || !view_is_contiguous(&sorted) ||
+        view_is_contiguous(taken))
+        return false;
+    *view = reordered;
+    return true;
+}
+
+static void shuffle_filters(GraphBuilder *builder) {
+    const TensorUses *uses = count_live_uses(builder);
+    const bool *own_weights = find_own_weights(builder);
+    EACH (copy, builder->graph.nodes) {
+        if (copy->pieces.count != 1)
+            continue;
+        Operand *source = &copy->pieces.at[0].from;
+        const Node *conv = producer_of(value_of(builder, *source));
+        View channels;
+        if (!conv || conv->kind != NODE_CONV || conv->conv.groups > 1 || uses[source->tensor].operands != 1 ||
+            !own_weights[conv - builder->graph.nodes.at] ||
+            !take_channel_axes(&source->view, conv->inputs.at[1].view.size[3], &channels))
+            continue;
+        Ints filters = positions_new(builder, VOLUME(channels));
+        for (int i = 0, index[MAX_RANK] = {0}; i < filters.count;
+             i++, next_index(channels.rank, channels.size, index))
+            filters.at[i] = view_at(&channels, index);
+        for (Operand *input = conv->inputs.at + 1; input < conv->inputs.at + conv->inputs.count; input++)
+            *input = operand_of(take(value_of(builder, *input), input->view.rank - 1, filters));
+    }
+}
+
+// ---- Relu and a maximum commute, and after pooling there are fewer elements.
+
+static void pool_before_relu(GraphBuilder *builder) {
+    Graph *graph = &builder->graph;
+    const TensorUses *uses = count_live_uses(builder);
+    EACH (pool, graph->nodes) {
+        if (pool->kind != NODE_REDUCE || pool->reduce.op != STEP_MAX)
+            continue;
+        int between = pool->inputs.at[0].tensor;
+        Node *relu = (Node *)producer_of(value_of(builder, pool->inputs.at[0]));
+        Shape shape = *result_shape(graph, pool);
+        if (!relu || relu->kind != NODE_MAP || relu->inputs.count != 1 || relu->steps.count != 1 ||
+            relu->steps.at[0].op != STEP_RELU || uses[between].operands != 1 ||
+            !reads_all_in_order(graph, &relu->inputs.at[0]) ||
+            VOLUME(shape) >= VOLUME(relu->inputs.at[0].view))
+            continue;
+        Node first = *pool, second = *relu;
+        first.inputs.at[0].tensor = second.inputs.at[0].tensor;
+        second.inputs.at[0] = (Operand){between, view_dense(shape.rank, shape.size)};
+        second.result = first.result;
+        first.result = between;
+        graph->tensors.at[between].shape = shape;
+        *relu = first;
+        *pool = second;
+    }
+}
+
+// ---- Dropping and sharing
+
+// The tensor's new number, which equal constants share.
+static int keep_tensor(GraphBuilder *builder, int tensor, Interner *kept, Graph *graph, float **constants) {
+    Tensor record = builder->graph.tensors.at[tensor];
+    struct {
+        XXH128_hash_t content;
+        int64_t elements, identity;
+    } key = {.elements = VOLUME(record.shape), .identity = record.kind == TENSOR_CONSTANT ? -1 : tensor};
+    float *elements = record.kind == TENSOR_CONSTANT ? tensor_floats(builder, tensor) : NULL;
+    if (elements)
+        key.content = XXH3_128bits(elements, key.elements * sizeof *elements);
+    int number = intern(kept, &key, sizeof key);
+    if (number == graph->tensors.count)
+        constants[PUSH(builder->arena, graph->tensors, record)] = elements;
+    return number;
+}
+
+static float **compact(GraphBuilder *builder) {
+    const TensorUses *uses = count_live_uses(builder);
+    Graph *old = &builder->graph,
+          graph = {.inputs = old->inputs, .nodes = old->nodes, .outputs = old->outputs};
+    float **constants = NEW(builder->arena, float *, old->tensors.count);
+    int *renumbered = NEW(builder->arena, int, old->tensors.count + 1) + 1;
+    renumbered[ZEROS] = ZEROS;
+    Interner kept = {.arena = builder->arena};
+    for (int tensor = 0; tensor < old->tensors.count; tensor++)
+        if (uses[tensor].operands || old->tensors.at[tensor].kind == TENSOR_INPUT)
+            renumbered[tensor] = keep_tensor(builder, tensor, &kept, &graph, constants);
+    EACH (node, graph.nodes) {
+        node->result = renumbered[node->result];
+        for (int i = 0; i < node_operand_count(node); i++)
+            node_operand(node, i)->tensor = renumbered[node_operand(node, i)->tensor];
+    }
+    EACH (input, graph.inputs)
+        input->tensor = renumbered[input->tensor];
+    EACH (output, graph.outputs)
+        output->value.tensor = renumbered[output->value.tensor];
+    *old = graph;
+    return constants;
+}
+
+float **simplify(GraphBuilder *builder) {
+    fold_into_convs(builder);
+    shuffle_filters(builder);
+    pool_before_relu(builder);
+    return compact(builder);
+}

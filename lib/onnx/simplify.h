@@ -1,8 +1,0 @@
-// Turns what the operators built into the graph that is written.
-#pragma once
-
-#include "onnx/value.h"
-
-// Folds constant scales, shifts and shuffles into convolutions, moves Relu behind max pooling, drops what no
-// output needs, and shares equal constants. Returns the constants' elements by tensor.
-float **simplify(Builder *builder);
