@@ -76,6 +76,10 @@ static inline AddressRange address_range(int64_t start, int64_t bytes) {
     return (AddressRange){start, start + bytes};
 }
 
+static inline size_t range_length(AddressRange range) {
+    return range.end - range.start;
+}
+
 static inline bool ranges_overlap(AddressRange a, AddressRange b) {
     return MAX(a.start, b.start) < MIN(a.end, b.end);
 }
@@ -98,6 +102,12 @@ static inline AddressRange global_operand(const Scalars *state, const Instructio
     bool loads = instruction->op == OP_LD;
     return address_range(address_in(state, loads ? instruction->rs1 : instruction->rd, instruction,
                                     loads ? OFFSET_RS1 : OFFSET_RD, 1),
+                         instruction->d);
+}
+
+// The range of local memory that a send reads or a recv writes.
+static inline AddressRange message_operand(const Scalars *state, const Instruction *instruction) {
+    return address_range((int64_t)(uint32_t)state->registers[instruction->rd] + instruction->c,
                          instruction->d);
 }
 
@@ -145,10 +155,11 @@ static inline LocalOperands operands_of(const Scalars *state, const Instruction 
     case OP_LMV:
         return (LocalOperands){.result = result, .first = source};
     case OP_LLDI:
-    case OP_RECV:
         return (LocalOperands){.result = address_range(rd + instruction->c, bytes)};
+    case OP_RECV:
+        return (LocalOperands){.result = message_operand(state, instruction)};
     case OP_SEND:
-        return (LocalOperands){.first = address_range(rd + instruction->c, bytes)};
+        return (LocalOperands){.first = message_operand(state, instruction)};
     default:
         return (LocalOperands){0};
     }

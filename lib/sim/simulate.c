@@ -96,9 +96,9 @@ static int compute_values(Arena *arena, Program *program, const Simulation *simu
     Arena *scratch = arena_new(arena);
     int threads = simulation->threads ? simulation->threads : available_threads();
     Evaluator *evaluator = evaluator_new(scratch, program, &inputs, rounds, threads, traces);
-    if (evaluator->survey && evaluator->survey->early_read)
+    if (evaluator->dry_run && evaluator->dry_run->uninitialised_read)
         notice("%s reads local memory that nothing has written; it holds 0 at the start",
-               evaluator->survey->early_read);
+               evaluator->dry_run->uninitialised_read);
     report->findings = experiment_run(arena, evaluator, &experiment);
     arena_free(scratch);
 

@@ -124,13 +124,14 @@ void trace_close(TraceWriter *trace) {
     output_commit(&trace->output);
 }
 
-static void print_result(void *chosen, const Execution *site, float *result, size_t elements) {
-    if (!((const bool *)chosen)[site->core])
+static void print_result(void *chosen, const Execution *execution, float *result, size_t elements) {
+    if (!((const bool *)chosen)[execution->core])
         return;
-    printf("core %d\tround %d\t%d\t%s", site->core, site->sample, site->index,
-           instruction_text(site->instruction));
+    printf("core %d\tround %d\t%d\t%s", execution->core, execution->sample, execution->index,
+           instruction_text(execution->instruction));
+    const SimulatedMemory *local = &execution->machine->locals[execution->core];
     if (elements)
-        printf("\t@%td\t", (result - site->machine->cores[site->core].local.slots) * site->machine->width);
+        printf("\t@%td\t", (result - (const float *)local->slots) * local->width);
     for (size_t i = 0; i < elements; i++)
         printf("%s%.9g", i ? " " : "", result[i]);
     putchar('\n');

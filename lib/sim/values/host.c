@@ -2,6 +2,7 @@
 #include "sim/values/host.h"
 
 #include "base/number.h"
+#include "base/search.h"
 
 #include <assert.h>
 
@@ -48,15 +49,10 @@ static void merge_regions(Host *host) {
 }
 
 int host_region_after(const Host *host, int64_t element) {
-    int low = 0, high = host->regions.count;
-    while (low < high) {
-        int middle = (low + high) / 2;
-        if (host->regions.at[middle].first + host->regions.at[middle].count <= element)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const HostRegion *regions = host->regions.at;
+    int index;
+    FIND_FIRST(index, host->regions.count, regions[index].first + regions[index].count > element);
+    return index;
 }
 
 static float *place_of(const Host *host, const HostTensor *tensor, int sample) {

@@ -1,40 +1,10 @@
-// Executes a program on one batch of samples: each core in program order, until it blocks.
-//
-// With no lanes it is a *survey*, which computes nothing. A survey finds every stray address and deadlock,
-// how much memory is used, and whether a round depends on the one before.
+// The interpreter: it executes a program on one sample, or on a batch with a sample in each lane.
 #pragma once
 
-#include "isa/operands.h"
-#include "sim/values/host.h"
+#include "sim/values/dry_run.h"
 #include "sim/values/kernels.h"
-
-// A local or the global memory, which grows to what is touched.
-typedef struct {
-    float *slots;                  // `lanes` for each element
-    uint8_t *marks;                // in a survey: what has happened to each element
-    int64_t capacity, used, limit; // in elements
-    bool read_early;               // some element was read before it was written
-} Store;
-
-typedef struct {
-    const CoreProgram *program;
-    Store local;
-    Scalars scalars;
-    int next, round;
-    bool blocked;
-    const float *product; // of its next mvmul, if that was made with other cores'
-    int64_t events[EVENT_COUNT];
-    uint32_t set_registers, early_registers; // in a survey
-} MachineCore;
-
-// Replicas share a matrix, so cores queue for theirs and then use it together while it is in the cache.
-typedef struct {
-    Ints *queues;        // of cores, by matrix
-    int *wanted;         // the matrices that have a queue, as a ring
-    int oldest, waiting; // in that ring
-    int open;            // the matrix in use
-    ARRAY(float) products;
-} Turnstile;
+#include "sim/values/matrix_queue.h"
+#include "sim/values/memory.h"
 
 typedef struct Machine Machine;
 
@@ -48,9 +18,9 @@ typedef struct {
 
 // Each may be NULL. They are called from several threads, for different samples.
 typedef struct {
-    void (*multiply)(void *context, const Execution *site, float *out,
+    void (*multiply)(void *context, const Execution *execution, float *out,
                      const float *in); // in place of the ideal product
-    void (*finish)(void *context, const Execution *site, float *result,
+    void (*finish)(void *context, const Execution *execution, float *result,
                    size_t elements); // may change the result
     void *context;
 } Hooks;
@@ -62,27 +32,22 @@ struct Machine {
     const Kernels *kernels;
     const SparseMatrix *sparse; // by matrix
     Hooks hooks;
-    int lanes, width, thread;
-    int sample, rounds;
-    MachineCore *cores;
-    Store global;
-    Ints runnable;
-    Turnstile turnstile;
+    int lanes, thread;
+    int sample; // of lane 0 in the first round
+    Sequencer sequencer;
+    SimulatedMemory *locals, global; // each slot holds a float for each lane
+    MatrixQueues queues;
     ARRAY(float) scratch;
-
-    bool survey_passed; // so every instruction is known to be sound
-    bool carries_state; // found by a survey, as is the first read of memory that nothing wrote
-    const char *early_read;
 };
 
-// Of an mvmul.
-static inline const ArrayGroup *group_at(const Execution *site) {
-    return &site->machine->program->cores.at[site->core].groups.at[site->instruction->c];
+// The group that an mvmul uses.
+static inline const ArrayGroup *group_at(const Execution *execution) {
+    return &execution->machine->program->cores.at[execution->core].groups.at[execution->instruction->c];
 }
 
-static inline void multiply_ideally(const Execution *site, float *out, const float *in) {
-    const Machine *machine = site->machine;
-    int index = group_at(site)->matrix;
+static inline void multiply_ideally(const Execution *execution, float *out, const float *in) {
+    const Machine *machine = execution->machine;
+    int index = group_at(execution)->matrix;
     const WeightMatrix *matrix = &machine->program->matrices.at[index];
     if (machine->sparse[index].at)
         machine->kernels->multiply_sparse(out, in, &machine->sparse[index], matrix->columns, machine->lanes);
@@ -90,17 +55,11 @@ static inline void multiply_ideally(const Execution *site, float *out, const flo
         machine->kernels->multiply(out, in, matrix->values, matrix->rows, matrix->columns, machine->lanes);
 }
 
-// `survey`, unless NULL, has run and tells how much memory to set aside.
-Machine *machine_new(Arena *arena, const Host *host, int lanes, const Machine *survey);
+// `dry_run`, unless NULL, tells how much memory to set aside.
+Machine *machine_new(Arena *arena, const Host *host, int lanes, const DryRun *dry_run);
 
 // Round k works on samples from `sample + k` on. Memory keeps its contents from any earlier run.
 void machine_run(Machine *machine, int sample, int rounds);
 
 // Bytes of a core's memory, or of GLOBAL_MEMORY, for one lane of the last round.
 Dense machine_dump(Arena *arena, Machine *machine, int core, AddressRange bytes, int lane);
-
-// survey.c. Operands count elements.
-void survey_instruction(Machine *machine, MachineCore *core, const Instruction *instruction,
-                        const LocalOperands *operands);
-void survey_scalar(MachineCore *core, const Instruction *instruction);
-void survey_conclude(Machine *machine);

@@ -9,38 +9,26 @@
 #include <unistd.h>
 
 // Fewer samples than this are quicker one by one than as a batch with idle lanes.
-enum { LEAST_BATCH = 5 };
+enum { MIN_BATCH = 5 };
 enum { MAX_THREADS = 1024 };
 
-typedef struct Worker {
+typedef struct ThreadMachines {
     Arena *arena;
     Machine *single, *batch;
-} Worker;
+} ThreadMachines;
 
-// An sld makes addresses depend on values, which neither a survey nor a batch can follow.
-static bool loads_scalars(const Program *program) {
-    EACH (core, program->cores)
-        for (int i = 0; i < core->length; i++)
-            if (core->code[i].op == OP_SLD)
-                return true;
-    return false;
-}
-
+// Half of the memory that this process may use.
 static double spare_bytes(void) {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_AS, &limit);
     return MIN((double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE), (double)limit.rlim_cur) / 2;
 }
 
-static void survey(Evaluator *evaluator) {
-    Machine *machine = machine_new(evaluator->arena, &evaluator->host, 0, NULL);
-    machine_run(machine, 0, 1);
-    evaluator->survey = machine;
-    evaluator->in_turn |= machine->carries_state;
-
-    double elements = (double)machine->global.used + 1;
+// Every lane of every thread has its own copy of the chip's memory, so large programs get fewer of both.
+static void limit_to_memory(Evaluator *evaluator) {
+    double elements = (double)evaluator->dry_run->global_elements + 1;
     for (int id = 0; id < evaluator->program->cores.count; id++)
-        elements += (double)machine->cores[id].local.used;
+        elements += (double)evaluator->dry_run->local_elements[id];
     double lanes_that_fit = spare_bytes() / (elements * sizeof(float));
     evaluator->batches = lanes_that_fit > LANES;
     evaluator->threads =
@@ -48,24 +36,24 @@ static void survey(Evaluator *evaluator) {
 }
 
 Evaluator *evaluator_new(Arena *arena, Program *program, const Samples *inputs, int rounds, int threads,
-                         bool in_turn) {
+                         bool sequential) {
     program_load_data(arena, program);
     Evaluator *evaluator = NEW(arena, Evaluator, 1);
     *evaluator = (Evaluator){.arena = arena,
                              .program = program,
                              .inputs = inputs,
                              .threads = MIN(threads, MAX_THREADS),
-                             .in_turn = in_turn};
+                             .sequential = sequential};
     evaluator->sparse = sparse_matrices(arena, program);
     evaluator->host = host_new(arena, program, inputs, 0);
-    if (loads_scalars(program))
-        evaluator->in_turn = true;
-    else
-        survey(evaluator);
-    evaluator->rounds = evaluator->in_turn ? rounds : inputs->count;
-    evaluator->workers = NEW(arena, Worker, evaluator->threads);
+    evaluator->dry_run = dry_run_program(arena, &evaluator->host);
+    evaluator->sequential |= !evaluator->dry_run || evaluator->dry_run->carries_state;
+    if (evaluator->dry_run)
+        limit_to_memory(evaluator);
+    evaluator->rounds = evaluator->sequential ? rounds : inputs->count;
+    evaluator->machines = NEW(arena, ThreadMachines, evaluator->threads);
     for (int thread = 0; thread < evaluator->threads; thread++)
-        evaluator->workers[thread].arena = arena_new(arena);
+        evaluator->machines[thread].arena = arena_new(arena);
     return evaluator;
 }
 
@@ -77,23 +65,23 @@ typedef struct {
     Arena *arena;
     Dense *dumps;
     _Atomic int finished;
-} Run;
+} BatchedRun;
 
-static void keep_dumps(Run *run, Machine *machine, int lane) {
+static void keep_dumps(BatchedRun *run, Machine *machine, int lane) {
     for (int i = 0; i < run->ranges.count; i++)
         run->dumps[i] =
             machine_dump(run->arena, machine, run->ranges.at[i].core, run->ranges.at[i].bytes, lane);
 }
 
 static void run_item(void *context, int item, int thread) {
-    Run *run = context;
+    BatchedRun *run = context;
     Evaluator *evaluator = run->evaluator;
-    Worker *worker = &evaluator->workers[thread];
+    ThreadMachines *own = &evaluator->machines[thread];
     bool is_batch = item < run->batches;
     int sample = is_batch ? item * LANES : run->batches * LANES + item - run->batches;
-    Machine **machine = is_batch ? &worker->batch : &worker->single;
+    Machine **machine = is_batch ? &own->batch : &own->single;
     if (!*machine)
-        *machine = machine_new(worker->arena, &evaluator->host, is_batch ? LANES : 1, evaluator->survey);
+        *machine = machine_new(own->arena, &evaluator->host, is_batch ? LANES : 1, evaluator->dry_run);
     (*machine)->hooks = run->hooks;
     (*machine)->sparse = evaluator->sparse;
     (*machine)->thread = thread;
@@ -106,19 +94,19 @@ static void run_item(void *context, int item, int thread) {
 RunOutputs evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks, DumpRanges dumps) {
     Arena *scratch = arena_new(arena);
     evaluator->host = host_new(scratch, evaluator->program, evaluator->inputs, rounds);
-    Run run = {.evaluator = evaluator,
-               .hooks = hooks,
-               .ranges = dumps,
-               .arena = arena,
-               .dumps = NEW(arena, Dense, dumps.count)};
-    if (evaluator->in_turn) {
-        Machine *machine = machine_new(scratch, &evaluator->host, 1, evaluator->survey);
+    BatchedRun run = {.evaluator = evaluator,
+                      .hooks = hooks,
+                      .ranges = dumps,
+                      .arena = arena,
+                      .dumps = NEW(arena, Dense, dumps.count)};
+    if (evaluator->sequential) {
+        Machine *machine = machine_new(scratch, &evaluator->host, 1, evaluator->dry_run);
         machine->hooks = hooks;
         machine->sparse = evaluator->sparse;
         machine_run(machine, 0, rounds);
         keep_dumps(&run, machine, 0);
     } else {
-        run.batches = evaluator->batches ? rounds / LANES + (rounds % LANES >= LEAST_BATCH) : 0;
+        run.batches = evaluator->batches ? rounds / LANES + (rounds % LANES >= MIN_BATCH) : 0;
         run.items = run.batches + MAX(rounds - run.batches * LANES, 0);
         progress_show("values", 0);
         parallel_for(run.items, evaluator->threads, run_item, &run);

@@ -17,17 +17,17 @@ typedef struct {
     const Samples *inputs;
     int rounds; // that have to be computed
     int threads;
-    bool in_turn; // rounds run one after another, on one machine with one lane
-    bool batches;
-    const Machine *survey; // NULL if the program has an sld
+    bool sequential;       // rounds run one after another, on one machine with one lane
+    bool batches;          // there is enough memory for machines with LANES lanes
+    const DryRun *dry_run; // NULL if the program has an sld
     const SparseMatrix *sparse;
     Host host;
-    struct Worker *workers; // by thread
+    struct ThreadMachines *machines; // by thread
 } Evaluator;
 
-// The program must have data, and a chip that it fits. `in_turn` is for hooks that need a single order.
+// The program must have data, and a chip that it fits. `sequential` is for hooks that need a single order.
 Evaluator *evaluator_new(Arena *arena, Program *program, const Samples *inputs, int rounds, int threads,
-                         bool in_turn);
+                         bool sequential);
 
 typedef struct {
     Dense *outputs, *dumps;

@@ -1,0 +1,166 @@
+// State carries over from one round to the next if memory or a register is read first and written later, or
+// if a signal is left over. So the dry run keeps a mark, in place of a value, for each element and register.
+#include "sim/values/dry_run.h"
+
+#include "sim/values/memory.h"
+
+typedef enum { MARK_UNTOUCHED, MARK_READ_FIRST, MARK_WRITTEN } AccessMark;
+
+typedef struct {
+    SimulatedMemory memory; // a byte of AccessMark for each element
+    bool any_read_first;
+} MarkedMemory;
+
+typedef struct {
+    MarkedMemory local;
+    uint32_t registers_written, registers_read_first; // a bit for each
+} MarkedCore;
+
+typedef struct {
+    Arena *arena; // for the result
+    const Host *host;
+    MarkedCore *cores;
+    MarkedMemory global;
+    DryRun *result;
+} DryRunState;
+
+// Returns whether any of the elements was untouched.
+static inline bool mark_read(MarkedMemory *marked, AddressRange elements, int64_t stride) {
+    uint8_t *marks = marked->memory.slots;
+    if (elements.start >= elements.end ||
+        !memchr(marks + elements.start, MARK_UNTOUCHED, range_length(elements)))
+        return false;
+    bool untouched = false;
+    for (int64_t i = elements.start; i < elements.end; i += stride) {
+        untouched |= marks[i] == MARK_UNTOUCHED;
+        marks[i] = MAX(marks[i], MARK_READ_FIRST);
+    }
+    marked->any_read_first |= untouched;
+    return untouched;
+}
+
+static inline void mark_written(DryRunState *state, MarkedMemory *marked, AddressRange elements) {
+    if (elements.start >= elements.end)
+        return;
+    uint8_t *marks = (uint8_t *)marked->memory.slots + elements.start;
+    if (marked->any_read_first && memchr(marks, MARK_READ_FIRST, range_length(elements)))
+        state->result->carries_state = true;
+    memset(marks, MARK_WRITTEN, range_length(elements));
+}
+
+// The host's regions are fresh in every round, so only the gaps between them count.
+static void mark_global(DryRunState *state, AddressRange elements, bool writes) {
+    const Host *host = state->host;
+    int64_t at = elements.start;
+    for (int index = host_region_after(host, at); at < elements.end; index++) {
+        const HostRegion *region = index < host->regions.count ? &host->regions.at[index] : NULL;
+        AddressRange gap = {at, region ? MIN(region->first, elements.end) : elements.end};
+        if (writes)
+            mark_written(state, &state->global, gap);
+        else
+            mark_read(&state->global, gap, 1);
+        at = region ? region->first + region->count : elements.end;
+    }
+}
+
+static inline void mark_registers_read(MarkedCore *marked, const Instruction *instruction) {
+    marked->registers_read_first |= registers_read(instruction) & ~marked->registers_written;
+}
+
+static void mark_local(DryRunState *state, const CoreCursor *core, const Instruction *instruction) {
+    MarkedCore *marked = &state->cores[core->id];
+    mark_registers_read(marked, instruction);
+    LocalOperands operands = memory_operands(&marked->local.memory, core, instruction);
+    int64_t stride =
+        opcode_traits[instruction->op] & STRIDED ? MAX(llabs(core->scalars.registers[instruction->a]), 1) : 1;
+    bool untouched = mark_read(&marked->local, operands.first, stride);
+    untouched |= mark_read(&marked->local, operands.second, 1);
+    if (untouched && !state->result->uninitialised_read)
+        state->result->uninitialised_read =
+            program_place(state->arena, state->host->program, core->id, core->next);
+    mark_written(state, &marked->local, operands.result);
+}
+
+static void on_scalar(void *context, CoreCursor *core, const Instruction *instruction) {
+    MarkedCore *marked = &((DryRunState *)context)->cores[core->id];
+    if (instruction->op != OP_SLDI) // the commonest instruction by far, and it reads nothing
+        mark_registers_read(marked, instruction);
+    if (writes_register(instruction->op))
+        marked->registers_written |= 1U << instruction->rd;
+}
+
+static void on_vector(void *context, CoreCursor *core, const Instruction *instruction) {
+    DryRunState *state = context;
+    require_program_width(&state->cores[core->id].local.memory, core);
+    mark_local(state, core, instruction);
+}
+
+static bool on_matrix(void *context, CoreCursor *core, const Instruction *instruction) {
+    on_vector(context, core, instruction);
+    return true;
+}
+
+static void on_move(void *context, CoreCursor *core, const Instruction *instruction) {
+    DryRunState *state = context;
+    if (opcode_forms[instruction->op] == FORM_GLOBAL)
+        mark_global(state,
+                    memory_elements(&state->global.memory, core, global_operand(&core->scalars, instruction)),
+                    instruction->op == OP_ST);
+    mark_local(state, core, instruction);
+}
+
+static void on_message(void *context, CoreCursor *sender, CoreCursor *receiver) {
+    mark_local(context, sender, next_instruction(sender));
+    mark_local(context, receiver, next_instruction(receiver));
+}
+
+static bool loads_scalars(const Program *program) {
+    EACH (core, program->cores)
+        for (int i = 0; i < core->length; i++)
+            if (core->code[i].op == OP_SLD)
+                return true;
+    return false;
+}
+
+// Registers and signals start at 0, so one that ends at 0 carries nothing over.
+static bool leaves_state(const CoreCursor *core, const MarkedCore *marked) {
+    for (int i = 0; i < REGISTER_COUNT; i++)
+        if (marked->registers_read_first >> i & 1 && core->scalars.registers[i])
+            return true;
+    for (int i = 0; i < EVENT_COUNT; i++)
+        if (core->signals[i])
+            return true;
+    return false;
+}
+
+DryRun *dry_run_program(Arena *arena, const Host *host) {
+    static const InstructionHandlers handlers = {.matrix = on_matrix,
+                                                 .vector = on_vector,
+                                                 .move = on_move,
+                                                 .message = on_message,
+                                                 .scalar = on_scalar};
+    const Program *program = host->program;
+    if (loads_scalars(program))
+        return NULL;
+    int count = program->cores.count;
+    DryRun *result = NEW(arena, DryRun, 1);
+    Arena *scratch = arena_new(arena);
+    DryRunState state = {arena, host, NEW(scratch, MarkedCore, count), .result = result};
+    state.global.memory = global_memory_new(scratch, program, sizeof(uint8_t), program->image_elements);
+    for (int id = 0; id < count; id++)
+        state.cores[id].local.memory = local_memory_new(scratch, program, sizeof(uint8_t), 0);
+
+    Sequencer sequencer = sequencer_new(scratch, program, &handlers, &state);
+    sequencer_start(&sequencer, 1);
+    sequencer_run(&sequencer);
+    sequencer_require_end(&sequencer);
+
+    result->global_elements = state.global.memory.used;
+    result->local_elements = NEW(arena, int64_t, count);
+    for (int id = 0; id < count; id++) {
+        result->local_elements[id] = state.cores[id].local.memory.used;
+        result->carries_state |= leaves_state(&sequencer.cores[id], &state.cores[id]);
+    }
+    arena_free(scratch);
+    return result;
+}

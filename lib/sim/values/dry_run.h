@@ -1,0 +1,15 @@
+// A dry run follows one round of a program and computes no values. It dies of any stray address or deadlock,
+// and finds how much memory is used and whether rounds can run side by side.
+#pragma once
+
+#include "sim/values/host.h"
+
+typedef struct {
+    int64_t *local_elements; // in use, by core
+    int64_t global_elements;
+    bool carries_state;             // a round depends on the one before
+    const char *uninitialised_read; // the first instruction that reads unwritten local memory, or NULL
+} DryRun;
+
+// Returns NULL for a program with an sld, whose addresses depend on values.
+DryRun *dry_run_program(Arena *arena, const Host *host);
