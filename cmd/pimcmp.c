@@ -1,22 +1,7 @@
 // pimcmp: compares two tensors, or two folders of results, within a tolerance.
+#include "base/files.h"
 #include "base/options.h"
 #include "tensor/compare.h"
-#include "tensor/samples.h"
-
-#include <sys/stat.h>
-#include <unistd.h>
-
-static bool is_folder(const char *path) {
-    struct stat status;
-    return !stat(path, &status) && S_ISDIR(status.st_mode);
-}
-
-// Result `number` as .npy, or as .pb in the folders of ONNX's own test data. NULL if there is none.
-static const char *result_path(Arena *arena, const char *folder, int number) {
-    const char *npy = numbered_path(arena, folder, "output", number);
-    const char *pb = arena_printf(arena, "%s/output_%d.pb", folder, number);
-    return !access(npy, F_OK) ? npy : !access(pb, F_OK) ? pb : NULL;
-}
 
 static bool files_agree(Arena *parent, const char *actual_path, const char *expected_path,
                         Tolerance tolerance, bool quiet) {
@@ -33,7 +18,8 @@ static bool folders_agree(Arena *arena, const char *actual, const char *expected
                           bool quiet) {
     bool agree = true;
     for (int number = 0;; number++) {
-        const char *left = result_path(arena, actual, number), *right = result_path(arena, expected, number);
+        const char *left = saved_tensor(arena, actual, "output", number),
+                   *right = saved_tensor(arena, expected, "output", number);
         if (!left && !right && number)
             return agree;
         REQUIRE(left && right, "%s: has no output_%d.npy", left ? expected : actual, number);
@@ -43,12 +29,13 @@ static bool folders_agree(Arena *arena, const char *actual, const char *expected
 
 int main(int argc, char **argv) {
     Arena *arena = arena_new(NULL);
-    Tolerance tolerance = {.relative = 1e-3};
+    Tolerance tolerance = {.relative = DEFAULT_TOLERANCE};
     bool quiet = false;
     const Option options[] = {
         {"tolerance", "FRACTION", "the relative error allowed (default 0.001)", 't',
          .real = &tolerance.relative},
         {"absolute", "AMOUNT", "ignore differences up to this (default 0)", 'a', .real = &tolerance.absolute},
+        {"no-nan", NULL, "let a NaN differ even from a NaN", .flag = &tolerance.no_nan},
         {"quiet", NULL, "print nothing; only set the exit status", 'q', .flag = &quiet},
         {0},
     };

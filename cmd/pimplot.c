@@ -27,8 +27,11 @@ int main(int argc, char **argv) {
     PlotOptions plot = {.core = FULLEST_CORE};
     ChartOptions chart = {.x = "latency_us", .y = "energy_uj"};
     const char *target = "-", *chip = NULL;
+    const char *names[LENGTH(pictures) + 1] = {0};
+    for (int i = 0; i < LENGTH(pictures); i++)
+        names[i] = pictures[i].name;
     const Option options[] = {
-        {"output", "FILE", "write there, not to standard output", 'o', .text = &target},
+        {"output", "FILE", "write there, not to standard output", 'o', .text = &target, .writes = true},
         {"layer", "PATTERN", "pick out these layers; may be repeated", 'l', .texts = &plot.layers},
         {"from", "US", "timeline: start at this microsecond", .real = &plot.from_us},
         {"to", "US", "timeline: end at this microsecond", .real = &plot.to_us},
@@ -40,7 +43,7 @@ int main(int argc, char **argv) {
         {"lines", NULL, "chart: join the points of each colour", .flag = &chart.lines},
         {"log-x", NULL, "chart: a logarithmic scale across", .flag = &chart.log_x},
         {"log-y", NULL, "chart: a logarithmic scale up", .flag = &chart.log_y},
-        {0},
+        {.choices = names},
     };
     Arena *arena = arena_new(NULL);
     const Tool tool = {"pimplot", "PICTURE [STREAM|PROGRAM|TSV]", 2,

@@ -39,13 +39,17 @@ int main(int argc, char **argv) {
     bool tabs = false, full = false;
     const char *column = NULL, *chip = NULL;
     int top = INT_MAX;
+    const char *names[LENGTH(parts) + 1] = {0};
+    for (int i = 0, count = 0; i < LENGTH(parts); i++)
+        if (!parts[i].heading)
+            names[count++] = parts[i].name;
     const Option options[] = {
         {"tsv", NULL, "print tab-separated values", 't', .flag = &tabs},
         {"sort", "COLUMN", "put the largest numbers first", 's', .text = &column},
         {"top", "N", "print only the first N rows", 'n', .number = &top},
         {"full", NULL, "with memory: list every slot and buffer too", .flag = &full},
         {"chip", "FILE|NAME", "time a program on this chip, not its own", .text = &chip},
-        {0},
+        {.choices = names},
     };
     Arena *arena = arena_new(NULL);
     const Tool tool = {"pimstat", "[TABLE] [STREAM|PROGRAM]", 2,

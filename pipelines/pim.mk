@@ -4,30 +4,40 @@
 #     all: net.report
 #     include $(shell pimcc --rules)
 
-SPATMERGE_OPTIONS = $(if $(CHIP),--chip $(CHIP)) $(SPATMERGEFLAGS)
+# Each stage's command, without its operand.
+pim_onnx2spat = onnx2spat $(ONNX2SPATFLAGS)
+pim_spatmerge = spatmerge $(if $(CHIP),--chip $(CHIP)) $(SPATMERGEFLAGS)
+pim_pimcoalesce = pimcoalesce $(PIMCOALESCEFLAGS)
+pim_pimemit = pimemit $(PIMEMITFLAGS)
+pim_report = pimsim --timing-only $(PIMSIMFLAGS)
+pim_results = pimsim $(PIMSIMFLAGS) $(addprefix -i ,$(or $(INPUTS),$*.npy))
 
-# A chip file and the network file that it names. A built-in chip has neither.
-pim_network = $(shell sed -n 's/.*"net_config_file_path" *: *"\([^"]*\)".*/\1/p' $(CHIP))
-pim_chip_files = $(if $(wildcard $(CHIP)),$(CHIP) $(patsubst $(dir $(CHIP))/%,/%,$(addprefix $(dir $(CHIP)),$(pim_network))))
+# The files that a command reads besides its operand. If it is wrong, its tool says so when it runs.
+pim_files = $(shell pimcc --prerequisites $(firstword $1) -- $(wordlist 2,$(words $1),$1) 2>/dev/null)
 
-# A target is made again when its options differ from those in a hidden file beside it.
+# A target depends on its command's files. It is also made again when the command or the list of those files
+# differs from the record in a hidden file beside it.
 pim_record = $(@D)/.$(@F).options
 pim_differ = $(subst x$1,,x$2)$(subst x$2,,x$1)
-pim_options = $(if $(call pim_differ,$(strip $1),$(strip $(file <$(pim_record)))),pim-force)
-pim_remember = @printf '%s\n' '$(subst ','\'',$1)' >$(pim_record)
+pim_stale = $2 $(if $(call pim_differ,$(strip $1 $2),$(strip $(file <$(pim_record)))),pim-force)
+pim_needs = $(call pim_stale,$1,$(call pim_files,$1 $2))
+pim_remember = @printf '%s\n' '$(subst ','\'',$1 $(call pim_files,$1 $2))' >$(pim_record)
+
+# A run that fails can still change the time of a directory, so it must leave no record.
+pim_forget = @rm -f $(pim_record)
 
 # A target appears whole or not at all.
 pim_into = >$@.partial && mv $@.partial $@ || { rm -f $@.partial; false; }
 
 .SECONDEXPANSION:
 
-%.spat: %.onnx $$(call pim_options,$$(ONNX2SPATFLAGS))
-	onnx2spat $(ONNX2SPATFLAGS) $< $(pim_into)
-	$(call pim_remember,$(ONNX2SPATFLAGS))
+%.spat: %.onnx $$(call pim_needs,$$(pim_onnx2spat),$$*.onnx)
+	$(pim_onnx2spat) $< $(pim_into)
+	$(call pim_remember,$(pim_onnx2spat),$*.onnx)
 
-%.sched: %.spat $$(pim_chip_files) $$(call pim_options,$$(SPATMERGE_OPTIONS))
-	spatmerge $(SPATMERGE_OPTIONS) $< $(pim_into)
-	$(call pim_remember,$(SPATMERGE_OPTIONS))
+%.sched: %.spat $$(call pim_needs,$$(pim_spatmerge))
+	$(pim_spatmerge) $< $(pim_into)
+	$(call pim_remember,$(pim_spatmerge))
 
 %.pim0: %.sched
 	spat2pim $< $(pim_into)
@@ -35,21 +45,23 @@ pim_into = >$@.partial && mv $@.partial $@ || { rm -f $@.partial; false; }
 %.pim1: %.pim0
 	pimbuf $< $(pim_into)
 
-%.pim2: %.pim1 $$(call pim_options,$$(PIMCOALESCEFLAGS))
-	pimcoalesce $(PIMCOALESCEFLAGS) $< $(pim_into)
-	$(call pim_remember,$(PIMCOALESCEFLAGS))
+%.pim2: %.pim1 $$(call pim_needs,$$(pim_pimcoalesce))
+	$(pim_pimcoalesce) $< $(pim_into)
+	$(call pim_remember,$(pim_pimcoalesce))
 
-%.program: %.pim2 $$(call pim_options,$$(PIMEMITFLAGS))
-	pimemit $(PIMEMITFLAGS) -o $@ $< && touch $@
-	$(call pim_remember,$(PIMEMITFLAGS))
+%.program: %.pim2 $$(call pim_needs,$$(pim_pimemit))
+	$(pim_forget)
+	$(pim_pimemit) -o $@ $< && touch $@
+	$(call pim_remember,$(pim_pimemit))
 
-%.report: %.program $$(call pim_options,$$(PIMSIMFLAGS))
-	pimsim --timing-only $(PIMSIMFLAGS) $< $(pim_into)
-	$(call pim_remember,$(PIMSIMFLAGS))
+%.report: %.program $$(call pim_needs,$$(pim_report))
+	$(pim_report) $< $(pim_into)
+	$(call pim_remember,$(pim_report))
 
-%.results: %.program $$(or $$(INPUTS),$$*.npy) $$(call pim_options,$$(INPUTS) $$(PIMSIMFLAGS))
-	pimsim $(PIMSIMFLAGS) $(addprefix -i ,$(or $(INPUTS),$*.npy)) -o $@ $< && touch $@
-	$(call pim_remember,$(INPUTS) $(PIMSIMFLAGS))
+%.results: %.program $$(or $$(INPUTS),$$*.npy) $$(call pim_needs,$$(pim_results))
+	$(pim_forget)
+	$(pim_results) -o $@ $< && touch $@
+	$(call pim_remember,$(pim_results))
 
 %.graph.dot: %.spat
 	pimplot graph $< $(pim_into)

@@ -1,9 +1,11 @@
-// Drafts are remembered by name, so that a signal handler can remove them.
+// Output is written as a draft in a scratch folder, and then renamed.
 #include "base/files.h"
 
+#include "base/scratch.h"
+
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -19,7 +21,23 @@ const char *path_inside(Arena *arena, const char *folder, const char *name) {
     REQUIRE(*name != '/' && !strncmp(real, root, length) && real[length] == '/', "%s leads outside %s", name,
             folder);
     REQUIRE(S_ISREG(status.st_mode), "%s is not a regular file", path);
+    protect_input(path);
     return path;
+}
+
+const char *parent_of(Arena *arena, const char *path) {
+    int length = (int)(basename(path) - path);
+    return length ? arena_copy(arena, path, length > 1 ? length - 1 : 1) : ".";
+}
+
+bool is_folder(const char *path) {
+    struct stat status;
+    return !stat(path, &status) && S_ISDIR(status.st_mode);
+}
+
+bool is_mount_point(const char *path) {
+    struct statx status;
+    return !statx(AT_FDCWD, path, 0, 0, &status) && status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
 void make_parents(Arena *arena, const char *path) {
@@ -31,61 +49,20 @@ void make_parents(Arena *arena, const char *path) {
     }
 }
 
-typedef struct Draft {
-    struct Draft *older;
-    const char *path;
-} Draft;
-static Draft *_Atomic newest;
-
-static void remove_drafts(void) {
-    for (const Draft *draft = newest; draft; draft = draft->older)
-        if (unlink(draft->path))
-            rmdir(draft->path);
-}
-
-static void on_signal(int number) {
-    remove_drafts();
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-static void remember(const char *path) {
-    static Arena *arena;
-    if (!arena) {
-        arena = arena_new(NULL);
-        atexit(remove_drafts);
-        const int signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
-        for (int i = 0; i < LENGTH(signals); i++)
-            if (signal(signals[i], on_signal) == SIG_IGN)
-                signal(signals[i], SIG_IGN);
-        signal(SIGXFSZ, SIG_IGN); // the write fails instead
-    }
-    Draft *draft = NEW(arena, Draft, 1);
-    *draft = (Draft){newest, arena_printf(arena, "%s", path)};
-    newest = draft;
-}
-
-const char *draft_name(Arena *arena, const char *target) {
-    const char *name = basename(target);
-    return arena_printf(arena, "%.*s.partial-%d-%.200s", (int)(name - target), target, (int)getpid(), name);
-}
-
-void draft_folder(const char *path) {
+void make_folder(const char *path) {
     if (mkdir(path, 0777))
         die_errno("%s", path);
-    remember(path);
 }
 
-FILE *draft_file(const char *path) {
-    remember(path);
-    FILE *file = fopen(path, "wbx");
+static FILE *open_file(const char *path, const char *mode) {
+    FILE *file = fopen(path, mode);
     if (!file)
         die_errno("%s", path);
     return file;
 }
 
-void drafts_keep(void) {
-    newest = NULL;
+FILE *create_file(const char *path) {
+    return open_file(path, "wbxe");
 }
 
 void close_written(FILE *file, const char *name) {
@@ -94,21 +71,86 @@ void close_written(FILE *file, const char *name) {
         die_errno("%s", name);
 }
 
-OutputFile output_open(Arena *arena, const char *path) {
-    OutputFile output = {stdout, path, NULL};
+bool copy_stream(FILE *from, FILE *to) {
+    char block[1 << 16];
+    while (!feof(from) && !ferror(from) && !ferror(to))
+        fwrite(block, 1, fread(block, 1, sizeof block, from), to);
+    return !ferror(from) && !ferror(to);
+}
+
+void copy_file(const char *from, const char *to) {
+    FILE *source = open_file(from, "rb"), *target = open_file(to, "wb");
+    if (!copy_stream(source, target))
+        die_errno("%s", ferror(source) ? from : to);
+    fclose(source);
+    close_written(target, to);
+}
+
+bool copy_access(const char *from, const char *to) {
     struct stat status;
+    return !stat(from, &status) && !chown(to, status.st_uid, status.st_gid) &&
+           !chmod(to, status.st_mode & ALLPERMS);
+}
+
+// ---- Inputs
+
+typedef struct {
+    dev_t device;
+    ino_t inode;
+} FileId;
+static ARRAY(FileId) inputs;
+
+void protect_input(const char *path) {
+    static Arena *arena;
+    struct stat status;
+    if ((strcmp(path, "-") ? stat(path, &status) : fstat(STDIN_FILENO, &status)) || !S_ISREG(status.st_mode))
+        return;
+    if (!arena)
+        arena = arena_new(NULL);
+    PUSH(arena, inputs, (FileId){status.st_dev, status.st_ino});
+}
+
+void require_not_input(const char *path) {
+    struct stat status;
+    if (stat(path, &status))
+        return;
+    EACH (input, inputs)
+        if (input->device == status.st_dev && input->inode == status.st_ino)
+            die_usage("%s is an input, so it cannot also be an output", path);
+}
+
+// ---- Outputs
+
+OutputFile output_open(Arena *arena, const char *path) {
+    OutputFile output = {.file = stdout, .path = path};
     if (!strcmp(path, "-"))
         return output;
-    if (lstat(path, &status) || S_ISREG(status.st_mode))
-        output.file = draft_file(output.draft = draft_name(arena, path));
-    else if (!(output.file = fopen(path, "wb")))
-        die_errno("%s", path);
+    require_not_input(path);
+    struct stat name, target;
+    if (!stat(path, &target) && !S_ISREG(target.st_mode)) {
+        output.file = open_file(path, "wbe");
+        return output;
+    }
+    const char *parent = parent_of(arena, path);
+    bool exists = !lstat(path, &name);
+    output.copies = exists && (S_ISLNK(name.st_mode) || is_mount_point(path) || access(parent, W_OK));
+    output.draft = scratch_path(arena, output.copies ? NULL : parent);
+    output.file = create_file(output.draft);
+    if (exists && !output.copies)
+        output.copies = !copy_access(path, output.draft);
     return output;
 }
 
-void output_commit(OutputFile *output) {
-    if (output->file != stdout)
+void output_close(OutputFile *output) {
+    if (output->file && output->file != stdout)
         close_written(output->file, output->path);
-    if (output->draft && rename(output->draft, output->path))
+    output->file = NULL;
+}
+
+void output_commit(OutputFile *output) {
+    output_close(output);
+    if (output->copies)
+        copy_file(output->draft, output->path);
+    else if (output->draft && rename(output->draft, output->path))
         die_errno("%s", output->path);
 }

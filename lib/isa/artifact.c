@@ -45,7 +45,7 @@ Artifact *artifact_open(Arena *arena, ArtifactOptions options) {
 }
 
 static FILE *create(const Artifact *artifact, const char *name) {
-    return draft_file(arena_printf(artifact->arena, "%s/%s", artifact->draft, name));
+    return create_file(arena_printf(artifact->arena, "%s/%s", artifact->draft, name));
 }
 
 static void finish(const Artifact *artifact, FILE *file) {
@@ -83,7 +83,7 @@ int artifact_add_matrix(Artifact *artifact, int rows, int columns, const float *
         spool(artifact, (Spooled){false, number, matrix_bytes(&matrix)}, values);
     } else {
         if (!number)
-            draft_folder(arena_printf(artifact->arena, "%s/weights", artifact->draft));
+            make_folder(arena_printf(artifact->arena, "%s/weights", artifact->draft));
         save(artifact, matrix.file, values, matrix_bytes(&matrix));
     }
     return PUSH(artifact->arena, artifact->program.matrices, matrix);

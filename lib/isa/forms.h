@@ -38,6 +38,6 @@ extern const Schema streamed_program_schema;
 void program_verify_structure(const Program *program);
 void program_verify_code(const Program *program);
 
-// A draft directory beside the target, which then takes its place.
-const char *replacement_begin(Arena *arena, const char *target);
-void replacement_commit(Arena *arena, const char *draft, const char *target);
+// An empty draft directory, whose files then replace the artifacts in `directory`.
+const char *replacement_begin(Arena *arena, const char *directory);
+void replacement_commit(Arena *arena, const char *draft, const char *directory);

@@ -1,6 +1,10 @@
-// Swaps a finished draft for an artifact directory in one step. Whatever else the old directory
-// held moves into the new one.
+// Puts a finished draft in the place of an artifact directory.
+//
+// The two are exchanged in one step if the old one holds only artifacts and can be moved. Otherwise, as for a
+// mount point or a directory with files of the user's, the directory stays and its artifacts are replaced one
+// by one. It has no config.json meanwhile, so a mixture is never read as a program.
 #include "base/files.h"
+#include "base/scratch.h"
 #include "isa/forms.h"
 #include "tensor/bytes.h"
 
@@ -8,26 +12,41 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
-static Strings entries_of(Arena *arena, const char *directory) {
-    Strings names = {0};
-    DIR *listing = opendir(directory);
+// Marks a directory whose artifacts are being replaced, so that the next run may finish with it.
+#define UNFINISHED ".pimutils-unfinished"
+
+static const char *join(Arena *arena, const char *directory, const char *name) {
+    return arena_printf(arena, "%s/%s", directory, name);
+}
+
+// Adds the names in DIRECTORY/PREFIX, with the names in a real weights/ in place of that folder.
+static void list_entries(Arena *arena, const char *directory, const char *prefix, Strings *names) {
+    DIR *listing = opendir(join(arena, directory, prefix));
     if (!listing)
         die_errno("%s", directory);
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            PUSH(arena, names, arena_printf(arena, "%s", entry->d_name));
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        const char *name = arena_printf(arena, "%s%s", prefix, entry->d_name);
+        struct stat status;
+        if (!strcmp(name, "weights") && !lstat(join(arena, directory, name), &status) &&
+            S_ISDIR(status.st_mode))
+            list_entries(arena, directory, "weights/", names);
+        else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            PUSH(arena, *names, name);
+    }
     closedir(listing);
-    return names;
 }
 
 // A '#' in a pattern stands for a number.
 static bool is_artifact(const char *name) {
     static const char *const patterns[] = {
-        "config.json", "chip.json",   "network.json",          "memory.bin",
-        "core_#.pim",  "core_#.json", "weights/crossbar_#.bin"};
+        UNFINISHED,   "config.json", "chip.json",   "network.json",
+        "memory.bin", "core_#.pim",  "core_#.json", "weights/crossbar_#.bin"};
     for (int i = 0; i < LENGTH(patterns); i++) {
         size_t head = strcspn(patterns[i], "#");
         if (strncmp(name, patterns[i], head) != 0)
@@ -40,8 +59,10 @@ static bool is_artifact(const char *name) {
 }
 
 static bool holds_program(Arena *arena, const char *directory) {
-    const char *path = arena_printf(arena, "%s/config.json", directory), *key = "\"array_group_map\"";
-    if (access(path, R_OK))
+    const char *key = "\"array_group_map\"";
+    if (!access(join(arena, directory, UNFINISHED), F_OK))
+        return true;
+    if (access(join(arena, directory, "config.json"), R_OK))
         return false;
     Bytes config = bytes_load(arena, path_inside(arena, directory, "config.json"), SIZE_MAX);
     bool found = config.size && memmem(config.at, config.size, key, strlen(key));
@@ -49,69 +70,109 @@ static bool holds_program(Arena *arena, const char *directory) {
     return found;
 }
 
-// The target as an absolute path without links, or as given if it does not exist. Dies unless it may
-// be replaced.
-static const char *resolve(Arena *arena, const char *target, bool *exists) {
+typedef struct {
+    const char *path; // absolute and without links, if it exists
+    bool exists, has_other_files;
+    Strings artifacts;
+} Target;
+
+// Dies unless the directory's artifacts may be replaced.
+static Target examine(Arena *arena, const char *directory) {
     char real[PATH_MAX], here[PATH_MAX];
-    REQUIRE(*target, "the name of the output directory is empty");
-    if (!(*exists = realpath(target, real))) {
-        size_t length = strlen(target);
-        while (length > 1 && target[length - 1] == '/')
+    REQUIRE(*directory, "the name of the output directory is empty");
+    if (!realpath(directory, real)) {
+        size_t length = strlen(directory);
+        while (length > 1 && directory[length - 1] == '/')
             length--;
-        return arena_copy(arena, target, length);
+        return (Target){.path = arena_copy(arena, directory, length)};
     }
-    REQUIRE(!getcwd(here, sizeof here) || strcmp(here, real) != 0,
-            "%s is the current directory; a program needs a directory of its own", target);
-    Strings names = entries_of(arena, target);
-    bool is_program = holds_program(arena, target);
-    EACH (name, names)
-        REQUIRE(is_program || !is_artifact(*name),
-                "%s is not a program's directory, so its %s is not ours to replace", target, *name);
+    REQUIRE(!getcwd(here, sizeof here) || strcmp(here, real) != 0 || is_mount_point(real),
+            "%s is the current directory; a program needs a directory of its own", directory);
+    Target target = {.path = arena_printf(arena, "%s", real), .exists = true};
+    Strings names = {0};
+    list_entries(arena, directory, "", &names);
+    EACH (name, names) {
+        if (is_artifact(*name))
+            PUSH(arena, target.artifacts, *name);
+        else
+            target.has_other_files = true;
+    }
+    REQUIRE(!target.artifacts.count || holds_program(arena, directory),
+            "%s is not a program's directory, so its %s is not ours to replace", directory,
+            ITEM(target.artifacts, 0));
     if (access(real, W_OK))
-        die_errno("%s", target);
-    return arena_printf(arena, "%s", real);
+        die_errno("%s", directory);
+    return target;
 }
 
-const char *replacement_begin(Arena *arena, const char *target) {
-    bool exists;
-    const char *path = resolve(arena, target, &exists), *draft = draft_name(arena, path);
-    make_parents(arena, path);
-    draft_folder(draft);
+// A draft inside the target changes the target's time even if it fails, which would mislead make. So the
+// draft goes there only if it cannot be made beside the target, or must inherit the target's access control
+// list.
+const char *replacement_begin(Arena *arena, const char *directory) {
+    Target target = examine(arena, directory);
+    const char *parent = parent_of(arena, target.path);
+    make_parents(arena, target.path);
+    bool inside = target.exists && (is_mount_point(target.path) || access(parent, W_OK) ||
+                                    getxattr(target.path, "system.posix_acl_default", NULL, 0) > 0);
+    const char *draft = scratch_path(arena, inside ? target.path : parent);
+    make_folder(draft);
+    if (target.exists)
+        copy_access(target.path, draft); // so that new files get the group of a set-group-ID directory
     return draft;
 }
 
-// Empties OLD/PREFIX of artifacts, and moves the rest to NEW/PREFIX.
-static void retire(Arena *arena, const char *old, const char *new, const char *prefix) {
-    const char *directory = arena_printf(arena, "%s/%s", old, prefix);
-    Strings names = entries_of(arena, directory);
-    EACH (entry, names) {
-        const char *name = arena_printf(arena, "%s%s", prefix, *entry);
-        const char *from = arena_printf(arena, "%s/%s", old, name),
-                   *to = arena_printf(arena, "%s/%s", new, name);
-        struct stat status;
-        if (!strcmp(name, "weights") && !lstat(from, &status) && S_ISDIR(status.st_mode)) {
-            retire(arena, old, new, "weights/");
-        } else if (!is_artifact(name) || unlink(from)) {
-            make_parents(arena, to);
-            if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE))
-                notice("%s could not return to %s: %s", from, to, strerror(errno));
-        }
-    }
-    rmdir(directory);
+static bool exchange(const char *draft, const Target *target) {
+    return !target->has_other_files && listxattr(target->path, NULL, 0) <= 0 &&
+           copy_access(target->path, draft) &&
+           !renameat2(AT_FDCWD, draft, AT_FDCWD, target->path, RENAME_EXCHANGE);
 }
 
-void replacement_commit(Arena *arena, const char *draft, const char *target) {
-    bool exists;
-    const char *path = resolve(arena, target, &exists), *old = draft;
-    if (exists && renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE)) {
-        // Network file systems cannot exchange two names.
-        old = arena_printf(arena, "%s-old", draft);
-        if (errno != EINVAL || rename(path, old) || rename(draft, path))
-            die_errno("%s", target);
-    } else if (!exists && rename(draft, path)) {
-        die_errno("%s", target);
-    }
-    drafts_keep();
-    if (exists)
-        retire(arena, old, path, "");
+static void remove_artifact(Arena *arena, const char *directory, const char *name) {
+    const char *path = join(arena, directory, name);
+    if (unlink(path) && errno != ENOENT)
+        die_errno("%s", path);
+}
+
+static void move_artifact(Arena *arena, const char *draft, const char *directory, const char *name) {
+    const char *path = join(arena, directory, name);
+    if (rename(join(arena, draft, name), path))
+        die_errno("%s", path);
+}
+
+static void replace_one_by_one(Arena *arena, const char *draft, const char *directory) {
+    // Another run's files must not mix with these, and a request to stop can wait for the end.
+    sigset_t all, before;
+    int lock = open(directory, O_RDONLY | O_CLOEXEC);
+    flock(lock, LOCK_EX);
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+
+    Strings old = examine(arena, directory).artifacts, new = {0};
+    list_entries(arena, draft, "", &new);
+    close_written(create_file(join(arena, draft, UNFINISHED)), directory);
+    move_artifact(arena, draft, directory, UNFINISHED);
+    remove_artifact(arena, directory, "config.json");
+    EACH (name, old)
+        if (strcmp(*name, UNFINISHED) != 0)
+            remove_artifact(arena, directory, *name);
+    if (is_folder(join(arena, draft, "weights")))
+        make_parents(arena, join(arena, directory, "weights/"));
+    else
+        rmdir(join(arena, directory, "weights"));
+    EACH (name, new)
+        if (strcmp(*name, "config.json") != 0)
+            move_artifact(arena, draft, directory, *name);
+    move_artifact(arena, draft, directory, "config.json");
+    remove_artifact(arena, directory, UNFINISHED);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    close(lock);
+}
+
+void replacement_commit(Arena *arena, const char *draft, const char *directory) {
+    Target target = examine(arena, directory);
+    if (!target.exists && rename(draft, target.path))
+        die_errno("%s", directory);
+    if (target.exists && !exchange(draft, &target))
+        replace_one_by_one(arena, draft, directory);
 }

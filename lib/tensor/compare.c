@@ -1,25 +1,55 @@
-// Finds the worst element of a tensor.
+// Finds the worst element of a tensor. Elements are compared as long doubles, which hold every value of every
+// element type exactly.
 #include "tensor/compare.h"
 
-#include <math.h>
-#include <string.h>
+#include "tensor/samples.h"
 
-static double mean_magnitude(const Dense *tensor) {
-    double sum = 0;
+#include <float.h>
+#include <string.h>
+#include <tgmath.h>
+#include <unistd.h>
+
+_Static_assert(LDBL_MANT_DIG >= 64, "a long double holds any 64-bit integer");
+
+static long double exact_at(const Dense *tensor, int index) {
+    if (!tensor->exact)
+        return tensor->at[index];
+    if (tensor->exact_type == &element_types[TYPE_INT64])
+        return ((const int64_t *)tensor->exact)[index];
+    if (tensor->exact_type == &element_types[TYPE_UINT64])
+        return ((const uint64_t *)tensor->exact)[index];
+    return element_at(tensor->exact_type, tensor->exact, index);
+}
+
+// With enough digits to tell it from any other element of its type.
+static const char *element_text(Arena *arena, const Dense *tensor, int index) {
+    int digits = !tensor->exact                    ? FLT_DECIMAL_DIG
+                 : tensor->exact_type->kind == 'f' ? DBL_DECIMAL_DIG
+                                                   : DECIMAL_DIG;
+    return arena_printf(arena, "%.*Lg", digits, exact_at(tensor, index));
+}
+
+static long double mean_magnitude(const Dense *tensor) {
+    long double sum = 0;
     int finite = 0;
-    for (int i = 0, count = VOLUME(*tensor); i < count; i++)
-        if (isfinite(tensor->at[i])) {
-            sum += fabsf(tensor->at[i]);
+    for (int i = 0, count = VOLUME(*tensor); i < count; i++) {
+        long double element = exact_at(tensor, i);
+        if (isfinite(element)) {
+            sum += fabs(element);
             finite++;
         }
+    }
     return finite ? sum / finite : 0;
 }
 
-static double error_of(double actual, double expected, double scale) {
-    if (actual == expected || (isnan(actual) && isnan(expected)))
+static long double error_of(long double actual, long double expected, long double scale,
+                            Tolerance tolerance) {
+    if (actual == expected || (isnan(actual) && isnan(expected) && !tolerance.no_nan))
         return 0;
-    return isfinite(actual) && isfinite(expected) ? fabs(actual - expected) / (fabs(expected) + scale)
-                                                  : INFINITY;
+    if (!isfinite(actual) || !isfinite(expected))
+        return INFINITY;
+    long double difference = fabs(actual - expected);
+    return difference <= tolerance.absolute ? 0 : difference / (fabs(expected) + scale);
 }
 
 static const char *position_text(Arena *arena, const Dense *tensor, int offset) {
@@ -35,23 +65,32 @@ Comparison dense_compare(Arena *arena, const Dense *actual, const Dense *expecte
         return (Comparison){false, arena_printf(arena, "differs: has shape %s, expected %s",
                                                 sizes_text(arena, actual->rank, actual->size),
                                                 sizes_text(arena, expected->rank, expected->size))};
-    double scale = mean_magnitude(expected), worst_error = 0;
-    int count = VOLUME(*actual), worst = 0, wrong = 0;
+    long double scale = mean_magnitude(expected), worst_error = 0;
+    int count = VOLUME(*actual), worst = 0, wrong = 0, both_nan = 0;
     for (int i = 0; i < count; i++) {
-        if (fabsf(actual->at[i] - expected->at[i]) <= tolerance.absolute)
-            continue;
-        double error = error_of(actual->at[i], expected->at[i], scale > 0 ? scale : 1);
+        long double error =
+            error_of(exact_at(actual, i), exact_at(expected, i), scale > 0 ? scale : 1, tolerance);
         wrong += error > tolerance.relative;
+        both_nan += isnan(actual->at[i]) && isnan(expected->at[i]);
         if (error > worst_error) {
             worst_error = error;
             worst = i;
         }
     }
-    if (worst_error == 0)
-        return (Comparison){true, tolerance.absolute > 0 ? "agrees" : "agrees exactly"};
-    const char *verdict =
-        wrong ? arena_printf(arena, "differs in %d of %d elements", wrong, count) : "agrees";
-    return (Comparison){!wrong, arena_printf(arena, "%s: worst error %.2g at [%s]: %.9g, expected %.9g",
-                                             verdict, worst_error, position_text(arena, actual, worst),
-                                             actual->at[worst], expected->at[worst])};
+    const char *summary = wrong ? arena_printf(arena, "differs in %d of %d elements", wrong, count)
+                          : worst_error > 0 || tolerance.absolute > 0 ? "agrees"
+                                                                      : "agrees exactly";
+    if (worst_error > 0)
+        summary = arena_printf(arena, "%s: worst error %.2Lg at [%s]: %s, expected %s", summary, worst_error,
+                               position_text(arena, actual, worst), element_text(arena, actual, worst),
+                               element_text(arena, expected, worst));
+    if (both_nan)
+        summary = arena_printf(arena, "%s; %d of %d are NaN on both sides", summary, both_nan, count);
+    return (Comparison){!wrong, summary};
+}
+
+const char *saved_tensor(Arena *arena, const char *folder, const char *stem, int number) {
+    const char *npy = numbered_path(arena, folder, stem, number);
+    const char *pb = arena_printf(arena, "%s/%s_%d.pb", folder, stem, number);
+    return !access(npy, F_OK) ? npy : !access(pb, F_OK) ? pb : NULL;
 }

@@ -18,6 +18,16 @@ int dense_sizes(int rank, const int64_t *declared, int *size, const char *place)
     return volume(rank, size);
 }
 
+void dense_fill(Arena *arena, Dense *dense, const ElementType *type, const void *elements) {
+    int count = VOLUME(*dense);
+    dense->at = NEW(arena, float, count);
+    elements_to_floats(type, elements, count, dense->at);
+    if (count && type->bits >= 32 && type != &element_types[TYPE_FLOAT]) {
+        dense->exact_type = type;
+        dense->exact = arena_copy(arena, elements, element_bytes(type, count));
+    }
+}
+
 Dense dense_parse(Arena *arena, const Bytes *bytes) {
     if (bytes_start_with(bytes, "\x93NUMPY"))
         return npy_parse(arena, bytes);
@@ -26,9 +36,9 @@ Dense dense_parse(Arena *arena, const Bytes *bytes) {
     Onnx__Tensor *tensor = proto_unpack(scratch, &onnx__tensor__descriptor, bytes->at, bytes->size);
     REQUIRE(tensor && tensor->has_data_type, "%s: is not a .npy or ONNX .pb tensor", bytes->name);
     Stored stored = proto_elements(scratch, tensor, NULL, bytes->name);
-    Dense dense = {.rank = stored.rank, .at = NEW(arena, float, stored.count)};
+    Dense dense = {.rank = stored.rank};
     memcpy(dense.size, stored.size, sizeof dense.size);
-    elements_to_floats(stored.type, stored.elements, stored.count, dense.at);
+    dense_fill(arena, &dense, stored.type, stored.elements);
     arena_free(scratch);
     return dense;
 }

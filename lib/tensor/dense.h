@@ -3,6 +3,7 @@
 
 #include "base/view.h"
 #include "tensor/bytes.h"
+#include "tensor/element.h"
 
 #include <stdio.h>
 
@@ -12,6 +13,9 @@ enum { MAX_DENSE_RANK = MAX_RANK + 1 }; // with a leading axis of samples
 typedef struct {
     int rank, size[MAX_DENSE_RANK];
     float *at;
+    // The elements as the file had them, if a float cannot hold every value of their type. Otherwise NULL.
+    const ElementType *exact_type;
+    const void *exact;
 } Dense;
 
 // "-" is standard input. The format is told by the content.
@@ -20,6 +24,8 @@ Dense dense_parse(Arena *arena, const Bytes *bytes);
 
 // Checks declared sizes against the limits, narrows them into `size`, and returns their product.
 int dense_sizes(int rank, const int64_t *declared, int *size, const char *place);
+
+void dense_fill(Arena *arena, Dense *dense, const ElementType *type, const void *elements); // after its sizes
 
 Dense npy_parse(Arena *arena, const Bytes *bytes);
 void npy_write(FILE *file, const Dense *dense); // the caller checks the file for errors

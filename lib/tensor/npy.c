@@ -46,15 +46,17 @@ static const uint8_t *byte_swapped(Arena *arena, const uint8_t *elements, size_t
     return swapped;
 }
 
-static void from_column_major(Dense *dense, const float *columns) {
+static const uint8_t *from_column_major(Arena *arena, const Dense *dense, const uint8_t *columns,
+                                        size_t width) {
     int index[MAX_DENSE_RANK] = {0};
-    float *to = dense->at;
+    uint8_t *rows = arena_alloc(arena, VOLUME(*dense), width), *to = rows;
     do {
         int offset = 0;
         for (int axis = dense->rank - 1; axis >= 0; axis--)
             offset = offset * dense->size[axis] + index[axis];
-        *to++ = columns[offset];
+        to = mempcpy(to, columns + offset * width, width);
     } while (next_index(dense->rank, dense->size, index));
+    return rows;
 }
 
 Dense npy_parse(Arena *arena, const Bytes *bytes) {
@@ -81,10 +83,9 @@ Dense npy_parse(Arena *arena, const Bytes *bytes) {
     const uint8_t *elements = bytes->at + start + length;
     if (big_endian)
         elements = byte_swapped(scratch, elements, needed, type->bits / 8);
-    dense.at = NEW(arena, float, count);
-    elements_to_floats(type, elements, count, dense.at);
     if (column_major && count)
-        from_column_major(&dense, arena_copy(scratch, dense.at, count * sizeof(float)));
+        elements = from_column_major(scratch, &dense, elements, type->bits / 8);
+    dense_fill(arena, &dense, type, elements);
     arena_free(scratch);
     return dense;
 }

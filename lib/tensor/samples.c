@@ -108,17 +108,17 @@ char *numbered_path(Arena *arena, const char *folder, const char *stem, int numb
 void numbered_write(Arena *arena, const char *folder, const char *stem, const Dense *tensors, int count) {
     REQUIRE(*folder, "the name of the output folder is empty");
     make_parents(arena, numbered_path(arena, folder, stem, 0));
+    OutputFile *outputs = NEW(arena, OutputFile, count);
     for (int i = 0; i < count; i++) {
-        const char *path = numbered_path(arena, folder, stem, i);
-        FILE *file = draft_file(draft_name(arena, path));
-        npy_write(file, &tensors[i]);
-        close_written(file, path);
+        outputs[i] = output_open(arena, numbered_path(arena, folder, stem, i));
+        npy_write(outputs[i].file, &tensors[i]);
+        output_close(&outputs[i]);
     }
-    for (int i = 0; i < count; i++) {
-        const char *path = numbered_path(arena, folder, stem, i);
-        if (rename(draft_name(arena, path), path))
-            die_errno("%s", path);
-    }
-    for (int stale = count; !unlink(numbered_path(arena, folder, stem, stale));)
-        stale++;
+    int end = count;
+    while (!access(numbered_path(arena, folder, stem, end), F_OK))
+        require_not_input(numbered_path(arena, folder, stem, end++));
+    for (int i = 0; i < count; i++)
+        output_commit(&outputs[i]);
+    for (int stale = count; stale < end; stale++)
+        unlink(numbered_path(arena, folder, stem, stale));
 }
