@@ -20,6 +20,7 @@ static Dense *run_samples(Arena *arena, const Graph *graph, float *const *consta
             outputs[i] = results[i].at + (size_t)sample * VOLUME(graph->outputs.at[i].value.view);
         interpret_graph(arena, graph, constants, inputs, outputs);
     }
+    samples_join_results(samples, results, graph->outputs.count);
     return results;
 }
 
@@ -54,11 +55,11 @@ int main(int argc, char **argv) {
     float **constants = graph_read_constants(arena, reader, graph);
     REQUIRE(constants, "%s: has no weights, as after onnx2spat --no-data", reader_name(reader));
 
-    Port *ports = NEW(arena, Port, graph->inputs.count);
+    InputSpec *specs = NEW(arena, InputSpec, graph->inputs.count);
     for (int i = 0; i < graph->inputs.count; i++)
-        ports[i] = (Port){graph->inputs.at[i].name, graph->tensors.at[graph->inputs.at[i].tensor].shape};
-    Samples samples = seed >= 0 ? samples_random(arena, ports, graph->inputs.count, seed, count)
-                                : samples_read(arena, files, ports, graph->inputs.count);
+        specs[i] = (InputSpec){graph->inputs.at[i].name, graph->tensors.at[graph->inputs.at[i].tensor].shape};
+    Samples samples = seed >= 0 ? samples_random(arena, specs, graph->inputs.count, seed, count)
+                                : samples_read(arena, files, specs, graph->inputs.count);
     Dense *results = run_samples(arena, graph, constants, &samples);
     if (seed >= 0)
         numbered_write(arena, folder, "input", samples.tensors, graph->inputs.count);

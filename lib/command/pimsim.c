@@ -4,7 +4,8 @@
 PimsimOptions pimsim_options;
 
 static const Option options[] = {
-    {"input", "[NAME=]FILE", "an input tensor, .npy or .pb", 'i', .texts = &pimsim_options.run.inputs},
+    {"input", "[NAME=]FILE", "an input tensor: .npy, .pb, .npz or .npz:ARRAY", 'i',
+     .texts = &pimsim_options.run.inputs},
     {"output", "DIR", "write output_N.npy there", 'o', .text = &pimsim_options.run.output, .writes = true},
     {"timing-only", NULL, "compute no values", .flag = &pimsim_options.run.timing_only},
     {"rounds", "N", "run each core's program N times", .number = &pimsim_options.run.rounds, .least = 1},

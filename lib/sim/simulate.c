@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "sim/report/report.h"
 #include "sim/report/trace.h"
+#include "sim/values/labels.h"
 #include "sim/values/values.h"
 
 // Reads a decimal or 0x number, and steps past it.
@@ -104,6 +105,7 @@ static int compute_values(Arena *arena, Program *program, const Simulation *simu
 
     const RunOutputs *values = &report->findings.values;
     if (simulation->output) {
+        samples_join_results(&inputs, values->outputs, program->outputs.count);
         numbered_write(arena, simulation->output, "output", values->outputs, program->outputs.count);
         numbered_write(arena, simulation->output, "dump", values->dumps, experiment.dumps.count);
     }

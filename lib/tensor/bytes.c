@@ -77,6 +77,8 @@ void bytes_refuse_foreign(const Bytes *bytes, const char *wanted) {
         {4, "ORTM", "a model in onnxruntime's own format"},
         {0, "\x1f\x8b", "compressed with gzip"},
         {0, "\x93NUMPY", "a .npy tensor"},
+        {0, "\xff\xfe", "text in UTF-16 (save it as UTF-8)"},
+        {0, "\xfe\xff", "text in UTF-16 (save it as UTF-8)"},
         {0, "\x89PNG", "a PNG image"},
         {0, "\xff\xd8\xff", "a JPEG image"},
         {0, "<!DOCTYPE", "a web page"},

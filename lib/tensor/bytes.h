@@ -3,8 +3,11 @@
 
 #include "base/arena.h"
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#define MAX_TENSOR_BYTES (INT_MAX * sizeof(double))
 
 typedef struct {
     const char *name;

@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "tensor/proto.h"
+#include "tensor/source.h"
 
 #include <string.h>
 
@@ -43,8 +44,8 @@ Dense dense_parse(Arena *arena, const Bytes *bytes) {
     return dense;
 }
 
-Dense dense_read(Arena *arena, const char *path) {
-    Bytes bytes = bytes_load(arena, path, INT_MAX * sizeof(double));
+Dense dense_read(Arena *arena, const char *argument) {
+    Bytes bytes = tensor_load(arena, argument, NULL);
     Dense dense = dense_parse(arena, &bytes);
     bytes_release(&bytes);
     return dense;

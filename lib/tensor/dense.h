@@ -1,4 +1,4 @@
-// Tensors in files: .npy and ONNX .pb of any element type in, float32 .npy out.
+// Tensors in files: .npy, .npz and ONNX .pb of any element type in, float32 .npy out.
 #pragma once
 
 #include "base/view.h"
@@ -18,9 +18,9 @@ typedef struct {
     const void *exact;
 } Dense;
 
-// "-" is standard input. The format is told by the content.
-Dense dense_read(Arena *arena, const char *path);
-Dense dense_parse(Arena *arena, const Bytes *bytes);
+// `argument` is as tensor/source.h says. The format is told by the content.
+Dense dense_read(Arena *arena, const char *argument);
+Dense dense_parse(Arena *arena, const Bytes *bytes); // a .npy or .pb file
 
 // Checks declared sizes against the limits, narrows them into `size`, and returns their product.
 int dense_sizes(int rank, const int64_t *declared, int *size, const char *place);

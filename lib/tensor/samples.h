@@ -7,23 +7,29 @@
 typedef struct {
     const char *name;
     Shape shape;
-} Port;
+} InputSpec;
 
 typedef struct {
-    int count;    // of samples; at least 1
-    bool stacked; // some file had a leading axis of samples, and so will the results
-    const Port *ports;
-    Dense *tensors; // by port
+    int count;    // of samples, each as large as the inputs; at least 1
+    bool stacked; // some file held several samples, so the results get a leading axis of samples
+    const InputSpec *specs;
+    Dense *tensors; // by input: one sample in the input's shape, or `count` along one more leading axis
+    int batch; // if the files joined their samples along the inputs' own first axis, its size; otherwise 0
 } Samples;
 
-// Reads one file for each port. An argument is NAME=FILE, or a FILE for the next port that none names.
-Samples samples_read(Arena *arena, Strings arguments, const Port *ports, int port_count);
+// Reads a tensor for each input. An argument is NAME=TENSOR, a .npz archive whose arrays are named after
+// inputs, or a TENSOR for the next input that has none. TENSOR is as tensor/source.h says.
+Samples samples_read(Arena *arena, Strings arguments, const InputSpec *specs, int input_count);
 
 // Uniform from -1 to 1, and the same on every machine. A `count` of 0 is one sample, not stacked.
-Samples samples_random(Arena *arena, const Port *ports, int port_count, uint64_t seed, int count);
+Samples samples_random(Arena *arena, const InputSpec *specs, int input_count, uint64_t seed, int count);
 
 // Row-major. A file without an axis of samples serves every sample.
-const float *sample_of(const Samples *samples, int port, int sample);
+const float *sample_of(const Samples *samples, int input, int sample);
+
+// Gives stacked results the form of the files: if those joined their samples along the batch axis, so does
+// each result that has such an axis.
+void samples_join_results(const Samples *samples, Dense *results, int count);
 
 // Zeros of `shape`; if `stacked`, `count` of them along a leading axis.
 Dense dense_new(Arena *arena, const Shape *shape, bool stacked, int count);

@@ -51,8 +51,8 @@ static inline void run_program(Arena *arena, Program *program, const Device *dev
         program->chip->local_bytes = MIN(program->chip->local_bytes, MOST_ELEMENTS);
         EACH (matrix, program->matrices)
             matrix->values = matrix->values ? matrix->values : ramp(arena, matrix->rows * matrix->columns);
-        Port *ports = NEW(arena, Port, program->inputs.count);
-        Samples samples = {rounds, true, ports, NEW(arena, Dense, program->inputs.count)};
+        InputSpec *specs = NEW(arena, InputSpec, program->inputs.count);
+        Samples samples = {rounds, true, specs, .tensors = NEW(arena, Dense, program->inputs.count)};
         for (int i = 0; i < program->inputs.count; i++)
             samples.tensors[i].at = ramp(arena, VOLUME(program->inputs.at[i].view));
         report.findings = experiment_run(arena, evaluator_new(arena, program, &samples, rounds, 1, false),

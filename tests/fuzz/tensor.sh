@@ -1,5 +1,5 @@
 #!/bin/bash
-# Seeds: .pb tensors of several types, and a .npy file.
+# Seeds: .pb tensors of several types, .npy and .npz files, and text.
 set -euo pipefail
 onnx_cases <<'END'
 case tensors
@@ -11,3 +11,5 @@ output e:float64 [1] 0.5
 END
 mv tensors/*.pb . && rm -r tensors
 printf '\223NUMPY\1\0\70\0%-55s\n12345678' "{'descr':'>i2','fortran_order':True,'shape':(2,2)}" >small.npy
+cp "$(dirname "$0")"/../data/tensors/*.npz .
+printf 'label\r\n1.0e+00,0\n# none\n0,1\n' >labels.txt

@@ -42,7 +42,8 @@ static const Dense *run(int bits, const char *chip_keys, const char *device_keys
         chip_set(arena, program.chip, strsep(&chip_text, " "));
     while (device_text)
         PUSH(arena, assignments, strsep(&device_text, " "));
-    Samples samples = {SAMPLES, true, &(Port){"x", {1, {ROWS}}}, &(Dense){2, {SAMPLES, ROWS}, inputs[0]}};
+    Samples samples = {SAMPLES, true, &(InputSpec){"x", {1, {ROWS}}},
+                       .tensors = &(Dense){2, {SAMPLES, ROWS}, .at = inputs[0]}};
     Experiment experiment = {.device = device_load(arena, "quantized", assignments), .trials = 1};
     return experiment_run(arena, evaluator_new(arena, &program, &samples, SAMPLES, 2, false), &experiment)
         .values.outputs;

@@ -3,23 +3,6 @@
 
 #include <math.h>
 
-Dense labels_read(Arena *arena, const char *path, const Program *program, int samples) {
-    REQUIRE(program->outputs.count, "%s has no output to compare with the labels", program->source);
-    Dense labels = dense_read(arena, path);
-    const HostTensor *output = &program->outputs.at[0];
-    int count = VOLUME(labels), each = count / samples, leading = 1;
-    for (int axis = 0; axis < output->view.rank - 1 && leading < each; axis++)
-        leading *= output->view.size[axis];
-    REQUIRE(count % samples == 0 && leading == each,
-            "%s has %d labels, but there are %d samples, and output '%s' has shape %s", path, count, samples,
-            output->name, sizes_text(arena, output->view.rank, output->view.size));
-    int classes = VOLUME(output->view) / each;
-    for (int i = 0; i < count; i++)
-        REQUIRE(labels.at[i] >= 0 && labels.at[i] < (double)classes && labels.at[i] == floorf(labels.at[i]),
-                "%s: label %d is %g, but the classes are 0 to %d", path, i, labels.at[i], classes - 1);
-    return labels;
-}
-
 Accuracy accuracy_of(const Dense *scores, const Dense *labels) {
     int count = VOLUME(*labels), classes = VOLUME(*scores) / count, first = 0, among_five = 0;
     for (int i = 0; i < count; i++) {

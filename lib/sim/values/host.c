@@ -13,10 +13,10 @@ static Shape shape_of(const View *view) {
 }
 
 Samples host_read_inputs(Arena *arena, const Program *program, Strings arguments) {
-    Port *ports = NEW(arena, Port, program->inputs.count);
+    InputSpec *specs = NEW(arena, InputSpec, program->inputs.count);
     for (int i = 0; i < program->inputs.count; i++)
-        ports[i] = (Port){program->inputs.at[i].name, shape_of(&program->inputs.at[i].view)};
-    return samples_read(arena, arguments, ports, program->inputs.count);
+        specs[i] = (InputSpec){program->inputs.at[i].name, shape_of(&program->inputs.at[i].view)};
+    return samples_read(arena, arguments, specs, program->inputs.count);
 }
 
 static int64_t first_element(const Host *host, const HostTensor *tensor) {

@@ -212,7 +212,7 @@ Dense machine_dump(Arena *arena, Machine *machine, int core, AddressRange bytes,
     SimulatedMemory *memory = core == GLOBAL_MEMORY ? &machine->global : &machine->locals[core];
     AddressRange elements = memory_elements(memory, NULL, bytes);
     int count = checked_int((int64_t)range_length(elements), "a dump's length");
-    Dense dense = {1, {count}, NEW(arena, float, count)};
+    Dense dense = {1, {count}, .at = NEW(arena, float, count)};
     const float *slots = core == GLOBAL_MEMORY
                              ? fetch_global(machine, elements, machine->sequencer.rounds - 1)
                              : slots_at(machine, memory, elements);
