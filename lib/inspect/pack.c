@@ -1,10 +1,10 @@
 // Packs JSON Lines into a stream, one record at a time. Records may also span lines, as jq prints them.
+#include "base/json.h"
 #include "base/number.h"
 #include "inspect/jsonl.h"
 
 #include <ctype.h>
 #include <math.h>
-#include <yajl/yajl_parse.h>
 
 enum { MAX_DEPTH = 24, MAX_VALUES = 1 << 22, MAX_RECORD_TEXT = 4 * MAX_RECORD_BYTES, READ_BYTES = 1 << 16 };
 
@@ -13,10 +13,11 @@ typedef struct {
     Writer *writer;
     RecordPlace place;
     bool ended;
-    // Of the record being read:
-    msgpack_zone *zone;
-    ARRAY(msgpack_object) open; // the keys and values of the containers that are not closed yet
-    int depth, starts[MAX_DEPTH], values;
+    msgpack_zone *zone; // for the record being packed
+    FILE *in;
+    ARRAY(char) text; // read so far; what lies before `start` is packed
+    int start;
+    bool all_reals; // the record's integers were read as reals
 } Packer;
 
 #define EXPECT(packer, condition, problem) \
@@ -88,115 +89,135 @@ static void pack_record(Packer *packer, const msgpack_object *record) {
         msgpack_pack_object(writer_packer(packer->writer), *record);
     msgpack_zone_clear(packer->zone);
     packer->place.number++;
-    packer->values = 0;
 }
 
-static int add(Packer *packer, msgpack_object value) {
-    EXPECT(packer, ++packer->values <= MAX_VALUES, "has too many values");
-    if (packer->depth)
-        PUSH(packer->arena, packer->open, value);
-    else
-        pack_record(packer, &value);
-    return true;
-}
-
-static int on_null(void *packer) {
-    return add(packer, (msgpack_object){.type = MSGPACK_OBJECT_NIL});
-}
-
-static int on_boolean(void *packer, int value) {
-    return add(packer, (msgpack_object){MSGPACK_OBJECT_BOOLEAN, .via.boolean = value});
-}
-
-static char *terminated(const Packer *packer, const void *text, size_t length) {
-    char *copy = memcpy(record_alloc(packer, length), text, length);
-    copy[length] = '\0';
-    return copy;
+static msgpack_object from_integer(int64_t number) {
+    return (msgpack_object){number < 0 ? MSGPACK_OBJECT_NEGATIVE_INTEGER : MSGPACK_OBJECT_POSITIVE_INTEGER,
+                            .via.i64 = number};
 }
 
 // 128.0 is an integer too, as it is when a stage writes it.
-static int on_number(void *context, const char *spelling, size_t length) {
-    Packer *packer = context;
-    char *text = terminated(packer, spelling, length), *end;
-    long long whole = strtoll(text, &end, 10);
-    if (*end || whole == LLONG_MIN || whole == LLONG_MAX || (!whole && *text == '-')) {
-        double real = strtod(text, NULL);
-        EXPECT(packer, isfinite(real), "has a number that is too large");
-        if (fabs(real) > INT_MAX || real != (int)real || (real == 0 && signbit(real)))
-            return add(packer, (msgpack_object){MSGPACK_OBJECT_FLOAT64, .via.f64 = real});
-        whole = (int)real;
+static msgpack_object from_real(const Packer *packer, double number) {
+    if (fabs(number) > (packer->all_reals ? 0x1p53 : INT_MAX) || number != floor(number) ||
+        (number == 0 && signbit(number)))
+        return (msgpack_object){MSGPACK_OBJECT_FLOAT64, .via.f64 = number};
+    return from_integer((int64_t)number);
+}
+
+static msgpack_object from_text(const char *text, size_t length) {
+    return (msgpack_object){MSGPACK_OBJECT_STR, .via.str = {length, text}};
+}
+
+// The result points into the tree's strings.
+static msgpack_object from_json(const Packer *packer, json_t *value) {
+    if (json_is_array(value)) {
+        size_t count = json_array_size(value);
+        msgpack_object *items = record_alloc(packer, count * sizeof *items);
+        for (size_t i = 0; i < count; i++)
+            items[i] = from_json(packer, json_array_get(value, i));
+        return (msgpack_object){MSGPACK_OBJECT_ARRAY, .via.array = {count, items}};
     }
-    return add(packer,
-               (msgpack_object){whole < 0 ? MSGPACK_OBJECT_NEGATIVE_INTEGER : MSGPACK_OBJECT_POSITIVE_INTEGER,
-                                .via.i64 = whole});
+    if (json_is_object(value)) {
+        msgpack_object_kv *entries = record_alloc(packer, json_object_size(value) * sizeof *entries);
+        uint32_t count = 0;
+        for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
+            const char *key = json_object_iter_key(at);
+            entries[count++] = (msgpack_object_kv){from_text(key, strlen(key)),
+                                                   from_json(packer, json_object_iter_value(at))};
+        }
+        return (msgpack_object){MSGPACK_OBJECT_MAP, .via.map = {count, entries}};
+    }
+    if (json_is_string(value))
+        return from_text(json_string_value(value), json_string_length(value));
+    if (json_is_integer(value))
+        return from_integer(json_integer_value(value));
+    if (json_is_real(value))
+        return from_real(packer, json_real_value(value));
+    return (msgpack_object){json_is_null(value) ? MSGPACK_OBJECT_NIL : MSGPACK_OBJECT_BOOLEAN,
+                            .via.boolean = json_is_true(value)};
 }
 
-static int on_text(void *packer, const unsigned char *text, size_t length) {
-    return add(packer,
-               (msgpack_object){MSGPACK_OBJECT_STR, .via.str = {length, terminated(packer, text, length)}});
+// Whether `length` bytes of the next record are at hand, after reading more if they were not.
+static bool has_text(Packer *packer, int length) {
+    if (packer->start + length > packer->text.count) {
+        packer->text.count -= packer->start;
+        RESERVE(packer->arena, packer->text, READ_BYTES);
+        if (packer->start)
+            memmove(packer->text.at, packer->text.at + packer->start, packer->text.count);
+        packer->start = 0;
+        packer->text.count += (int)fread(packer->text.at + packer->text.count, 1, READ_BYTES, packer->in);
+        if (ferror(packer->in))
+            die_errno("%s", packer->place.stream);
+    }
+    return packer->start + length <= packer->text.count;
 }
 
-static int on_open(void *context) {
-    Packer *packer = context;
-    EXPECT(packer, packer->depth < MAX_DEPTH, "is nested too deeply");
-    packer->starts[packer->depth++] = packer->open.count;
-    return true;
+// Finds where the next record's brackets close. Jansson reads a whole record into a tree, so its size is
+// checked here first. Returns the length of its text.
+static int measure_record(Packer *packer) {
+    int length = 0, depth = 0, commas = 0;
+    bool in_string = false, escaped = false;
+    while (has_text(packer, length + 1)) {
+        char character = packer->text.at[packer->start + length++];
+        EXPECT(packer, length < MAX_RECORD_TEXT, "is too long");
+        if (in_string) {
+            in_string = escaped || character != '"';
+            escaped = !escaped && character == '\\';
+        } else if (character == '"') {
+            in_string = true;
+        } else if (character == ',') {
+            EXPECT(packer, ++commas < MAX_VALUES, "has too many values");
+        } else if (character == '{' || character == '[') {
+            EXPECT(packer, ++depth <= MAX_DEPTH, "is nested too deeply");
+        } else if (character == '}' || character == ']' ? --depth <= 0 : !depth && character == '\n') {
+            break;
+        }
+    }
+    return length;
 }
 
-// Moves the innermost container's items into the zone. A map's entry is a key, then a value.
-static void *close_container(Packer *packer, uint32_t *count) {
-    int start = packer->starts[--packer->depth];
-    *count = packer->open.count - start;
-    packer->open.count = start;
-    size_t bytes = *count * sizeof(msgpack_object);
-    return bytes ? memcpy(record_alloc(packer, bytes), packer->open.at + start, bytes) : NULL;
+// Skips white space, and returns whether anything is left.
+static bool has_record(Packer *packer) {
+    while (has_text(packer, 1) && isspace((unsigned char)packer->text.at[packer->start]))
+        packer->start++;
+    return has_text(packer, 1);
 }
 
-static int on_map_end(void *packer) {
-    uint32_t count;
-    msgpack_object_kv *entries = close_container(packer, &count);
-    return add(packer, (msgpack_object){MSGPACK_OBJECT_MAP, .via.map = {count / 2, entries}});
-}
-
-static int on_array_end(void *packer) {
-    uint32_t count;
-    msgpack_object *items = close_container(packer, &count);
-    return add(packer, (msgpack_object){MSGPACK_OBJECT_ARRAY, .via.array = {count, items}});
+// The tree lasts until the next call.
+static json_t *parse_record(Packer *packer) {
+    static json_t *tree; // kept here, so that no error path has to free it
+    json_decref(tree);
+    tree = NULL;
+    int length = measure_record(packer);
+    const char *text = packer->text.at + packer->start;
+    packer->start += length;
+    // Weights are all read as reals, because -0 would lose its sign as an integer.
+    packer->all_reals = memmem(text, length, "\"floats\"", strlen("\"floats\""));
+    int flags = packer->all_reals ? JSON_DECODE_INT_AS_REAL : 0;
+    json_error_t error;
+    tree =
+        json_loadb(text, length, flags | JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
+    EXPECT(packer, tree || json_error_code(&error) != json_error_numeric_overflow,
+           "has a number that is too large");
+    REQUIRE(tree, "%s: record %ld is not valid JSON: %s", packer->place.stream, packer->place.number,
+            error.text);
+    return tree;
 }
 
 void jsonl_pack(Arena *arena, FILE *in, const char *name, Writer *writer) {
-    static const yajl_callbacks callbacks = {on_null, on_boolean, NULL,       NULL,    on_number,   on_text,
-                                             on_open, on_text,    on_map_end, on_open, on_array_end};
-    static msgpack_zone *zone; // both are kept here, so that no error path has to free them
-    static yajl_handle parser;
-    if (parser)
-        yajl_free(parser);
+    static msgpack_zone *zone; // kept here, so that no error path has to free it
     zone = zone ? zone : msgpack_zone_new(READ_BYTES);
     REQUIRE(zone, "out of memory");
     msgpack_zone_clear(zone);
-    Packer packer = {.arena = arena, .writer = writer, .place = {name, 1}, .zone = zone};
-    parser = yajl_alloc(&callbacks, NULL, &packer);
-    yajl_config(parser, yajl_allow_multiple_values, 1);
+    Packer packer = {.arena = arena, .writer = writer, .place = {name, 1}, .zone = zone, .in = in};
+    REQUIRE(has_text(&packer, 1), "%s is empty; did an earlier stage fail?", name);
+    REQUIRE((unsigned char)packer.text.at[0] >> 4 != 8, "%s is a stream already; leave out --pack to read it",
+            name);
+    packer.start = (int)byte_order_mark_size(packer.text.at, packer.text.count);
 
-    ARRAY(unsigned char) buffer = {0};
-    for (size_t offset = 0, size = 1, open_bytes = 0; size; offset += size) {
-        size = MAX(open_bytes, READ_BYTES); // it doubles, as yajl scans an open string anew each time
-        RESERVE(arena, buffer, size);
-        unsigned char *bytes = buffer.at;
-        size = fread(bytes, 1, size, in);
-        if (ferror(in))
-            die_errno("%s", name);
-        REQUIRE(offset || size, "%s is empty; did an earlier stage fail?", name);
-        REQUIRE(offset || bytes[0] >> 4 != 8, "%s is a stream already; leave out --pack to read it", name);
-        long first = packer.place.number;
-        if (size ? yajl_parse(parser, bytes, size) : yajl_complete_parse(parser)) {
-            unsigned char *error = yajl_get_error(parser, 0, NULL, 0);
-            const char *problem = arena_copy(arena, error, strcspn((char *)error, "\n"));
-            yajl_free_error(parser, error);
-            die("%s: record %ld is not valid JSON: %s", name, packer.place.number, problem);
-        }
-        open_bytes = packer.place.number == first ? open_bytes + size : 0;
-        EXPECT(&packer, open_bytes < MAX_RECORD_TEXT, "is too long");
+    while (has_record(&packer)) {
+        msgpack_object record = from_json(&packer, parse_record(&packer));
+        pack_record(&packer, &record);
     }
     REQUIRE(packer.ended, "%s has no end record, {\"is\":\"end\"}; did an earlier stage fail?", name);
     write_end(writer);
