@@ -91,7 +91,7 @@ int artifact_add_matrix(Artifact *artifact, int rows, int columns, const float *
 
 void artifact_add_core(Artifact *artifact, const CoreProgram *core) {
     Arena *arena = artifact->arena;
-    CoreProgram kept = {.length = core->length};
+    CoreProgram kept = {.length = core->length, .absent = core->absent};
     EACH (group, core->groups)
         PUSH(arena, kept.groups, *group);
     for (int i = 0; i < core->spans.count;) {

@@ -134,6 +134,11 @@ void config_parse(Arena *arena, Program *program, const char *source, const char
                     json_string_value(json_object_get(json_object_get(config, "spans"), name)));
         PUSH(arena, program->cores, core);
     }
+    const json_t *absent = json_object_get(config, "absent_cores");
+    for (size_t i = 0; i < json_array_size(absent); i++)
+        ITEM(program->cores,
+             whole(&parser, json_array_get(absent, i), "an absent core", 0, program->cores.count - 1))
+            .absent = true;
     for (size_t i = 0; i < json_array_size(layers); i++) {
         const json_t *layer = json_array_get(layers, i);
         PUSH(arena, program->layers,
@@ -230,6 +235,15 @@ static void print_extension(const Program *program, unsigned variants, FILE *fil
     print_by_core(program, "spans", print_spans, file);
 }
 
+static void print_absent_cores(const Program *program, FILE *file) {
+    int printed = 0;
+    for (int id = 0; id < program->cores.count; id++)
+        if (program->cores.at[id].absent)
+            fprintf(file, "%s%d", printed++ ? ", " : ",\n  \"absent_cores\": [", id);
+    if (printed)
+        fputc(']', file);
+}
+
 void config_print(const Program *program, unsigned variants, FILE *file) {
     fprintf(file, "{\n  \"core_cnt\": %d", program->cores.count);
     if (program->chip) {
@@ -239,6 +253,7 @@ void config_print(const Program *program, unsigned variants, FILE *file) {
     }
     if (program->bits)
         print_extension(program, variants, file);
+    print_absent_cores(program, file);
     print_by_core(program, "array_group_map", print_counts, file);
     fputs("\n}\n", file);
 }

@@ -17,6 +17,8 @@ static void verify_tensors(const Program *program, const HostTensors *tensors) {
 
 static void verify_core(const Program *program, const CoreProgram *core, int id) {
     REQUIRE(core->length >= 0, "%s: core %d has a negative length", program->source, id);
+    REQUIRE(!core->absent || !core->length, "%s: core %d is listed as absent, but has code", program->source,
+            id);
     EACH (group, core->groups) {
         int number = (int)(group - core->groups.at);
         REQUIRE(group->crossbars > 0 && group->rows >= 0 && group->columns >= 0 &&

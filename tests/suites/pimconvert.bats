@@ -66,6 +66,8 @@ single() {
     equal "$(jq -c 'map(.group // .op)' out/core_2.json)" '["setbw",0,1,0,"vsigm","lldi"]'
     chip
     pimsim --json --chip chip.json stock.json | jq -e '.components_pj.static == 2 * .latency_ns'
+    pimsim --json --chip chip.json out | jq -e '.components_pj.static == 2 * .latency_ns'
+    pimsim --json --chip chip.json --as-pimsim-nn out | jq -e '.components_pj.static == 4 * .latency_ns'
 }
 
 @test "bad code is refused with its place" {

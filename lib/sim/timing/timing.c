@@ -19,11 +19,16 @@ double usage_pj(const Usage *usage) {
     return sum;
 }
 
+// pimsim-nn knows of absent cores only in the single-file form.
+static bool draws_power(const TimedRun *run, const CoreProgram *core) {
+    return !core->absent || (run->options.as_pimsim_nn && run->program->directory);
+}
+
 static void start_core(TimedRun *run, const CoreProgram *program, int id) {
     const Chip *chip = run->chip;
     TimedCore *core = &run->cores[id];
     *core = (TimedCore){.run = run, .program = program, .usage = &run->timing->cores[id], .id = id};
-    if (!program->absent)
+    if (draws_power(run, program))
         charge(core, NO_LAYER, ENERGY_CONTROL,
                chip->period * (chip->register_read_mw + chip->register_write_mw));
     if (!program->length)
@@ -95,7 +100,7 @@ static void sum_up(TimedRun *run, const Program *program) {
     int64_t rounds = INT64_MAX;
     for (TimedCore *core = run->cores; core < run->cores + program->cores.count; core++) {
         Usage *usage = core->usage;
-        loaded += !core->program->absent;
+        loaded += draws_power(run, core->program);
         if (core->program->length) {
             usage->instructions = core->round * core->program->length + core->next;
             rounds = MIN(rounds, rounds_in_window(core));
