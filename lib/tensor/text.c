@@ -48,14 +48,11 @@ Dense text_parse(Arena *arena, const Bytes *bytes) {
     char *text = copy + byte_order_mark_size(copy, bytes->size);
     TextNumbers numbers = {0};
     int columns = 0;
-    bool has_heading = false;
     for (long line = 1; *text; line++) {
         int before = numbers.count;
         const char *word = parse_line(arena, take_line(&text), &numbers);
-        if (word && !numbers.count && !has_heading) {
-            has_heading = true;
+        if (!numbers.count) // a title or a heading
             continue;
-        }
         REQUIRE(!word, "%s: line %ld: '%.40s' is not a number", bytes->name, line, word);
         int count = numbers.count - before;
         REQUIRE(!count || !columns || count == columns,
@@ -64,6 +61,6 @@ Dense text_parse(Arena *arena, const Bytes *bytes) {
         columns = MAX(columns, count);
     }
     arena_release(copy);
-    REQUIRE(columns, "%s: has no numbers", bytes->name);
+    REQUIRE(columns, "%s: has no line of numbers", bytes->name);
     return (Dense){2, {numbers.count / columns, columns}, .at = numbers.at};
 }

@@ -7,5 +7,5 @@
 bool is_plain_text(const Bytes *bytes);
 
 // Returns a matrix with a row for each line that has numbers. Numbers are parted by white space, commas or
-// semicolons. Empty lines, comments after '#' and one heading without numbers are skipped.
+// semicolons. Empty lines, comments after '#' and headings above the first number are skipped.
 Dense text_parse(Arena *arena, const Bytes *bytes);

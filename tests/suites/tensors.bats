@@ -105,7 +105,7 @@ END
     tensor 3x4 >x.npy
     local text
     for text in '3\n0\n2\n' '3\r0\r2' '\xef\xbb\xbflabel\r\n"3"\r\n\r\n 0 \r\n2\r\n\r\n' '# y\n3.0e+00\n0.0e+00\n2.0e+00\n' \
-        '[3, 0, 2]' '0 0 0 1\n1 0 0 0\n0 0 1 0\n' 'a;b;c;d\n0;0;0;1\n1;0;0;0\n0;0;1;0\n'; do
+        '[3, 0, 2]' '0 0 0 1\n1 0 0 0\n0 0 1 0\n' 'sep=;\na;b;c;d\n0;0;0;1\n1;0;0;0\n0;0;1;0\n'; do
         scores -i x.npy --labels <(printf %b "$text")
     done
     scores -i x.npy --labels <(floats 3x1: 3 0 2)
@@ -119,7 +119,8 @@ END
     misread() {
         refuses "$1" pimsim -i x.npy --labels <(printf %b "$2") prog
     }
-    misread "line 2: 'dog' is not a number" 'cat\ndog\ncat\n'
+    misread 'has no line of numbers' 'cat\ndog\ncat\n'
+    misread "line 2: 'n/a' is not a number" '3\nn/a\n2\n'
     misread "line 1: 'a.png' is not a number" 'a.png 3\nb.png 0\nc.png 2\n'
     misread 'line 3 has 2 numbers' '3\n0\n2 1\n'
     misread 'its shape is 3x2' ',label\n0,3\n1,0\n2,2\n'
@@ -127,7 +128,6 @@ END
     misread 'label 1 is 0.5' '3\n0.5\n2\n'
     misread 'the row of label 1 is not one 1 among zeros' '0 0 0 1\n1 1 0 0\n0 0 1 0\n'
     misread 'UTF-16' '\xff\xfe3\0\n\0'
-    misread 'has no numbers' ''
 }
 
 @test "with labels the arithmetic is the chip's, unless it is told to be ideal" {
