@@ -36,7 +36,7 @@ typedef struct {
 
 typedef struct {
     HighestAccess local, global;
-} Footprint;
+} HighestAccesses;
 
 static inline void note_access(HighestAccess *highest, AddressRange bytes, int core, int index) {
     if (bytes.end > highest->bytes.end && bytes.end > bytes.start)
@@ -44,7 +44,7 @@ static inline void note_access(HighestAccess *highest, AddressRange bytes, int c
 }
 
 // Follows the registers through one round. It skips addresses that come from an sld, which depend on data.
-static void measure_core(Footprint *footprint, const CoreProgram *core, int id) {
+static void measure_core(HighestAccesses *highest, const CoreProgram *core, int id) {
     Scalars scalars = {0};
     uint32_t unknown = 0; // a bit for each register
     for (int index = 0; index < core->length; index++) {
@@ -58,11 +58,11 @@ static void measure_core(Footprint *footprint, const CoreProgram *core, int id) 
                 unknown &= ~(1U << instruction->rd);
         } else if (is_known) {
             LocalOperands operands = core_operands(core, &scalars, instruction);
-            note_access(&footprint->local, operands.result, id, index);
-            note_access(&footprint->local, operands.first, id, index);
-            note_access(&footprint->local, operands.second, id, index);
+            note_access(&highest->local, operands.result, id, index);
+            note_access(&highest->local, operands.first, id, index);
+            note_access(&highest->local, operands.second, id, index);
             if (opcode_forms[instruction->op] == FORM_GLOBAL)
-                note_access(&footprint->global, global_operand(&scalars, instruction), id, index);
+                note_access(&highest->global, global_operand(&scalars, instruction), id, index);
         }
     }
 }
@@ -103,11 +103,11 @@ void program_require_fit(const Program *program, const Chip *chip) {
             "%s needs %lld bytes of global memory, but %s has %lld", program->source,
             (long long)program->memory_size, chip->name, (long long)chip->global_bytes);
 
-    Footprint footprint = {0};
+    HighestAccesses highest = {0};
     for (int id = 0; id < program->cores.count; id++)
-        measure_core(&footprint, &program->cores.at[id], id);
-    require_memory(program, chip, "local", footprint.local, local_size(chip),
+        measure_core(&highest, &program->cores.at[id], id);
+    require_memory(program, chip, "local", highest.local, local_size(chip),
                    local_size(program->original_chip));
-    require_memory(program, chip, "global", footprint.global, global_size(chip),
+    require_memory(program, chip, "global", highest.global, global_size(chip),
                    global_size(program->original_chip));
 }

@@ -142,8 +142,9 @@ static SampleLayout layout_of(Arena *arena, const Dense *tensor, const InputSpec
     return SAMPLES_STACKED;
 }
 
-static Dense dense_shaped(float *elements, const Shape *shape, bool stacked, int count) {
-    Dense dense = {.rank = shape->rank + stacked, .size = {stacked ? count : 0}, .at = elements};
+// It has no elements yet.
+static Dense dense_shaped(const Shape *shape, bool stacked, int count) {
+    Dense dense = {.rank = shape->rank + stacked, .size = {stacked ? count : 0}};
     memcpy(dense.size + stacked, shape->size, shape->rank * sizeof(int));
     return dense;
 }
@@ -157,7 +158,8 @@ Samples samples_read(Arena *arena, Strings arguments, const InputSpec *specs, in
         bytes_release(&files[input]);
         SampleLayout layout = layout_of(arena, &tensor, &specs[input], files[input].name);
         int count = VOLUME(tensor) / VOLUME(*shape);
-        samples.tensors[input] = dense_shaped(tensor.at, shape, layout != SAMPLES_ONE, count);
+        samples.tensors[input] = dense_shaped(shape, layout != SAMPLES_ONE, count);
+        samples.tensors[input].at = tensor.at;
         if (layout == SAMPLES_ONE)
             continue;
         REQUIRE(!samples.stacked || samples.count == count, "%s: has %d samples, but an earlier input has %d",
@@ -199,8 +201,9 @@ const float *sample_of(const Samples *samples, int input, int sample) {
 
 Dense dense_new(Arena *arena, const Shape *shape, bool stacked, int count) {
     int64_t elements = (int64_t)VOLUME(*shape) * (stacked ? count : 1);
-    return dense_shaped(NEW(arena, float, checked_int(elements, "the number of elements in all samples")),
-                        shape, stacked, count);
+    Dense dense = dense_shaped(shape, stacked, count);
+    dense.at = NEW(arena, float, checked_int(elements, "the number of elements in all samples"));
+    return dense;
 }
 
 char *numbered_path(Arena *arena, const char *folder, const char *stem, int number) {

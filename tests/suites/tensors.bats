@@ -8,6 +8,7 @@ X='1 2 3 4 8 7 6 5 0 9 0 0' # as in the .npz files. Their labels are 3, 0 and 2,
 # identity SHAPE: prog copies its input x, of four elements and that shape, to its output.
 identity() {
     program 'ld size=4; sldi rd=4 imm=4; st rd=4 size=4'
+    # shellcheck disable=SC2016 # the variables are jq's
     configure "$1"' as $shape | (.inputs[0], .outputs[0]) += {shape: $shape, strides: [range($shape | length) as $axis |
         reduce $shape[$axis + 1:][] as $size (1; . * $size)]}'
 }
