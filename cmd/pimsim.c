@@ -43,8 +43,7 @@ int main(int argc, char **argv) {
     Chip *chip = options->chip_name ? chip_load_for(arena, options->chip_name, options->chip_keys) : NULL;
     Program *program = program_read_for(arena, path, chip, options->chip_keys);
     REQUIRE(program->chip, "%s comes without a chip; name one with --chip", program->source);
-    EACH (assignment, options->chip_keys)
-        chip_set(arena, program->chip, *assignment);
+    chip_set_all(arena, program->chip, options->chip_keys);
     simulate(arena, program, &options->run);
     return 0;
 }

@@ -51,3 +51,13 @@ void json_print_real(FILE *file, double value) {
         snprintf(text, sizeof text, "%.17g", value);
     fputs(text, file);
 }
+
+void json_print_text_member(FILE *file, const char *before, const char *key, const char *text) {
+    fprintf(file, "%s\"%s\": ", before, key);
+    json_print_text(file, text);
+}
+
+void json_print_real_member(FILE *file, const char *before, const char *key, double value) {
+    fprintf(file, "%s\"%s\": ", before, key);
+    json_print_real(file, value);
+}

@@ -32,3 +32,7 @@ void json_scan(Arena *arena, const char *source, int file,
 
 void json_print_text(FILE *file, const char *text); // quoted; bytes that are not UTF-8 become U+FFFD
 void json_print_real(FILE *file, double value);     // short, yet exact; null unless finite
+
+// A member of an object, after the text `before`.
+void json_print_text_member(FILE *file, const char *before, const char *key, const char *text);
+void json_print_real_member(FILE *file, const char *before, const char *key, double value);

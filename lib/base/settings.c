@@ -38,7 +38,7 @@ void settings_list(FILE *file, const BuiltIn *built_ins) {
     }
 }
 
-static double number_of(const Setting *key, const void *record) {
+double setting_number(const Setting *key, const void *record) {
     const void *member = (const char *)record + key->offset;
     return key->type == SETTING_INT    ? *(const int *)member
            : key->type == SETTING_LONG ? (double)*(const int64_t *)member
@@ -62,6 +62,11 @@ static void store(const Setting *key, void *record, double number, const char *t
         *(double *)member = number;
     else
         *(const char **)member = text;
+}
+
+void setting_store(const Setting *key, void *record, double number) {
+    assert(key->type != SETTING_TEXT);
+    store(key, record, number, NULL);
 }
 
 static bool in_range(const Setting *key, double number) {
@@ -235,13 +240,13 @@ const Setting *settings_assign(Arena *arena, const Settings *settings, void *rec
 
 void settings_check(const Settings *settings, const void *record, const char *source) {
     for (const Setting *key = settings->keys; key < settings->keys + settings->count; key++)
-        if (key->type != SETTING_TEXT && !in_range(key, number_of(key, record)) &&
-            number_of(key, record) != key->fallback)
-            die_of_range(key, source, number_of(key, record));
+        if (key->type != SETTING_TEXT && !in_range(key, setting_number(key, record)) &&
+            setting_number(key, record) != key->fallback)
+            die_of_range(key, source, setting_number(key, record));
 }
 
-static bool is_stated(const Setting *key, const void *record) {
-    return key->type == SETTING_TEXT ? *text_of(key, record) : in_range(key, number_of(key, record));
+bool setting_is_stated(const Setting *key, const void *record) {
+    return key->type == SETTING_TEXT ? *text_of(key, record) : in_range(key, setting_number(key, record));
 }
 
 // Prints the keys from `key` on whose paths share its first `prefix` bytes. Returns the next key.
@@ -251,7 +256,7 @@ static const Setting *print_container(const Settings *settings, const void *reco
     bool is_array = isdigit((unsigned char)first[prefix]);
     fputc(is_array ? '[' : '{', file);
     while (key < settings->keys + settings->count && !strncmp(key->path, first, prefix)) {
-        if (!is_stated(key, record)) {
+        if (!setting_is_stated(key, record)) {
             key++;
             continue;
         }
@@ -266,9 +271,9 @@ static const Setting *print_container(const Settings *settings, const void *reco
         else if (key->type == SETTING_TEXT)
             json_print_text(file, text_of(key++, record));
         else if (key->type == SETTING_BOOL)
-            fputs(number_of(key++, record) ? "true" : "false", file);
+            fputs(setting_number(key++, record) ? "true" : "false", file);
         else
-            json_print_real(file, number_of(key++, record));
+            json_print_real(file, setting_number(key++, record));
     }
     fprintf(file, "%s%*s%c", is_array ? "" : "\n", is_array ? 0 : 2 * depth, "", is_array ? ']' : '}');
     return key;

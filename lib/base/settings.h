@@ -36,6 +36,11 @@ const bool *settings_parse(Arena *arena, const Settings *settings, void *record,
 // KEY may leave out leading parts of the path, and 64x32 stands for [64, 32]. Returns the key.
 const Setting *settings_assign(Arena *arena, const Settings *settings, void *record, const char *assignment);
 
+// One key's value. The first two are not for texts.
+double setting_number(const Setting *key, const void *record);
+void setting_store(const Setting *key, void *record, double number);
+bool setting_is_stated(const Setting *key, const void *record); // in its range, or not empty
+
 void settings_check(const Settings *settings, const void *record, const char *source);
 
 // Leaves out the keys that are not stated.

@@ -1,11 +1,10 @@
-// Loads, changes, checks and prints a chip. The file's keys and the stream's records both expand from keys.h.
-#include "chip/chip.h"
-
+// Loads, checks and prints a chip. The file's keys and the stream's records both expand from keys.h.
 #include "base/number.h"
-#include "base/settings.h"
+#include "chip/figures.h"
 #include "chip/network.h"
 
 #include <math.h>
+#include <strings.h>
 
 static const BuiltIn built_in_chips[] = {
 #include "chips.inc"
@@ -16,18 +15,34 @@ static const BuiltIn built_in_chips[] = {
 // clang-format off
 static const Setting keys[] = {
     FILE_KEYS(KEY, "")
+    TECHNOLOGY_OPTIONS(KEY, "technology.")
+    DATA_SHEET_OPTIONS(KEY, "data_sheet.")
     CHIP_KEYS(KEY, "chip_config.")
     CORE_KEYS(KEY, "chip_config.core_config.")
+    CORE_OPTIONS(KEY, "chip_config.core_config.")
     MATRIX_KEYS(KEY, "chip_config.core_config.matrix_config.")
+    MATRIX_OPTIONS(KEY, "chip_config.core_config.matrix_config.")
     LOCAL_KEYS(KEY, "chip_config.core_config.local_memory_config.")
+    MEMORY_OPTIONS(KEY, "chip_config.core_config.local_memory_config.", local)
     GLOBAL_KEYS(KEY, "chip_config.global_memory_config.")
+    MEMORY_OPTIONS(KEY, "chip_config.global_memory_config.", global)
     NETWORK_KEYS(KEY, "chip_config.network_config.")
+    NETWORK_OPTIONS(KEY, "chip_config.network_config.")
     SIM_KEYS(KEY, "sim_config.")
+    ORIGIN_OPTIONS(KEY, "origins.")
 };
 // clang-format on
-static const Settings settings = {keys, LENGTH(keys)};
+const Settings chip_settings = {keys, LENGTH(keys)};
+
+const Setting *chip_key(size_t member) {
+    const Setting *key = keys;
+    while (key->offset != member)
+        key++;
+    return key;
+}
 
 #define MEMBER(section, type, member, key, ...) FIELD(Chip, member, key, FIELD_##type),
+#define OPTION(section, type, member, key, ...) FIELD(Chip, member, key, FIELD_##type, .optional = true),
 #define SECTION(kind, ...) \
     FIELD(Chip, name, kind, FIELD_RECORD, .schema = &(const Schema)SCHEMA(Chip, __VA_ARGS__))
 _Static_assert(offsetof(Chip, name) == 0, "each section's record is laid over the whole Chip");
@@ -37,46 +52,33 @@ static const Schema link_row_schema =
            FIELD(LinkRow, pj, "pj", FIELD_REALS), FIELD(LinkRow, to_global.ns, "global_ns", FIELD_REAL),
            FIELD(LinkRow, to_global.pj, "global_pj", FIELD_REAL));
 
+// clang-format off
 const Schema chip_schema = SCHEMA(
     Chip,
     SECTION("chip", FIELD(Chip, name, "name", FIELD_TEXT), FIELD(Chip, grows, "grows", FIELD_BOOL),
-            FILE_KEYS(MEMBER, ) CHIP_KEYS(MEMBER, )),
-    SECTION("chip_core", CORE_KEYS(MEMBER, )), SECTION("chip_matrix", MATRIX_KEYS(MEMBER, )),
-    SECTION("chip_local_memory", LOCAL_KEYS(MEMBER, )), SECTION("chip_global_memory", GLOBAL_KEYS(MEMBER, )),
-    SECTION("chip_network", NETWORK_KEYS(MEMBER, )), SECTION("chip_sim", SIM_KEYS(MEMBER, )),
+            FILE_KEYS(MEMBER, ) CHIP_KEYS(MEMBER, )
+            TECHNOLOGY_OPTIONS(OPTION, ) DATA_SHEET_OPTIONS(OPTION, ) ORIGIN_OPTIONS(OPTION, )),
+    SECTION("chip_core", CORE_KEYS(MEMBER, ) CORE_OPTIONS(OPTION, )),
+    SECTION("chip_matrix", MATRIX_KEYS(MEMBER, ) MATRIX_OPTIONS(OPTION, )),
+    SECTION("chip_local_memory", LOCAL_KEYS(MEMBER, ) MEMORY_OPTIONS(OPTION, , local)),
+    SECTION("chip_global_memory", GLOBAL_KEYS(MEMBER, ) MEMORY_OPTIONS(OPTION, , global)),
+    SECTION("chip_network", NETWORK_KEYS(MEMBER, ) NETWORK_OPTIONS(OPTION, )),
+    SECTION("chip_sim", SIM_KEYS(MEMBER, )),
     FIELD(Chip, link_rows, "chip_links", FIELD_LIST, .schema = &link_row_schema, .numbered = true));
+// clang-format on
 
-// A successive-approximation ADC: its time grows with its bits, and its energy with its steps.
-static void derive_adc(Chip *chip, const char *source) {
-    enum { USUAL_ADC_BITS = 8 };
-    chip->adc_bits = chip->adc_bits ? chip->adc_bits : USUAL_ADC_BITS;
-    int cycles = chip->adc_cycles < 0 ? 1 : chip->adc_cycles;
-    if (chip->adc_cycles_per_bit)
-        cycles = (int)ceil(chip->adc_cycles_per_bit * chip->adc_bits);
-    double mw = MAX(chip->adc_mw, 0);
-    if (chip->adc_step_pj)
-        mw = ldexp(chip->adc_step_pj, chip->adc_bits) / (MAX(cycles, 1) * chip->matrix_period);
-    REQUIRE(chip->adc_cycles < 0 || chip->adc_cycles == cycles,
-            "%s: adc_latency_cycle is %d, but adc_cycles_per_bit makes it %d; remove one of the two", source,
-            chip->adc_cycles, cycles);
-    REQUIRE(chip->adc_mw < 0 || fabs(chip->adc_mw - mw) <= 1e-9 * mw,
-            "%s: adc_dynamic_power is %g, but adc_step_energy makes it %g; remove one of the two", source,
-            chip->adc_mw, mw);
-    chip->adc_cycles = cycles;
-    chip->adc_mw = mw;
+const char *const cell_kind_names[] = {"rram", "pcm", "sram"};
+
+static CellKind cell_kind_named(const char *name, const char *source) {
+    for (int kind = 0; kind < LENGTH(cell_kind_names); kind++)
+        if (!*name || !strcasecmp(name, cell_kind_names[kind]))
+            return kind;
+    die("%s: cell_type is '%s', but must be rram, pcm or sram", source, name);
 }
 
-static void forget_derived(Chip *chip) {
-    if (chip->adc_cycles_per_bit)
-        chip->adc_cycles = -1;
-    if (chip->adc_step_pj)
-        chip->adc_mw = -1;
-}
-
-static void complete(Chip *chip, const char *source) {
-    settings_check(&settings, chip, source);
-    derive_adc(chip, source);
-    settings_check(&settings, chip, source);
+void chip_complete_design(Chip *chip, const char *source) {
+    settings_check(&chip_settings, chip, source);
+    chip->cell_kind = cell_kind_named(chip->cell_type, source);
     REQUIRE(chip->global_id == chip->core_global_id, "%s: the two global_memory_switch_id keys differ",
             source);
     REQUIRE(chip->global_id < 0 || chip->global_id >= chip->cores,
@@ -88,9 +90,14 @@ static void complete(Chip *chip, const char *source) {
 }
 
 void chip_verify(Chip *chip, const char *source) {
-    complete(chip, source);
+    Arena *arena = arena_new(NULL);
+    bool given[LENGTH(keys)];
+    for (int i = 0; i < LENGTH(keys); i++)
+        given[i] = setting_is_stated(&keys[i], chip);
+    chip_complete_design(chip, source);
+    figures_calibrate(arena, chip, given, source);
     if (chip->link_rows.count)
-        network_expand(arena_new(NULL), chip, source);
+        network_expand(arena, chip, source);
 }
 
 void chip_load_network(Arena *arena, Chip *chip, const char *path) {
@@ -103,23 +110,14 @@ void chip_load_network(Arena *arena, Chip *chip, const char *path) {
 Chip *chip_parse(Arena *arena, const char *name, const char *text) {
     Chip *chip = NEW(arena, Chip, 1);
     chip->name = name;
-    settings_parse(arena, &settings, chip, name, text);
-    complete(chip, name);
+    const bool *given = settings_parse(arena, &chip_settings, chip, name, text);
+    if (!given[chip_key(offsetof(Chip, by_components)) - keys])
+        chip->by_components = chip->node || chip->supply || *chip->cell_type;
+    if (!given[chip_key(offsetof(Chip, runs_once)) - keys])
+        chip->runs_once = chip->by_components;
+    chip_complete_design(chip, name);
+    figures_calibrate(arena, chip, given, name);
     return chip;
-}
-
-static bool is_mesh_cost(size_t member) {
-    return member == offsetof(Chip, hop.ns) || member == offsetof(Chip, hop.pj) ||
-           member == offsetof(Chip, global_hops);
-}
-
-bool chip_keeps_network(Arena *arena, Strings assignments) {
-    EACH (assignment, assignments) {
-        size_t member = settings_assign(arena, &settings, &(Chip){0}, *assignment)->offset;
-        if (is_mesh_cost(member) || member == offsetof(Chip, network_file))
-            return false;
-    }
-    return true;
 }
 
 Chip *chip_load(Arena *arena, const char *file_or_name) {
@@ -137,65 +135,30 @@ Chip *chip_load_for(Arena *arena, const char *file_or_name, Strings assignments)
     return chip;
 }
 
-static int scaled(int count, int64_t to, int from) {
-    return (int)MIN(ceil_div(count * to, from), to);
-}
-
-// The file's description is of the chip as it was.
-static void drop_description(Chip *chip) {
-    if (!chip->description_is_set)
-        chip->description = "";
-}
-
-void chip_fit_columns(Chip *chip, int weights, int bits) {
-    int cells = checked_int(ceil_div((int64_t)weights * bits, chip->cell_bits), "the crossbar's width");
-    chip->adc_count = scaled(chip->adc_count, cells, chip->crossbar_cells);
-    chip->crossbar_cells = cells;
-    complete(chip, chip->name);
-}
-
-void chip_resize(Arena *arena, Chip *chip, int cores, int crossbar_size, int crossbars) {
-    (void)arena;
-    if (cores || crossbar_size || crossbars)
-        drop_description(chip);
-    chip->cores = cores ? cores : chip->cores;
-    chip->crossbars = crossbars ? crossbars : chip->crossbars;
-    if (crossbar_size) {
-        chip->dac_count = scaled(chip->dac_count, crossbar_size, chip->crossbar_rows);
-        chip->crossbar_rows = crossbar_size;
-        chip_fit_columns(chip, crossbar_size, CHAR_BIT);
-    }
-    complete(chip, chip->name);
-}
-
-void chip_set(Arena *arena, Chip *chip, const char *assignment) {
-    size_t member = settings_assign(arena, &settings, chip, assignment)->offset;
-    chip->description_is_set |= member == offsetof(Chip, description);
-    drop_description(chip);
-    if (member == offsetof(Chip, adc_cycles))
-        chip->adc_cycles_per_bit = 0;
-    if (member == offsetof(Chip, adc_mw))
-        chip->adc_step_pj = 0;
-    bool asks_for_mesh = is_mesh_cost(member);
-    if (asks_for_mesh)
-        chip->network_file = "";
-    if (asks_for_mesh || member == offsetof(Chip, network_file))
-        chip_load_network(arena, chip, chip->network_file);
-    forget_derived(chip);
-    complete(chip, assignment);
+// Estimates are left out, so that they follow the file when it is edited.
+static void print(const Chip *chip, bool for_pimsim_nn, FILE *file) {
+    Setting printed[LENGTH(keys)];
+    int count = 0;
+    for (const Setting *key = keys; key < keys + LENGTH(keys); key++)
+        if (!figure_is_computed(chip, key->offset) || (for_pimsim_nn && figure_is_pimsim_nn(key->offset)))
+            printed[count++] = *key;
+    settings_print(&(Settings){printed, count}, chip, file);
 }
 
 void chip_print(const Chip *chip, FILE *file) {
     Chip copy = *chip;
-    forget_derived(&copy);
-    settings_print(&settings, &copy, file);
+    copy.estimated_keys = copy.scaled_keys = "";
+    print(&copy, false, file);
 }
 
 void chip_print_compiled(const Chip *chip, const char *network_file, FILE *file) {
+    Arena *arena = arena_new(NULL);
     Chip copy = *chip;
+    copy.estimated_keys = figures_estimated(arena, chip, true);
     copy.runs_once = true;
     copy.network_file = network_file;
-    settings_print(&settings, &copy, file);
+    print(&copy, true, file);
+    arena_free(arena);
 }
 
 void chip_list(FILE *file) {

@@ -2,6 +2,7 @@
 #include "chip/cost.h"
 
 #include "base/number.h"
+#include "chip/components.h"
 
 #include <math.h>
 
@@ -12,14 +13,25 @@ static double turns(const Chip *chip, int amount, int at_once) {
     return chip->rounds_down ? floor((double)amount / at_once) : pieces(amount, at_once);
 }
 
-MatrixWork work_matrix(const Chip *chip, int input_bits) {
-    double period = chip->matrix_period;
-    double passes =
-        turns(chip, input_bits, chip->dac_bits) * turns(chip, chip->crossbar_rows, chip->dac_count);
+// A pass has two stages: the front drives and reads the array, and the back converts its columns.
+typedef struct {
+    double passes, samples;
+    double front, back; // in matrix cycles
+} Stages;
+
+static inline Stages stages_of(const Chip *chip, int input_bits) {
     double samples = turns(chip, chip->crossbar_cells, chip->adc_count);
     double after_adc = chip->adder_cycles + chip->buffer_cycles;
-    double front = chip->dac_cycles + ceil(chip->crossbar_ns / period) + chip->hold_cycles;
-    double back = chip->adc_cycles + after_adc + (samples - 1) * MAX(chip->adc_cycles, after_adc);
+    return (Stages){
+        .passes = turns(chip, input_bits, chip->dac_bits) * turns(chip, chip->crossbar_rows, chip->dac_count),
+        .samples = samples,
+        .front = chip->dac_cycles + ceil(chip->crossbar_ns / chip->matrix_period) + chip->hold_cycles,
+        .back = chip->adc_cycles + after_adc + (samples - 1) * MAX(chip->adc_cycles, after_adc)};
+}
+
+MatrixWork work_matrix(const Chip *chip, int input_bits) {
+    Stages stages = stages_of(chip, input_bits);
+    double period = chip->matrix_period, passes = stages.passes, front = stages.front, back = stages.back;
     double cycles =
         chip->pipelined ? front + back + (passes - 1) * MAX(front, back) : passes * (front + back);
     double hold_pj = period * chip->hold_mw * chip->hold_cycles * chip->crossbar_cells;
@@ -28,7 +40,20 @@ MatrixWork work_matrix(const Chip *chip, int input_bits) {
     return (MatrixWork){.time = time_of(cycles * period),
                         .dac_pj = passes * period * chip->dac_mw * chip->dac_cycles * chip->dac_count,
                         .crossbar_pj = passes * (chip->crossbar_mw * chip->crossbar_ns + hold_pj),
-                        .adc_pj = passes * samples * sample_pj};
+                        .adc_pj = passes * stages.samples * sample_pj,
+                        .hold_pj = passes * hold_pj};
+}
+
+double matrix_interval_ns(const Chip *chip, int input_bits) {
+    Stages stages = stages_of(chip, input_bits);
+    bool overlap = chip->pipelined && stages.passes > 1;
+    return stages.passes * (overlap ? MAX(stages.front, stages.back) : stages.front + stages.back) *
+           chip->matrix_period;
+}
+
+bool can_write_crossbars(const Chip *chip) {
+    return chip->by_components || figure_origin(chip, offsetof(Chip, row_write_ns)) != ORIGIN_ESTIMATED ||
+           figure_origin(chip, offsetof(Chip, cell_write_pj)) != ORIGIN_ESTIMATED;
 }
 
 static inline Work then(Work first, Work second) {
@@ -42,14 +67,22 @@ static inline Cost instruction(const Chip *chip, Work work) {
                   work.pj + pipeline_mw * chip->period};
 }
 
-Cost cost_mvmul(const Chip *chip, int bits, int crossbars) {
-    int width = (bits + 7) / 8;
-    MatrixWork product = work_matrix(chip, bits);
-    Work work = {product.time + time_of(chip->period), // it spends a cycle in the matrix slot
-                 crossbars * (product.dac_pj + product.crossbar_pj + product.adc_pj)};
-    work = then(work, work_read(&chip->local, matrix_read_bytes(chip, width)));
-    work = then(work, work_write(&chip->local, (int64_t)chip_columns(chip, bits) * crossbars * width));
+static inline Cost product(const Chip *chip, GroupShape group, int input_bits, int output_bits) {
+    MatrixWork full = work_matrix(chip, input_bits), used = work_group(chip, &full, group);
+    int64_t outputs = (int64_t)chip_columns(chip, group.bits) * group.crossbars;
+    Work work = {used.time + time_of(chip->period), // it spends a cycle in the matrix slot
+                 used.dac_pj + used.crossbar_pj + used.adc_pj};
+    work = then(work, work_read(&chip->local, matrix_read_bytes(chip, (input_bits + 7) / 8)));
+    work = then(work, work_write(&chip->local, outputs * ((output_bits + 7) / 8)));
     return instruction(chip, work);
+}
+
+Cost cost_mvmul(const Chip *chip, int bits, int crossbars) {
+    return product(chip, (GroupShape){.crossbars = crossbars, .bits = bits}, bits, bits);
+}
+
+Cost cost_product(const Chip *chip, GroupShape group, int input_bits, int output_bits) {
+    return product(chip, group, input_bits, output_bits);
 }
 
 Cost cost_vector(const Chip *chip, int bits, int length, int sources) {
@@ -93,8 +126,9 @@ double global_port_ns(const Chip *chip, int64_t bytes, bool write) {
 }
 
 double static_mw(const Chip *chip, int loaded_cores) {
-    double core = chip->local.static_mw + chip->fetch_static_mw + chip->decode_static_mw +
-                  chip->offset_static_mw + chip->register_static_mw + chip->scalar_static_mw +
-                  chip->vector_alu_static_mw + chip->vector_register_static_mw + chip->transfer_static_mw;
-    return chip->global.static_mw + loaded_cores * core;
+    ComponentTable table = chip_components(chip);
+    double shared = 0, core = 0;
+    for (const ChipComponent *component = table.at; component < table.at + COMPONENT_COUNT; component++)
+        *(component->in_core ? &core : &shared) += component->count * component->leakage.value;
+    return shared + loaded_cores * core;
 }

@@ -152,6 +152,23 @@ void network_expand(Arena *arena, Chip *chip, const char *source) {
     chip->mean_link = pairs > 0 ? (Cost){sum.ns / pairs, sum.pj / pairs} : chip->mean_global_link;
 }
 
+void network_scale(Arena *arena, Chip *chip, Cost factor) {
+    if (factor.ns == 1 && factor.pj == 1)
+        return;
+    EACH (row, chip->link_rows) {
+        row->to_global = (Cost){row->to_global.ns * factor.ns, row->to_global.pj * factor.pj};
+        for (int run = 0; run < row->runs.count; run++) {
+            row->ns.at[run] *= factor.ns;
+            row->pj.at[run] *= factor.pj;
+        }
+    }
+    network_expand(arena, chip, chip->name);
+    if (!chip->link_rows.count && chip->hop.ns < 0)
+        chip->hop.ns = DEFAULT_HOP.ns * factor.ns;
+    if (!chip->link_rows.count && chip->hop.pj < 0)
+        chip->hop.pj = DEFAULT_HOP.pj * factor.pj;
+}
+
 void network_print(const Chip *chip, int cores, FILE *file) {
     for (int table = 0; table < 2; table++) {
         fprintf(file, "%s\"%s\": {", table ? "},\n" : "{", table_keys[table]);

@@ -17,4 +17,5 @@ static inline Cost network_link(const Chip *chip, int from, int to) {
 
 void network_load(Arena *arena, Chip *chip, const char *path);     // fills link_rows
 void network_expand(Arena *arena, Chip *chip, const char *source); // checks link_rows, and fills the rest
+void network_scale(Arena *arena, Chip *chip, Cost factor);         // the table, or a hop that is not stated
 void network_print(const Chip *chip, int cores, FILE *file);

@@ -49,8 +49,7 @@ static void require_layout(const Chip *chip, const char *assignment) {
 }
 
 static void apply_assignments(Arena *arena, Chip *chip, const ChipOptions *options) {
-    EACH (assignment, options->assignments)
-        chip_set(arena, chip, *assignment);
+    chip_set_all(arena, chip, options->assignments);
     require_kept("core-count", options->cores, chip->cores == options->cores,
                  assignment_to(arena, options, "core_cnt"));
     require_kept("crossbar-count", options->crossbars, chip->crossbars == options->crossbars,
@@ -66,7 +65,7 @@ Chip *chip_from_options(Arena *arena, const ChipOptions *options, int bits) {
     apply_assignments(arena, chip, options);
     if (options->crossbar_size) {
         int cells = chip->crossbar_cells;
-        chip_fit_columns(chip, options->crossbar_size, bits);
+        chip_fit_columns(arena, chip, options->crossbar_size, bits);
         require_kept("crossbar-size", options->crossbar_size, chip->crossbar_cells == cells,
                      assignment_to(arena, options, "xbar_size.1"));
     }

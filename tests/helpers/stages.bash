@@ -59,14 +59,14 @@ holds() {
     awk "BEGIN { exit !($1) }"
 }
 
-# pim STAGE <RECORDS: a stream for two cores of the default chip, with one layer. The records may leave
+# pim STAGE <RECORDS: a stream for two cores of the fixed chip, with one layer. The records may leave
 # out "id" and a call's "layer". Globals 0 and 1 are an input and an output of 16 elements.
 pim() {
     local port='"size":16,"layout":{"offset":0,"sizes":[16],"strides":[1]}'
     printf 'input x [1]\noutput x\n' | model chip
     {
         echo "{\"is\":\"pimutils\",\"format\":1,\"stage\":\"$1\"}"
-        spatmerge --core-count 2 chip.spat | pimcat | jq -c 'select(.is | test("^(chip|target)"))'
+        spatmerge --chip "$FIXED_CHIP" --core-count 2 chip.spat | pimcat | jq -c 'select(.is | test("^(chip|target)"))'
         {
             echo '{"is":"layer","name":"only"}'
             echo "{\"is\":\"global\",\"kind\":\"input\",\"name\":\"x\",$port}"

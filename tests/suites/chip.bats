@@ -59,7 +59,7 @@ refuses_chip() {
     refuses_chip '[.]' 'must be a JSON object'
     : >empty.json
     refuses 'not valid JSON' pimsim --chip empty.json prog
-    refuses 'neither a file nor a built-in chip (default, isaac, puma)' pimsim --chip absent prog
+    refuses 'neither a file nor a built-in chip (0.1-default, ' pimsim --chip absent prog
 }
 
 @test "a byte-order mark, CRLF and 16.0 are read" {
@@ -95,13 +95,17 @@ refuses_chip() {
     refuses 'has no energy table' pimsim --chip hardware/chip.json prog
 }
 
-@test "the default chip's ADC follows its resolution, and every component costs energy" {
+@test "every component of the default chip costs energy" {
     program 'ld size=4; mvmul mbiw=8; vrelu len=3'
     reported '.components_pj | all(. > 0)' --chip default | grep true
+}
+
+@test "adc_step_energy and adc_cycles_per_bit set the ADC at any resolution" {
+    program 'ld size=4; mvmul mbiw=8; vrelu len=3'
+    pimconvert --chip 0.1-default -o copy prog
     for bits in 6 8; do
-        pimconvert --chip default -o copy prog
         pimsim --json --set adc_resolution=$bits --set shift_adder_dynamic_power=0 --set output_buffer_dynamic_power=0 copy
-    done | jq -se '.[1].components_pj.adc / .[0].components_pj.adc == 4 and .[1].latency_ns - .[0].latency_ns == 8 * 16 * 2'
+    done | jq -se '(.[1].components_pj.adc / .[0].components_pj.adc - 4 | fabs) < 1e-9 and .[1].latency_ns - .[0].latency_ns == 8 * 16 * 2'
     jq '.chip_config.core_config.matrix_config.adc_latency_cycle = 3' copy/chip.json >copy/edited.json
     refuses 'adc_latency_cycle is 3, but adc_cycles_per_bit makes it 8' pimsim --chip copy/edited.json prog
 }

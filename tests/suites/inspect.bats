@@ -8,7 +8,7 @@ records() { pimcat "$2" | jq -s "map(select(.is == \"$1\")) | length"; }
 
 # One core, with buffers of 8, 8 and 4 bytes of which the first is dead before the third is written.
 small_pim() {
-    pimcc --stop-after pim0 --core-count 1 "$MODEL" | pimcat | jq -c 'select(.is | test("^(pimutils|target|chip)"))'
+    pimcc --stop-after pim0 --set rob_size=1 --core-count 1 "$MODEL" | pimcat | jq -c 'select(.is | test("^(pimutils|target|chip)"))'
     cat <<'END'
 {"is":"layer","id":0,"name":"first"}
 {"is":"layer","id":1,"name":"second"}
@@ -79,7 +79,7 @@ END
 }
 
 @test "Pim IR has the tables of the program that it becomes, and nearly its time" {
-    compile_example --crossbar-size 32
+    compile_example --crossbar-size 32 --set rob_size=1
     diff <(stat crossbars model.pim2 | cut -f1,3- | sort) <(stat crossbars out | cut -f1,3- | sort)
     diff <(stat links model.pim2) <(stat links out)
     diff <(stat layers model.sched) <(stat layers model.pim0)

@@ -113,9 +113,9 @@ END
 
 @test "many cores beat one, and the search beats im2col" {
     small_cnn
-    many=$(spatmerge --core-count 16 cnn.spat | simulated latency_ns)
-    holds "$(spatmerge --core-count 1 cnn.spat | simulated latency_ns) > 4 * $many"
-    spatmerge --core-count 16 --im2col cnn.spat >im2col.sched
+    many=$(spatmerge --chip "$FIXED_CHIP" --core-count 16 cnn.spat | simulated latency_ns)
+    holds "$(spatmerge --chip "$FIXED_CHIP" --core-count 1 cnn.spat | simulated latency_ns) > 4 * $many"
+    spatmerge --chip "$FIXED_CHIP" --core-count 16 --im2col cnn.spat >im2col.sched
     [[ $(query 'map(select(.is == "block") | .rows, .columns) | unique' im2col.sched) == '[{"scatters":false,"step":1}]' ]]
     holds "$(simulated latency_ns <im2col.sched) > 1.2 * $many"
 }
@@ -124,7 +124,7 @@ END
     small_cnn
     declare -A latency interval energy
     for goal in latency throughput energy; do
-        spatmerge --chip puma --goal $goal cnn.spat >$goal.sched
+        spatmerge --chip 0.1-puma --goal $goal cnn.spat >$goal.sched
         latency[$goal]=$(simulated latency_ns <$goal.sched)
         energy[$goal]=$(simulated energy_pj <$goal.sched)
         interval[$goal]="($(simulated latency_ns --rounds 16 <$goal.sched) - $(simulated latency_ns --rounds 8 <$goal.sched))"

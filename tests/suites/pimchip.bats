@@ -1,0 +1,166 @@
+# The data sheet, the laws behind it, and the built-in chips.
+load ../helpers/common
+load ../helpers/programs
+
+# sheet JQ [ARGUMENT]...: prints part of the data sheet.
+sheet() { pimchip --json "${@:2}" | jq -c "$1"; }
+
+# close ACTUAL EXPECTED [SHARE]
+close() {
+    echo "is $1 close to $2?"
+    jq -en "(($1) / ($2) - 1 | fabs) <= ${3:-1e-9}" >/dev/null
+}
+
+# described [JQ]: writes chip.json, a chip described by components whose matrix_config JQ changes.
+described() {
+    jq -n '{technology: {node: 28, supply: 1, cell_type: "RRAM"}, chip_config: {core_cnt: 4, core_config: {
+        matrix_config: ({xbar_array_count: 8, xbar_size: [64, 128], xbar_latency: 20} | '"${1:-.}"')}}}' >chip.json
+}
+
+@test "the built-in chips are within 15% of their published peaks and areas" {
+    while read -r name tops tops_per_w mm2; do
+        close "$(sheet .peak_tops "$name")" "$tops" 0.15
+        close "$(sheet .peak_tops_per_w "$name")" "$tops_per_w" 0.15
+        [[ -z $mm2 ]] || close "$(sheet .area_mm2 "$name")" "$mm2" 0.15
+    done <<END
+isaac 41.3 0.63 86
+puma 52.3 0.837 90.6
+hermes 63.1 9.76
+neurram 0.744 15.95
+jia 188.8 1936
+END
+}
+
+@test "the totals are the sums of the components" {
+    for name in default isaac neurram; do
+        close "$(sheet '[.components[] | .count * .area_um2] | add / 1e6' $name)" "$(sheet .area_mm2 $name)"
+        close "$(sheet '[.components[].peak_power_mw] | add' $name)" "$(sheet '1000 * .peak_tops / .peak_tops_per_w' $name)"
+    done
+}
+
+@test "a few lines describe a chip, and the laws give the rest" {
+    described
+    equal "$(sheet '[.components.dac.count, .components.adc.count, .weights, .lossless_adc_bits]' chip.json)" '[2048,512,65536,8]'
+    close "$(sheet .components.adc.energy_pj chip.json)" '(800 + 65.536) / 1000'
+    close "$(sheet .components.adc.area_um2 chip.json)" 914
+    close "$(sheet .components.cell.energy_pj chip.json)" 0.016
+    equal "$(sheet '.components.cell.origins | [.energy_pj, .delay_ns]' chip.json)" '["estimated","stated"]'
+    pimchip chip.json | grep -E '^adc +512 .* ~914 .* ~0.8655 +~[0-9.]+  conversion$'
+    refuses "cell_type is 'flash', but must be rram, pcm or sram" pimchip --set cell_type=flash chip.json
+}
+
+@test "narrower widths raise the peak" {
+    close "$(sheet .peak_tops --weight-bits 4)" "2 * $(sheet .peak_tops)"
+    close "$(sheet .peak_tops --bits 8 isaac)" "4 * $(sheet .peak_tops isaac)"
+    close "$(sheet .peak_tops --bits 8 --activation-bits 16 isaac)" "2 * $(sheet .peak_tops isaac)"
+    run -2 pimchip --bits 33
+    refuses 'cannot hold one weight of 8 bits' pimchip --set xbar_size=64x2
+}
+
+@test "a weight takes whole cells, but in pimsim-nn's files" {
+    described '.cell_precision = 5'
+    equal "$(sheet '.weights / 32 / 64' chip.json)" 64
+    equal "$(sheet '.weights / 32 / 64' --set cell_precision=16 chip.json)" 128
+    equal "$(sheet '.weights / 32 / 64' --set by_components=false chip.json)" 80
+    equal "$(spatmerge --chip chip.json --crossbar-size 10 --print-chip | jq -c '.. | .xbar_size? // empty')" '[10,20]'
+}
+
+@test "a stated figure holds at its own design, and follows its law from there" {
+    described '.adc_energy = 2 | .adc_area = 500'
+    adc() { sheet ".components.adc | $1" "${@:2}" chip.json; }
+    close "$(adc .energy_pj)" 2
+    equal "$(adc .origins.energy_pj --set core_cnt=2)" '"stated"'
+    close "$(adc .energy_pj --set adc_resolution=4)" '2 * 400.256 / 865.536'
+    close "$(adc .area_um2 --set adc_resolution=9)" '500 * 1.14'
+    close "$(adc .energy_pj --set supply=0.5)" 0.5
+    equal "$(adc .origins.energy_pj --set adc_resolution=4)" '"scaled"'
+    described '.adc_energy = 2 | .adc_dynamic_power = 1'
+    refuses 'adc_dynamic_power is 1, but adc_energy makes it' pimchip chip.json
+}
+
+@test "a figure from --set holds whatever else changes, in any order" {
+    close "$(sheet .components.adc.energy_pj --set adc_energy=3 --set adc_resolution=4 isaac)" 3
+    chip '.chip_config.core_config.matrix_config.xbar_read_power = 2'
+    equal "$(sheet . --set xbar_latency=7 --set xbar_size=256 chip.json)" "$(sheet . --set xbar_size=256 --set xbar_latency=7 chip.json)"
+    close "$(sheet '.components.cell.energy_pj * 128 * 128' --set xbar_latency=7 chip.json)" 14
+}
+
+@test "streams and artifacts keep the calibration and the origins" {
+    chip '.chip_config.core_config.matrix_config.adc_dynamic_power = 2'
+    same='walk(if type == "number" then . * 1e4 | round else . end) | del(.chip)'
+    for name in chip.json isaac default; do
+        pimcc --chip $name --set adc_resolution=6 --set local_memory_config.memory_size=50000 -o out "$ROOT/pipelines/digits/model.onnx"
+        diff <(sheet "$same" --set adc_resolution=11 --set bus_width=64 out/chip.json) \
+            <(sheet "$same" --set adc_resolution=11 --set bus_width=64 --set local_memory_config.memory_size=50000 $name)
+    done
+}
+
+@test "an edit of an artifact's chip.json means what it means to pimsim-nn" {
+    program nop
+    pimconvert --chip default -o out prog
+    equal "$(sheet .components.adc.origins.energy_pj out/chip.json)" '"estimated"'
+    jq '.chip_config.core_config.matrix_config.adc_dynamic_power = 1' out/chip.json >out/edited.json
+    equal "$(sheet '.components.adc | [.energy_pj, .origins.energy_pj]' out/edited.json)" '[8,"stated"]'
+}
+
+@test "a printed chip is the same chip" {
+    for name in default isaac neurram 0.1-default; do
+        spatmerge --chip $name --print-chip >printed.json
+        equal "$(sheet 'del(.chip)' printed.json)" "$(sheet 'del(.chip)' $name)"
+    done
+}
+
+@test "more bits, cells, memory or units always take more area, and no operation gets cheaper" {
+    chip '.chip_config.core_config.matrix_config += {xbar_read_power: 22, adc_dynamic_power: 1, shift_adder_dynamic_power: 1}'
+    echo '{}' >bare.json
+    for name in $(spatmerge --chips | cut -d' ' -f1) chip.json bare.json; do
+        while read -r key values; do
+            for value in $values; do pimchip --json --bits 4 --set "$key=$value" "$name"; done |
+                jq -sc --arg place "$name $key" '{$place, sheets: .}'
+        done <<END
+adc_resolution 1 2 3 7 8 12
+dac_resolution 1 2 3 8
+xbar_size 32 64 100 128 129 512
+adc_count 1 3 4 100 128
+dac_count 1 48 64 128 200
+local_memory_config.memory_size 4096 65536 16777216
+global_memory_config.memory_size 4096 65536 16777216
+local_memory_config.data_width 8 64
+core_cnt 2 3 500
+xbar_array_count 1 2 200
+vector_width 1 16 17
+rob_size 1 2 64
+bus_width 1 32 33
+END
+    done >sweeps
+    run -0 jq -r '.place as $place | .sheets | range(1; length) as $i | [.[$i - 1, $i]] as [$less, $more] | select(
+        $more.area_mm2 <= $less.area_mm2 or
+        any($less.components | keys[]; $more.components[.].energy_pj < $less.components[.].energy_pj * (1 - 1e-9))) | $place' sweeps
+    equal "$output" ''
+    equal "$(wc -l <sweeps)" $((13 * ($(spatmerge --chips | wc -l) + 2)))
+}
+
+@test "the simulator charges for wider converters, larger crossbars and larger memories" {
+    program 'mvmul mbiw=8; vrelu len=64'
+    rises() { reported ".components_pj.$1" --chip isaac --set "$2=$3" && reported ".components_pj.$1" --chip isaac --set "$2=$4"; }
+    configure "{core_cnt, array_group_map}"
+    rm prog/chip.json
+    {
+        rises adc adc_resolution 2 8 | jq -s
+        rises dac dac_resolution 1 8 | jq -s
+        rises crossbar xbar_size 128 256 | jq -s
+        rises local_memory local_memory_config.memory_size 65536 16777216 | jq -s
+    } | jq -se 'length == 4 and all(.[1] > 3 * .[0])'
+}
+
+@test "a key that would have no effect is refused" {
+    chip
+    refuses 'bus_topology=ring would have no effect' pimchip --set bus_topology=ring
+    refuses 'no simulator charges for it' spatmerge --set controller_static_power=1 --print-chip
+    refuses 'crossbars leak only' pimchip --set adc_static_power=1 chip.json
+    refuses 'give the width with --bits' spatmerge --set weight_bits=4 --print-chip
+    refuses 'only if sim_mode is 0' pimchip --set sim_time=2
+    refuses 'no room for 64 cores' pimchip --set layout=2x2
+    refuses 'in other units' pimchip --set adc_energy=1 --set adc_dynamic_power=2
+    pimchip --set layout=2x2 --set core_cnt=4 --set sim_time=2 --set sim_mode=0 --set adc_static_power=1
+}
