@@ -23,6 +23,8 @@ static void require_consistent(const Simulation *run) {
         die_usage("--timing-only computes no values, so it cannot go with an option that needs them");
     if (!run->device && (run->trials || run->ranges || run->save_ranges))
         die_usage("--trials, --ranges and --save-ranges need --device, and not the ideal one");
+    if (run->calibration.count && (!run->device || run->ranges))
+        die_usage("--calibrate needs --device, and cannot go with --ranges");
     if (run->dumps.count && !run->output)
         die_usage("--dump needs -o");
     if (run->trace_instructions && !run->trace)

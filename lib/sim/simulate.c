@@ -84,10 +84,14 @@ static int compute_values(Arena *arena, Program *program, const Simulation *simu
             inputs.count);
     Dense labels =
         simulation->labels ? labels_read(arena, simulation->labels, program, inputs.count) : (Dense){0};
+    Samples calibration = simulation->calibration.count
+                              ? host_read_inputs(arena, program, simulation->calibration)
+                              : (Samples){0};
     bool traces = simulation->traced_cores.count;
     Experiment experiment = {
         .device = simulation->device,
         .labels = simulation->labels ? &labels : NULL,
+        .calibration = calibration.count ? &calibration : NULL,
         .seed = simulation->seed,
         .trials = MAX(simulation->trials, 1),
         .ranges = simulation->ranges,

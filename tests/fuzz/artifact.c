@@ -23,7 +23,7 @@ static void fuzz(Arena *arena, const uint8_t *bytes, size_t size) {
     }
     program_verify_structure(&program);
     program_verify_code(&program);
-    const char *const devices[] = {"{\"read_noise\": 0.1}", "{\"adc\": \"exact\"}"};
+    const char *const devices[] = {"{\"read_noise\": 0.1}", "{\"adc\": \"lumped\"}"};
     run_program(arena, &program,
                 size % 3 ? NULL : device_parse(arena, "device", devices[size / 3 % 2], (Strings){0}), size);
 }

@@ -15,5 +15,5 @@ static void fuzz(Arena *arena, const uint8_t *bytes, size_t size) {
         chip_set(arena, chip, text);
     chip_print(chip, stdout);
     run_program(arena, sample_program(arena, chip),
-                device_parse(arena, "device", size & 8 ? "{\"adc\": \"exact\"}" : "{}", (Strings){0}), size);
+                device_parse(arena, "device", size & 8 ? "{\"adc\": \"lumped\"}" : "{}", (Strings){0}), size);
 }

@@ -8,9 +8,15 @@ static void fuzz(Arena *arena, const uint8_t *bytes, size_t size) {
     Program *program =
         sample_program(arena, chip_parse(arena, "chip", "{\"chip_config\": {\"core_cnt\": 2}}"));
     if (strstr(text, "\"converters\"")) {
-        Ranges ranges = {0};
-        ranges_plan(arena, program, &ranges);
-        ranges_parse(&ranges, program, "ranges", text, size);
+        Evaluator *evaluator = sample_evaluator(arena, program, 1);
+        const Device *device =
+            device_parse(arena, "device", size % 2 ? "{}" : "{\"adc\": \"lumped\"}", (Strings){0});
+        WeightCoding coding = weight_coding(arena, program, device, (NumberWidths){8, 8, 8}, 1);
+        Dataflow dataflow = dataflow_trace(arena, evaluator, 8);
+        Ranges ranges = ranges_new(arena, &dataflow, &coding);
+        ranges_parse(arena, &ranges, "ranges", text, size);
+        evaluator_run(arena, evaluator, 1, analog_hooks(analog_manufacture(arena, &ranges, 0, 1)),
+                      (DumpRanges){0});
     } else {
         run_program(arena, program, device_parse(arena, "device", text, (Strings){0}), size);
     }

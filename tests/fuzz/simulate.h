@@ -38,6 +38,19 @@ static inline float *ramp(Arena *arena, int count) {
     return values;
 }
 
+// Fills in the weights that the program lacks, and gives every round the same inputs.
+static inline Evaluator *sample_evaluator(Arena *arena, Program *program, int rounds) {
+    program->chip->local_bytes = MIN(program->chip->local_bytes, MOST_ELEMENTS);
+    EACH (matrix, program->matrices)
+        matrix->values = matrix->values ? matrix->values : ramp(arena, matrix->rows * matrix->columns);
+    InputSpec *specs = NEW(arena, InputSpec, program->inputs.count);
+    Samples *samples = NEW(arena, Samples, 1);
+    *samples = (Samples){rounds, false, specs, .tensors = NEW(arena, Dense, program->inputs.count)};
+    for (int i = 0; i < program->inputs.count; i++)
+        samples->tensors[i].at = ramp(arena, VOLUME(program->inputs.at[i].view));
+    return evaluator_new(arena, program, samples, rounds, 1, false);
+}
+
 // `choices` picks the rounds and the options.
 static inline void run_program(Arena *arena, Program *program, const Device *device, size_t choices) {
     int rounds = choices & 1 ? 1 : 6;
@@ -48,14 +61,7 @@ static inline void run_program(Arena *arena, Program *program, const Device *dev
     report.timing =
         time_program(arena, program, (TimingOptions){.rounds = rounds, .as_pimsim_nn = choices & 2});
     if (program->has_data && is_small(program)) {
-        program->chip->local_bytes = MIN(program->chip->local_bytes, MOST_ELEMENTS);
-        EACH (matrix, program->matrices)
-            matrix->values = matrix->values ? matrix->values : ramp(arena, matrix->rows * matrix->columns);
-        InputSpec *specs = NEW(arena, InputSpec, program->inputs.count);
-        Samples samples = {rounds, true, specs, .tensors = NEW(arena, Dense, program->inputs.count)};
-        for (int i = 0; i < program->inputs.count; i++)
-            samples.tensors[i].at = ramp(arena, VOLUME(program->inputs.at[i].view));
-        report.findings = experiment_run(arena, evaluator_new(arena, program, &samples, rounds, 1, false),
+        report.findings = experiment_run(arena, sample_evaluator(arena, program, rounds),
                                          &(Experiment){.device = device, .trials = 1});
     }
     (choices & 4 ? report_print : report_print_json)(arena, &report, stdout);

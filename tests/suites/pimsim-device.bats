@@ -16,8 +16,23 @@ digits() {
     analog converges
 }
 
-@test "a quantised product equals whole-number arithmetic" {
-    analog integers
+# each_kernel_set COMMAND...: runs it with the widest vector instructions, and on x86 also with the narrower ones.
+each_kernel_set() {
+    "$@"
+    [[ $(uname -m) != x86_64 ]] || PIMSIM_KERNELS=baseline "$@"
+    ! grep -qw avx2 /proc/cpuinfo || PIMSIM_KERNELS=avx2 "$@"
+}
+
+@test "a product equals its conversions one by one, whether or not they are skipped" {
+    each_kernel_set analog conversions
+}
+
+@test "a lumped ADC has even steps up to its limit, a 1-bit ADC two codes, and 8-bit results 256" {
+    each_kernel_set analog rounding
+}
+
+@test "wire resistance agrees with a direct solution of the circuit" {
+    analog wires
 }
 
 @test "each bit of the ADC gains 6 dB" {
@@ -25,8 +40,7 @@ digits() {
 }
 
 @test "each error has the mean and variance of its formula, and each replica its own" {
-    analog errors
-    [[ $(uname -m) != x86_64 ]] || PIMSIM_KERNELS=baseline analog errors
+    each_kernel_set analog errors
 }
 
 @test "the digits keep their accuracy at 8 bits, and lose it as noise grows" {
@@ -34,7 +48,7 @@ digits() {
     for adc in lumped exact; do
         digits --json --device quantized --device-set adc=$adc | jq -e '.accuracy | .ideal_top1 == 0.9975 and .top1 > 0.9875'
     done
-    for noise in 0.1 0.3 1; do
+    for noise in 0.05 0.15 0.5; do
         digits --json --trials 3 --device-set programming_noise=$noise
     done | jq -se 'map(.accuracy.top1) | .[0] > .[1] + 0.05 and .[1] > .[2] + 0.05'
 }
@@ -96,7 +110,7 @@ digits() {
     echo '{"programing_noise": 0.1}' >bad.json
     refuses 'did you mean programming_noise?' pimsim --device bad.json
     refuses 'stuck_on is 2, but must be a number from 0 to 1' pimsim --device-set stuck_on=2
-    refuses 'must be lumped or exact' pimsim --device-set adc=flash
+    refuses 'must be exact or lumped' pimsim --device-set adc=flash
     refuses 'neither a file nor a built-in device (pcm, quantized, rram)' pimsim --device sram
 }
 
@@ -104,9 +118,10 @@ digits() {
     for key in age=1e6 drift_start=1 drift_compensation=true; do
         refuses "${key%=*} has no effect" digits --device rram --device-set $key
     done
-    for key in drift_exponent=0.05 drift_spread=0.01 on_off_ratio=10 'programming_noise_curve=[0,1,0,0,0]'; do
+    for key in drift_exponent=0.05 drift_spread=0.01 on_off_ratio=10 on_resistance=1e4 read_time=1e-6 'programming_noise_curve=[0,1,0,0,0]'; do
         refuses "${key%=*} has no effect" digits --device-set "$key"
     done
+    refuses 'adc_range has no effect' digits --device-set adc_limit=8 --device-set adc_range=0.5
     pimsim --device rram --print-device >printed.json
     refuses 'age has no effect' digits --device printed.json --device-set age=1e6
 }
@@ -125,4 +140,32 @@ digits() {
     echo '{"age": 1e6}' >aged.json
     pimsim --device aged.json --print-device 2>warnings | jq -e '.age == 1e6'
     grep 'aged.json: age has no effect' warnings
+}
+
+@test "the ADC is exact by default, so wide DACs cost accuracy" {
+    digits --device quantized | grep 'exact ADC of 8 bits'
+    for bits in 1 8; do
+        digits --json --device-set round_results=false --set adc_resolution=6 --set dac_resolution=$bits
+    done | jq -se '.[0].output_snr_db > .[1].output_snr_db + 3'
+}
+
+@test "tables are checked, print as they were read, and give way to a number" {
+    echo '{"programming_noise": [[0, 0.01], [1, 0.03]], "read_noise": 0.01}' >measured.json
+    equal "$(pimsim --device measured.json --print-device | jq -c '[.programming_noise, .read_noise]')" '[[[0,0.01],[1,0.03]],0.01]'
+    pimsim --device measured.json --device-set programming_noise=0.1 --print-device | jq -e '.programming_noise == 0.1'
+    refuses 'must be a fraction of the greatest' pimsim --device-set 'read_noise=[[0,0],[25,0.1]]'
+    refuses 'must ascend, but point 2 has 0.5 after 1' pimsim --device-set 'read_noise=[[1,0],[0.5,0.1]]'
+    refuses 'point 2 of read_noise has the value -1' pimsim --device-set 'read_noise=[[0,0],[1,-1]]'
+    refuses 'point 1 of read_noise must be [CONDUCTANCE, VALUE]' pimsim --device-set 'read_noise=[0,1]'
+    refuses 'must have from 2 to 64 points' pimsim --device-set 'read_noise=[]'
+}
+
+@test "blocks read more zeros than im2col, and lose accuracy only if cells at rest are noisy" {
+    pimcc --im2col -o plain "$DIGITS/model.onnx"
+    for noise in 0.02 '[[0,0],[0.01,0.02]]'; do
+        for program in "$BATS_FILE_TMPDIR/digits" plain; do
+            pimsim --json -i "$DIGITS/images.npy" --trials 8 --device-set adc=lumped --device-set "programming_noise=$noise" "$program"
+        done
+    done | jq -s 'map({zero_weights, snr: (.layers | INDEX(.name).conv2.own_snr_db)})' | tee /dev/stderr |
+        jq -e '.[0].zero_weights > .[1].zero_weights + 0.2 and .[0].snr < .[1].snr - 1 and .[2].snr > .[3].snr - 0.5'
 }

@@ -24,14 +24,23 @@ gives_stored_output() {
     done
 }
 
+# dense_snr FOLDER RANGES: the whole decibels that the stored program's dense layer reaches on the stored device.
+dense_snr() {
+    pimsim --json --device "$1/device.json" --ranges "$2" -i "$1/expected/input_0.npy" "$1/out" |
+        jq '.layers | INDEX(.name).dense.snr_db | floor'
+}
+
 @test "stored chip, plan, device and range files are read" {
     for stored in "$ROOT"/tests/stored/*; do
         pimcc --chip "$stored/chip.json" "$stored/model.spat" >program
         gives_stored_output "$stored" program
         pimcc --chip "$stored/chip.json" --plan "$stored/plan.json" "$stored/model.spat" >program
         gives_stored_output "$stored" program
-        pimsim --device "$stored/device.json" --ranges "$stored/ranges.json" -i "$stored/expected/input_0.npy" -o noisy "$stored/out"
-        pimsim --device rram -i "$stored/expected/input_0.npy" -o calibrated "$stored/out"
-        pimcmp noisy calibrated
+        [[ $(dense_snr "$stored" "$stored/ranges.json") -ge 15 ]]
+        # Each kind of range in the file is used.
+        for range in 'converters[].input' 'converters[].output' 'results[].values'; do
+            jq ".${range}[] /= 50" "$stored/ranges.json" >narrow.json
+            [[ $(dense_snr "$stored" narrow.json) -lt 5 ]]
+        done
     done
 }

@@ -134,7 +134,7 @@ END
 @test "with labels the arithmetic is the chip's, unless it is told to be ideal" {
     onnx2spat "$ROOT/pipelines/digits/model.onnx" | spatmerge | spat2pim | pimbuf | pimcoalesce | pimemit -o prog
     local digits=(-i "$ROOT/pipelines/digits/images.npy" --labels "$ROOT/pipelines/digits/labels.npy" --set adc_resolution=2)
-    equal "$(reported '[.arithmetic, .device, .accuracy.top1 < 0.9]' "${digits[@]}")" '["device","quantized",true]'
+    equal "$(reported '[.arithmetic, .device, .accuracy.top1 < 0.98]' "${digits[@]}")" '["device","quantized",true]'
     equal "$(reported '[.arithmetic, .device, .accuracy.top1]' "${digits[@]}" --device ideal)" '["ideal",null,0.9975]'
     equal "$(reported .arithmetic "${digits[@]:0:2}")" '"ideal"'
     pimsim "${digits[@]}" prog | grep 'arithmetic of device quantized'

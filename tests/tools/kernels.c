@@ -1,5 +1,5 @@
 // Checks each set of kernels that this processor has against plain loops, at awkward sizes.
-#include "sim/values/kernels.h"
+#include "sim/analog/kernels.h"
 
 #include "base/number.h"
 
@@ -67,9 +67,9 @@ static void check_vectors(Arena *arena, const Kernels *kernels, int length, int 
             REQUIRE(out[i] == expected[op], "%s: %s of %d", kernels->name, opcode_names[ops[op]], count);
         }
     }
-    kernels->quantize(out, a, count, (Grid){0.5F, -3, 4, 2});
+    kernels->analog->convert(out, a, count, (Quantizer){2, 0, -3, 4}, 2);
     for (int i = 0; i < count; i++)
-        REQUIRE(out[i] == 2 * fminf(fmaxf(rintf(a[i] / 2), -3), 4), "%s: quantize of %d", kernels->name,
+        REQUIRE(out[i] == 2 * fminf(fmaxf(rintf(a[i] / 2), -3), 4), "%s: convert of %d", kernels->name,
                 count);
     kernels->dot(sums, a, b, length, lanes);
     for (int i = 0; i < count; i++)

@@ -1,28 +1,22 @@
-// Arithmetic as the analog chip does it, as hooks for a machine: converters, cells, and rounded results.
+// Arithmetic as the analog chip does it, as hooks for a machine: products on imperfect cells, and rounded
+// results.
 #pragma once
 
-#include "sim/analog/crossbars.h"
+#include "sim/analog/product.h"
 #include "sim/analog/ranges.h"
-#include "sim/values/machine.h"
+
+// The quantizers that can clip.
+typedef enum { CLIP_DAC, CLIP_ADC, CLIP_RESULT, CLIP_KINDS } ClipKind;
 
 typedef struct {
-    const Device *device;
-    WeightCoding coding;
-    Ranges ranges;
-    RangeUse **uses;
-    Crossbars **crossbars; // of the chip under test
-    uint64_t read_key;
-    struct AnalogThread *threads;
-    int thread_count;
-} Analog;
+    ClipCount of[CLIP_KINDS];
+} ClipCounts;
 
-Analog *analog_new(Arena *arena, const Program *program, const Device *device, int threads);
+typedef struct AnalogChip AnalogChip;
 
-// Programs a new chip into `arena`, and returns the hooks that compute on it.
-Hooks analog_manufacture(Arena *arena, Analog *analog, uint64_t seed);
+// The ranges must be complete, and outlive the chip.
+AnalogChip *analog_manufacture(Arena *arena, const Ranges *ranges, uint64_t seed, int threads);
+Hooks analog_hooks(AnalogChip *chip);
 
-// Hooks for an ideal run, which widen the ranges to hold what the calibration samples give. An exact ADC
-// needs a second such run, since its partial sums depend on the input ranges. Call analog_gather after each.
-Hooks analog_observe(Analog *analog);
-Hooks analog_observe_partials(Arena *arena, Analog *analog);
-void analog_gather(Analog *analog);
+// Adds what the chip has clipped so far, in one layer or in NO_LAYER.
+void analog_add_clips(const AnalogChip *chip, int layer, ClipCounts *counts);

@@ -1,7 +1,8 @@
 // The ideal run covers only as many samples as something needs from it.
 #include "sim/analog/experiment.h"
 
-#include "sim/analog/analog.h"
+#include "sim/analog/calibrate.h"
+#include "sim/analog/calibration_set.h"
 
 #include <math.h>
 
@@ -9,19 +10,19 @@ enum { MAX_RANGES_BYTES = 256 << 20 };
 
 typedef struct {
     Hooks first, second;
-} Chain;
+} HookChain;
 
-static void chained_multiply(void *context, const Execution *site, float *out, const float *in) {
-    const Chain *chain = context;
-    chain->first.multiply(chain->first.context, site, out, in);
+static void chained_multiply(void *context, const Execution *execution, float *out, const float *in) {
+    const HookChain *chain = context;
+    chain->first.multiply(chain->first.context, execution, out, in);
     if (chain->second.multiply)
-        chain->second.multiply(chain->second.context, site, out, in);
+        chain->second.multiply(chain->second.context, execution, out, in);
 }
 
-static void chained_finish(void *context, const Execution *site, float *result, size_t elements) {
-    const Chain *chain = context;
-    chain->first.finish(chain->first.context, site, result, elements);
-    chain->second.finish(chain->second.context, site, result, elements);
+static void chained_finish(void *context, const Execution *execution, float *result, size_t elements) {
+    const HookChain *chain = context;
+    chain->first.finish(chain->first.context, execution, result, elements);
+    chain->second.finish(chain->second.context, execution, result, elements);
 }
 
 // `first` has both hooks or none. Then `second` looks at each result.
@@ -29,35 +30,92 @@ static Hooks chained(Arena *arena, Hooks first, Hooks second) {
     if (!first.finish || !second.finish)
         return first.finish ? first : second;
     return (Hooks){chained_multiply, chained_finish,
-                   arena_copy(arena, &(Chain){first, second}, sizeof(Chain))};
+                   arena_copy(arena, &(HookChain){first, second}, sizeof(HookChain))};
 }
 
-// Returns the ideal outputs of at least the probed samples.
-static Dense *calibrate(Arena *arena, Evaluator *evaluator, const Experiment *experiment, Analog *analog,
-                        Probe *probe) {
-    if (experiment->ranges) {
-        Bytes bytes = bytes_load(arena, experiment->ranges, MAX_RANGES_BYTES);
-        ranges_parse(&analog->ranges, evaluator->program, bytes.name, (const char *)bytes.at, bytes.size);
-        bytes_release(&bytes);
+static void load_ranges(Arena *arena, Ranges *ranges, const char *path) {
+    Bytes bytes = bytes_load(arena, path, MAX_RANGES_BYTES);
+    ranges_parse(arena, ranges, bytes.name, (const char *)bytes.at, bytes.size);
+    if (!ranges->has_adc_limits && !ranges->coding->device->adc_limit)
+        notice("%s has no limits for this kind of ADC and cell, so they are calibrated anew", bytes.name);
+    bytes_release(&bytes);
+}
+
+// Completes the ranges, and returns the ideal outputs of at least the probed samples. One run does both if
+// calibration takes all the inputs.
+static const Dense *run_ideally(Evaluator *evaluator, const Experiment *experiment, Ranges *ranges,
+                                Probe *probe) {
+    const Device *device = experiment->device;
+    const Samples *inputs = evaluator->inputs;
+    Arena *scratch = arena_new(evaluator->arena);
+    int rounds = experiment->labels ? evaluator->rounds : MIN(evaluator->rounds, PROBED_SAMPLES);
+    const Dense *ideal = NULL;
+    if (!ranges->has_ranges || !(ranges->has_adc_limits || device->adc_limit)) {
+        int wanted = (int)MIN(round_up(device->calibration_samples, LANES), INT_MAX);
+        const Samples *set = experiment->calibration ? experiment->calibration : inputs;
+        if (set->stacked)
+            set = calibration_set(scratch, set, evaluator->program->inputs.count, wanted);
+        int calibrated = set->stacked ? set->count : MIN(evaluator->rounds, wanted);
+        bool is_shared = set == inputs && calibrated >= rounds;
+        RangeFinder *finder = range_finder_new(scratch, ranges, calibrated, evaluator->threads);
+        Hooks hooks =
+            chained(scratch, range_finder_hooks(finder), is_shared ? probe_record(probe) : (Hooks){0});
+        evaluator->inputs = set;
+        RunOutputs run = evaluator_run(is_shared ? evaluator->arena : scratch, evaluator, calibrated, hooks,
+                                       (DumpRanges){0});
+        evaluator->inputs = inputs;
+        range_finder_finish(finder);
+        ideal = is_shared ? run.outputs : NULL;
     }
-    int samples = (int)MIN(round_up(experiment->device->calibration_samples, LANES), evaluator->rounds);
-    int needed = experiment->labels   ? evaluator->rounds
-                 : experiment->ranges ? MIN(PROBED_SAMPLES, samples)
-                                      : samples;
-    Hooks observer = experiment->ranges ? (Hooks){0} : analog_observe(analog);
-    Dense *ideal = evaluator_run(arena, evaluator, needed, chained(arena, observer, probe_record(probe)),
-                                 (DumpRanges){0})
+    arena_free(scratch);
+    return ideal ? ideal
+                 : evaluator_run(evaluator->arena, evaluator, rounds, probe_record(probe), (DumpRanges){0})
                        .outputs;
-    analog_gather(analog);
-    if (experiment->device->exact_adc && !analog->ranges.has_partials) {
+}
+
+static double zero_share(const Dataflow *dataflow, const WeightCoding *coding) {
+    double zeros = 0, weights = 0;
+    EACH (use, dataflow->uses) {
+        const WholeMatrix *matrix = &coding->matrices[use->matrix];
+        zeros += (double)use->products * (double)matrix->zeros;
+        weights += (double)use->products * matrix->rows * matrix->columns;
+    }
+    return weights ? zeros / weights : 0;
+}
+
+// Runs all the inputs on one chip after another.
+static void run_trials(Arena *arena, Evaluator *evaluator, const Experiment *experiment, const Ranges *ranges,
+                       Probe *probe, const Dense *ideal, Findings *findings) {
+    const Program *program = evaluator->program;
+    double signal = 0, noise = 0;
+    for (int trial = 0; trial < experiment->trials; trial++) {
         Arena *scratch = arena_new(arena);
-        evaluator_run(scratch, evaluator, samples, analog_observe_partials(scratch, analog), (DumpRanges){0});
-        analog_gather(analog);
+        AnalogChip *chip =
+            analog_manufacture(scratch, ranges, subkey(experiment->seed, trial), evaluator->threads);
+        Hooks hooks = chained(scratch, analog_hooks(chip), probe_compare(probe));
+        RunOutputs run = trial
+                             ? evaluator_run(scratch, evaluator, evaluator->rounds, hooks, (DumpRanges){0})
+                             : evaluator_run(arena, evaluator, evaluator->rounds,
+                                             chained(scratch, hooks, experiment->watcher), experiment->dumps);
+        findings->values = trial ? findings->values : run;
+        if (experiment->labels)
+            PUSH(arena, findings->trials, accuracy_of(run.outputs, experiment->labels));
+        for (int output = 0; output < program->outputs.count; output++) {
+            for (int i = 0, count = VOLUME(ideal[output]); i < count; i++) {
+                if (!isfinite(ideal[output].at[i]))
+                    continue;
+                signal += pow(ideal[output].at[i], 2);
+                noise += pow((double)run.outputs[output].at[i] - ideal[output].at[i], 2);
+            }
+        }
+        for (int layer = NO_LAYER; layer < program->layers.count; layer++) {
+            analog_add_clips(chip, layer, &findings->clips);
+            if (layer != NO_LAYER)
+                analog_add_clips(chip, layer, &findings->layer_clips[layer]);
+        }
         arena_free(scratch);
     }
-    if (experiment->save_ranges)
-        ranges_save(arena, &analog->ranges, evaluator->program, experiment->save_ranges);
-    return ideal;
+    findings->output_snr = snr_of(signal, noise);
 }
 
 Findings experiment_run(Arena *arena, Evaluator *evaluator, const Experiment *experiment) {
@@ -72,34 +130,25 @@ Findings experiment_run(Arena *arena, Evaluator *evaluator, const Experiment *ex
         return findings;
     }
 
-    Analog *analog = analog_new(evaluator->arena, program, experiment->device, evaluator->threads);
-    Probe *probe = probe_new(evaluator->arena, program, evaluator->threads);
-    const Dense *ideal = calibrate(evaluator->arena, evaluator, experiment, analog, probe);
-    double signal = 0, noise = 0;
-    for (int trial = 0; trial < experiment->trials; trial++) {
-        Arena *chip = arena_new(arena);
-        Hooks hooks = chained(chip, analog_manufacture(chip, analog, subkey(experiment->seed, trial)),
-                              probe_compare(probe));
-        RunOutputs values = trial
-                                ? evaluator_run(chip, evaluator, evaluator->rounds, hooks, (DumpRanges){0})
-                                : evaluator_run(arena, evaluator, evaluator->rounds,
-                                                chained(chip, hooks, experiment->watcher), experiment->dumps);
-        findings.values = trial ? findings.values : values;
-        if (labels)
-            PUSH(arena, findings.trials, accuracy_of(values.outputs, labels));
-        for (int output = 0; output < program->outputs.count; output++) {
-            for (int i = 0, count = VOLUME(ideal[output]); i < count; i++) {
-                signal += pow(ideal[output].at[i], 2);
-                noise += pow((double)values.outputs[output].at[i] - ideal[output].at[i], 2);
-            }
-        }
-        arena_free(chip);
-    }
+    Arena *scratch = evaluator->arena;
+    NumberWidths widths = {.weight = program->bits, .input = program->bits, .sum = program->bits};
+    WeightCoding coding = weight_coding(scratch, program, experiment->device, widths, evaluator->threads);
+    Dataflow dataflow = dataflow_trace(scratch, evaluator, coding.widths.sum);
+    Ranges ranges = ranges_new(scratch, &dataflow, &coding);
+    if (experiment->ranges)
+        load_ranges(scratch, &ranges, experiment->ranges);
+    Probe *probe = probe_new(scratch, program, evaluator->threads);
+    const Dense *ideal = run_ideally(evaluator, experiment, &ranges, probe);
+    if (experiment->save_ranges)
+        ranges_save(scratch, &ranges, experiment->save_ranges);
+
+    findings.zero_share = zero_share(&dataflow, &coding);
+    findings.layer_clips = NEW(arena, ClipCounts, program->layers.count);
+    run_trials(arena, evaluator, experiment, &ranges, probe, ideal, &findings);
     if (labels) {
         findings.ideal = accuracy_of(ideal, labels);
         accuracy_spread(findings.trials.at, findings.trials.count, &findings.mean, &findings.deviation);
     }
-    findings.output_snr = snr_of(signal, noise);
     findings.layer_snr = NEW(arena, LayerSnr, program->layers.count);
     for (int layer = 0; layer < program->layers.count; layer++)
         findings.layer_snr[layer] = probe_snr(probe, layer);

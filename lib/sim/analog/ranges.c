@@ -1,72 +1,42 @@
-// Ranges are numbered in the order of their first use, so a saved file fits the program that made it.
+// Entries are in the order of the dataflow's uses and values, and a hash ties the file to the weights.
 #include "sim/analog/ranges.h"
 
 #include "base/files.h"
-#include "base/intern.h"
 #include "base/json.h"
-#include "base/number.h"
+#include "sim/analog/converters.h"
 
 #include <float.h>
+#include <math.h>
+#include <xxhash.h>
 
-// NULL for instructions that only select among values which are already rounded. Products share the
-// range of the sums that they feed, as fixed-point numbers must.
-static const char *rounded_operation(const Instruction *instruction) {
-    int op = instruction->op;
-    Variant variant = instruction_variant(instruction);
-    if (op == OP_VVMAX || op == OP_VRELU || op == OP_VMV || opcode_traits[op] & BOUNDED ||
-        variant == VARIANT_SELECT)
-        return NULL;
-    return variant != VARIANT_NONE ? variant_names[variant] : opcode_names[op == OP_MVMUL ? OP_VVADD : op];
+enum { RANGES_FORMAT = 2 };
+
+Ranges ranges_new(Arena *arena, const Dataflow *dataflow, const WeightCoding *coding) {
+    return (Ranges){.dataflow = dataflow,
+                    .coding = coding,
+                    .converters = NEW(arena, ConverterRanges, dataflow->uses.count),
+                    .results = NEW(arena, ResultRange, dataflow->values.count)};
 }
 
-RangeUse **ranges_plan(Arena *arena, const Program *program, Ranges *ranges) {
-    RangeUse **uses = NEW(arena, RangeUse *, program->cores.count);
-    Interner converters = {.arena = arena}, results = {.arena = arena};
-    for (int id = 0; id < program->cores.count; id++) {
-        const CoreProgram *core = &program->cores.at[id];
-        uses[id] = NEW(arena, RangeUse, core->length);
-        for (int i = 0; i < core->length; i++) {
-            const Instruction *instruction = &core->code[i];
-            if (instruction->op < OP_MVMUL || instruction->op >= OP_LD)
-                continue;
-            int layer = program_layer_at(core, i);
-            RangeUse use = {NO_RANGE, NO_RANGE};
-            if (instruction->op == OP_MVMUL) {
-                int key[] = {layer, core->groups.at[instruction->c].matrix};
-                if ((use.converter = intern(&converters, key, sizeof key)) == ranges->converters.count)
-                    PUSH(arena, ranges->converters, (ConverterRange){.layer = layer, .matrix = key[1]});
-            }
-            const char *operation = rounded_operation(instruction);
-            intptr_t key[] = {layer, (intptr_t)operation};
-            if (operation && (use.result = intern(&results, key, sizeof key)) == ranges->results.count)
-                PUSH(arena, ranges->results, (ResultRange){.layer = layer, .operation = operation});
-            uses[id][i] = use;
-        }
-    }
-    return uses;
+// Of the matrices and of the other constants, such as biases.
+static const char *weights_hash(Arena *arena, const Program *program) {
+    uint64_t hash = XXH3_64bits(program->image, program->image_elements * sizeof(float));
+    EACH (matrix, program->matrices)
+        hash = XXH3_64bits_withSeed(matrix->values, matrix_bytes(matrix), hash);
+    return arena_printf(arena, "%016llx", (unsigned long long)hash);
 }
 
-Ranges ranges_copy(Arena *arena, const Ranges *ranges) {
-    Ranges copy = {.has_partials = ranges->has_partials};
-    EACH (converter, ranges->converters)
-        PUSH(arena, copy.converters, *converter);
-    EACH (result, ranges->results)
-        PUSH(arena, copy.results, *result);
-    return copy;
-}
-
-static void join(Interval *interval, Interval other) {
-    *interval = (Interval){MIN(interval->low, other.low), MAX(interval->high, other.high)};
-}
-
-void ranges_merge(Ranges *ranges, const Ranges *others) {
-    for (int i = 0; i < ranges->converters.count; i++) {
-        join(&ranges->converters.at[i].input, others->converters.at[i].input);
-        join(&ranges->converters.at[i].output, others->converters.at[i].output);
-        join(&ranges->converters.at[i].partial, others->converters.at[i].partial);
-    }
-    for (int i = 0; i < ranges->results.count; i++)
-        join(&ranges->results.at[i].values, others->results.at[i].values);
+// All that decides the sums which reach the ADCs.
+static const char *adc_setting(Arena *arena, const WeightCoding *coding) {
+    const Device *device = coding->device;
+    const Chip *chip = coding->program->chip;
+    const char *cells = arena_printf(arena, "%s, %s cells", device->adc, device->cells);
+    if (base_level(coding, 0))
+        cells = arena_printf(arena, "%s of on/off ratio %g", cells, device->on_off_ratio);
+    return device->lumped_adc
+               ? cells
+               : arena_printf(arena, "%s, %d slices of %d bits, %d DACs of %d bits", cells, coding->slices,
+                              coding->cell_bits, chip->dac_count, chip->dac_bits);
 }
 
 static json_t *pack_interval(Interval interval) {
@@ -78,73 +48,179 @@ static json_t *pack_name(const Program *program, int layer) {
     return json_string(layer == NO_LAYER ? "" : program->layers.at[layer].name);
 }
 
-void ranges_save(Arena *arena, const Ranges *ranges, const Program *program, const char *path) {
+static json_t *pack_converters(const Ranges *ranges, int index) {
+    const MatrixUse *use = &ranges->dataflow->uses.at[index];
+    json_t *limits = ranges->has_adc_limits ? json_array() : NULL;
+    for (int i = 0; limits && i < converted_slices(ranges->coding); i++)
+        json_array_append_new(limits, json_real(ranges->converters[index].adc_limits[i]));
+    return json_pack("{s:i, s:o*, s:i, s:o, s:o*}", "layer", use->layer, "name",
+                     pack_name(ranges->coding->program, use->layer), "matrix", use->matrix, "input",
+                     pack_interval(ranges->converters[index].input), "adc_limits", limits);
+}
+
+static json_t *pack_result(const Ranges *ranges, int index) {
+    const RoundedValue *value = &ranges->dataflow->values.at[index];
+    return json_pack("{s:i, s:o*, s:s, s:o, s:f}", "layer", value->layer, "name",
+                     pack_name(ranges->coding->program, value->layer), "operation", value->operation,
+                     "values", pack_interval(ranges->results[index].values), "masks_below",
+                     ranges->results[index].masks_below);
+}
+
+void ranges_save(Arena *arena, const Ranges *ranges, const char *path) {
     OutputFile output = output_open(arena, path);
     json_t *converters = json_array(), *results = json_array();
-    EACH (converter, ranges->converters)
-        json_array_append_new(converters,
-                              json_pack("{s:i, s:o*, s:i, s:o, s:o, s:o*}", "layer", converter->layer, "name",
-                                        pack_name(program, converter->layer), "matrix", converter->matrix,
-                                        "input", pack_interval(converter->input), "output",
-                                        pack_interval(converter->output), "partial",
-                                        ranges->has_partials ? pack_interval(converter->partial) : NULL));
-    EACH (result, ranges->results)
-        json_array_append_new(results, json_pack("{s:i, s:o*, s:s, s:o}", "layer", result->layer, "name",
-                                                 pack_name(program, result->layer), "operation",
-                                                 result->operation, "values", pack_interval(result->values)));
-    json_t *file = json_pack("{s:o, s:o}", "converters", converters, "results", results);
+    for (int i = 0; i < ranges->dataflow->uses.count; i++)
+        json_array_append_new(converters, pack_converters(ranges, i));
+    for (int i = 0; i < ranges->dataflow->values.count; i++)
+        json_array_append_new(results, pack_result(ranges, i));
+    json_t *file = json_pack("{s:i, s:s, s:s*, s:o, s:o}", "format", RANGES_FORMAT, "weights",
+                             weights_hash(arena, ranges->coding->program), "adc",
+                             ranges->has_adc_limits ? adc_setting(arena, ranges->coding) : NULL, "converters",
+                             converters, "results", results);
     json_dumpf(file, output.file, JSON_INDENT(1) | JSON_REAL_PRECISION(FLT_DECIMAL_DIG));
     json_decref(file);
     fputc('\n', output.file);
     output_commit(&output);
 }
 
+typedef struct {
+    Ranges *ranges;
+    const char *source;
+    json_t *converters, *results;
+} RangesReader;
+
 // Unknown keys are refused.
-static void unpack(const char *source, const json_t *value, const char *format, ...) {
+static void unpack(const RangesReader *reader, const json_t *value, const char *format, ...) {
     json_error_t error;
     va_list arguments;
     va_start(arguments, format);
     int failed = json_vunpack_ex((json_t *)value, &error, JSON_STRICT, format, arguments);
     va_end(arguments);
-    REQUIRE(!failed, "%s is not a file of ranges: %s", source, error.text);
+    REQUIRE(!failed, "%s is not a file of ranges: %s", reader->source, error.text);
 }
 
-static Interval unpack_interval(const char *source, const json_t *pair) {
+// Nine digits of the greatest float are a little more than it.
+static float as_float(double number) {
+    return (float)MAX(MIN(number, FLT_MAX), -FLT_MAX);
+}
+
+static Interval unpack_interval(const RangesReader *reader, const json_t *pair) {
     double low, high;
-    unpack(source, pair, "[F, F]", &low, &high);
-    REQUIRE(low <= 0 && low >= -FLT_MAX && high >= 0 && high <= FLT_MAX,
-            "%s: [%g, %g] must be [LOW, HIGH], with 0 between them", source, low, high);
-    return (Interval){(float)low, (float)high};
+    unpack(reader, pair, "[F, F]", &low, &high);
+    REQUIRE(low <= 0 && high >= 0, "%s: [%g, %g] must be [LOW, HIGH], with 0 between them", reader->source,
+            low, high);
+    return (Interval){as_float(low), as_float(high)};
 }
 
-void ranges_parse(Ranges *ranges, const Program *program, const char *source, const char *text, size_t size) {
-    json_t *converters, *results;
-    unpack(source, json_parse(source, text, size), "{s:o, s:o}", "converters", &converters, "results",
-           &results);
-    bool fits = json_is_array(converters) && (int)json_array_size(converters) == ranges->converters.count &&
-                (int)json_array_size(results) == ranges->results.count;
-    ranges->has_partials = true;
-    double layer, matrix;
+static void require_fit(const RangesReader *reader, bool fits) {
+    REQUIRE(fits, "%s does not hold the ranges of %s; make them again with --save-ranges", reader->source,
+            reader->ranges->coding->program->source);
+}
+
+static void unpack_limits(const RangesReader *reader, const json_t *list, float *limits) {
+    int count = converted_slices(reader->ranges->coding);
+    REQUIRE((int)json_array_size(list) == count, "%s: each adc_limits must list %d numbers", reader->source,
+            count);
+    for (int i = 0; i < count; i++) {
+        double limit;
+        unpack(reader, json_array_get(list, i), "F", &limit);
+        REQUIRE(limit >= 0, "%s: an ADC limit is %g, but must not be negative", reader->source, limit);
+        limits[i] = as_float(limit);
+    }
+}
+
+static void unpack_format_2(const RangesReader *reader) {
+    Ranges *ranges = reader->ranges;
+    const Dataflow *dataflow = ranges->dataflow;
+    double layer, matrix, masks_below;
     const char *name, *operation;
-    for (int i = 0; fits && i < ranges->converters.count; i++) {
-        ConverterRange *converter = &ranges->converters.at[i];
-        json_t *input, *output, *partial = NULL;
-        unpack(source, json_array_get(converters, i), "{s:F, s?s, s:F, s:o, s:o, s?o}", "layer", &layer,
-               "name", &name, "matrix", &matrix, "input", &input, "output", &output, "partial", &partial);
-        fits = layer == converter->layer && matrix == converter->matrix;
-        converter->input = unpack_interval(source, input);
-        converter->output = unpack_interval(source, output);
-        converter->partial = partial ? unpack_interval(source, partial) : (Interval){0};
-        ranges->has_partials &= partial != NULL;
+    for (int i = 0; i < dataflow->uses.count; i++) {
+        json_t *input, *limits = NULL;
+        unpack(reader, json_array_get(reader->converters, i), "{s:F, s?s, s:F, s:o, s?o}", "layer", &layer,
+               "name", &name, "matrix", &matrix, "input", &input, "adc_limits", &limits);
+        require_fit(reader, layer == dataflow->uses.at[i].layer && matrix == dataflow->uses.at[i].matrix);
+        ranges->converters[i].input = unpack_interval(reader, input);
+        if (ranges->has_adc_limits)
+            unpack_limits(reader, limits, ranges->converters[i].adc_limits);
     }
-    for (int i = 0; fits && i < ranges->results.count; i++) {
-        ResultRange *result = &ranges->results.at[i];
+    require_fit(reader, (int)json_array_size(reader->results) == dataflow->values.count);
+    for (int i = 0; i < dataflow->values.count; i++) {
         json_t *values;
-        unpack(source, json_array_get(results, i), "{s:F, s?s, s:s, s:o}", "layer", &layer, "name", &name,
-               "operation", &operation, "values", &values);
-        fits = layer == result->layer && !strcmp(operation, result->operation);
-        result->values = unpack_interval(source, values);
+        unpack(reader, json_array_get(reader->results, i), "{s:F, s?s, s:s, s:o, s:F}", "layer", &layer,
+               "name", &name, "operation", &operation, "values", &values, "masks_below", &masks_below);
+        require_fit(reader, layer == dataflow->values.at[i].layer &&
+                                !strcmp(operation, dataflow->values.at[i].operation));
+        ranges->results[i] = (ResultRange){unpack_interval(reader, values), as_float(masks_below)};
     }
-    REQUIRE(fits, "%s does not hold the ranges of %s; make them again with --save-ranges", source,
-            program->source);
+}
+
+static double magnitude_of(Interval interval) {
+    return MAX(-interval.low, interval.high);
+}
+
+// Format 1 has no hash. Its "output" is the range of a whole product, with the greatest weight counted as 1.
+// Its "partial", if any, is that of one conversion, with the highest level that the slice uses counted as 1.
+static void unpack_format_1_converters(const RangesReader *reader, int index) {
+    Ranges *ranges = reader->ranges;
+    const WeightCoding *coding = ranges->coding;
+    const MatrixUse *use = &ranges->dataflow->uses.at[index];
+    ConverterRanges *range = &ranges->converters[index];
+    double layer, matrix;
+    const char *name;
+    json_t *input, *output, *partial = NULL;
+    unpack(reader, json_array_get(reader->converters, index), "{s:F, s?s, s:F, s:o, s:o, s?o}", "layer",
+           &layer, "name", &name, "matrix", &matrix, "input", &input, "output", &output, "partial", &partial);
+    require_fit(reader, layer == use->layer && matrix == use->matrix);
+    range->input = unpack_interval(reader, input);
+    ranges->has_adc_limits &= !coding->device->offset_cells && (coding->device->lumped_adc || partial);
+    Converters converters = converters_for_input(coding, range->input);
+    for (int i = 0; ranges->has_adc_limits && i < converted_slices(coding); i++) {
+        double sum =
+            coding->device->lumped_adc
+                ? magnitude_of(unpack_interval(reader, output)) * top_level(coding, ALL_SLICES) *
+                      coding->device->headroom / converters.dac.step
+                : magnitude_of(unpack_interval(reader, partial)) *
+                      most_code(MIN(coding->cell_bits, coding->stored_bits - i * coding->cell_bits), false);
+        range->adc_limits[i] = as_float(sum / adc_unit(coding, &converters));
+    }
+}
+
+// It has one range for each layer and operation, and products have that of vvadd.
+static void unpack_format_1(const RangesReader *reader) {
+    const Dataflow *dataflow = reader->ranges->dataflow;
+    for (int i = 0; i < dataflow->uses.count; i++)
+        unpack_format_1_converters(reader, i);
+    for (int i = 0; i < dataflow->values.count; i++) {
+        const RoundedValue *value = &dataflow->values.at[i];
+        const char *wanted = strcmp(value->operation, "mvmul") ? value->operation : "vvadd", *name,
+                   *operation = "";
+        double layer = NAN;
+        json_t *values = NULL;
+        for (size_t entry = 0; layer != value->layer || strcmp(operation, wanted) != 0; entry++) {
+            require_fit(reader, entry < json_array_size(reader->results));
+            unpack(reader, json_array_get(reader->results, entry), "{s:F, s?s, s:s, s:o}", "layer", &layer,
+                   "name", &name, "operation", &operation, "values", &values);
+        }
+        reader->ranges->results[i] = (ResultRange){unpack_interval(reader, values), -FLT_MAX};
+    }
+}
+
+void ranges_parse(Arena *arena, Ranges *ranges, const char *source, const char *text, size_t size) {
+    const Program *program = ranges->coding->program;
+    RangesReader reader = {.ranges = ranges, .source = source};
+    const json_t *file = json_parse(source, text, size), *stated = json_object_get(file, "format");
+    double format = stated ? json_number_value(stated) : 1;
+    REQUIRE(!stated || format == RANGES_FORMAT,
+            "%s has ranges of format %g, but this version reads format %d", source, format, RANGES_FORMAT);
+    const char *weights = "", *adc = "";
+    unpack(&reader, file, "{s?F, s?s, s?s, s:o, s:o}", "format", &format, "weights", &weights, "adc", &adc,
+           "converters", &reader.converters, "results", &reader.results);
+    REQUIRE(!stated || !strcmp(weights, weights_hash(arena, program)),
+            "%s holds the ranges of other weights, or of another mapping, than %s; make them again with "
+            "--save-ranges",
+            source, program->source);
+    require_fit(&reader, (int)json_array_size(reader.converters) == ranges->dataflow->uses.count);
+    ranges->has_ranges = true;
+    ranges->has_adc_limits = !stated || !strcmp(adc, adc_setting(arena, ranges->coding));
+    (stated ? unpack_format_2 : unpack_format_1)(&reader);
 }

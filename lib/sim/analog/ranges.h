@@ -1,41 +1,32 @@
-// The ranges that fix each quantiser's step, and which instruction uses which.
+// The ranges that fix the step of each quantizer, and the file that keeps them. See pimdevice(5).
 #pragma once
 
-#include "isa/program.h"
-#include "sim/values/kernels.h"
+#include "sim/analog/coding.h"
+#include "sim/analog/dataflow.h"
 
-enum { NO_RANGE = -1 };
-
-// The DACs and ADCs of all replicas of one matrix in one layer.
 typedef struct {
-    int layer, matrix;
     Interval input;
-    Interval output;  // of a whole product, with each column's greatest weight counted as 1
-    Interval partial; // of one DAC pass through one slice, with the slice's top level counted as 1
-} ConverterRange;
+    float adc_limits[MAX_CODE_BITS]; // by converted slice, in the unit of the device's adc_limit
+} ConverterRanges;
 
-// The results of one operation in one layer.
 typedef struct {
-    int layer;
-    const char *operation;
     Interval values;
+    float masks_below;
 } ResultRange;
 
 typedef struct {
-    ARRAY(ConverterRange) converters;
-    ARRAY(ResultRange) results;
-    bool has_partials;
+    const Dataflow *dataflow;
+    const WeightCoding *coding;
+    ConverterRanges *converters; // by the dataflow's uses
+    ResultRange *results;        // by its values
+    bool has_ranges;             // of inputs and results
+    bool has_adc_limits;
 } Ranges;
 
-typedef struct {
-    int converter, result; // or NO_RANGE
-} RangeUse;
+Ranges ranges_new(Arena *arena, const Dataflow *dataflow, const WeightCoding *coding); // with none yet
 
-// Empty ranges for a program. Returns their uses by core and instruction, for matrix and vector instructions.
-RangeUse **ranges_plan(Arena *arena, const Program *program, Ranges *ranges);
+void ranges_save(Arena *arena, const Ranges *ranges, const char *path);
 
-Ranges ranges_copy(Arena *arena, const Ranges *ranges);
-void ranges_merge(Ranges *ranges, const Ranges *others);
-
-void ranges_save(Arena *arena, const Ranges *ranges, const Program *program, const char *path);
-void ranges_parse(Ranges *ranges, const Program *program, const char *source, const char *text, size_t size);
+// Dies unless the file was saved for this program. ADC limits that were found for other converters or cells
+// are left out.
+void ranges_parse(Arena *arena, Ranges *ranges, const char *source, const char *text, size_t size);

@@ -89,6 +89,10 @@ static void print_accuracy(const Findings *findings, bool has_device, FILE *file
                 100 * findings->ideal.top5);
 }
 
+static double clipped_percent(ClipCount count) {
+    return percent((double)count.clipped, (double)count.all);
+}
+
 static void print_values(Arena *arena, const Report *report, FILE *file) {
     const Device *device = report->device;
     if (report->why_no_values)
@@ -102,8 +106,16 @@ static void print_values(Arena *arena, const Report *report, FILE *file) {
     fputc('\n', file);
     if (report->findings.labels)
         print_accuracy(&report->findings, device, file);
-    if (report->findings.layer_snr)
-        fprintf(file, "output SNR  %.1f dB\n", report->findings.output_snr);
+    if (!report->findings.layer_snr)
+        return;
+    const ClipCount *clips = report->findings.clips.of;
+    fprintf(file, "output SNR  %.1f dB\n", report->findings.output_snr);
+    fprintf(file, "clipped     %.2g%% of DAC inputs, %.2g%% of ADC conversions, %.2g%% of results\n",
+            clipped_percent(clips[CLIP_DAC]), clipped_percent(clips[CLIP_ADC]),
+            clipped_percent(clips[CLIP_RESULT]));
+    fprintf(file,
+            "zeros       %.0f%% of the weights that products read; their cells have errors like any other\n",
+            100 * report->findings.zero_share);
 }
 
 static void print_times(Arena *arena, const Report *report, FILE *file) {
@@ -193,11 +205,14 @@ static void print_noise(Arena *arena, const Report *report, FILE *file) {
         if (!printed++)
             fprintf(file,
                     "\nsignal-to-noise ratio in dB: with all noise so far, and of the layer's crossbars "
-                    "alone\n  %6s %6s  layer\n",
-                    "so far", "own");
+                    "alone\n  %6s %6s %8s  layer\n",
+                    "so far", "own", "clipped");
+        double clipped = 0;
+        for (int kind = 0; kind < CLIP_KINDS; kind++)
+            clipped = MAX(clipped, clipped_percent(report->findings.layer_clips[i].of[kind]));
         const Layer *layer = &report->program->layers.at[i];
-        fprintf(file, "  %6.1f %6s  %s (%s)\n", snr[i].total,
-                isnan(snr[i].own) ? "-" : arena_printf(arena, "%.1f", snr[i].own),
+        fprintf(file, "  %6.1f %6s %7.3f%%  %s (%s)\n", snr[i].total,
+                isnan(snr[i].own) ? "-" : arena_printf(arena, "%.1f", snr[i].own), clipped,
                 printable(arena, layer->name), printable(arena, layer->operation));
     }
 }

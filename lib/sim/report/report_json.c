@@ -36,6 +36,15 @@ static void print_cores(const Report *report, FILE *file) {
     fputs("\n  ]", file);
 }
 
+static void print_clips(FILE *file, const char *separator, const ClipCounts *counts) {
+    static const char *const names[CLIP_KINDS] = {"dac", "adc", "results"};
+    fprintf(file, "%s\"clipped\": ", separator);
+    for (int kind = 0; kind < CLIP_KINDS; kind++)
+        print_real(file, kind ? ", " : "{", names[kind],
+                   (double)counts->of[kind].clipped / (double)MAX(counts->of[kind].all, 1));
+    fputc('}', file);
+}
+
 static void print_layers(const Report *report, FILE *file) {
     fputs(",\n  \"layers\": [", file);
     for (int i = 0; i < report->program->layers.count; i++) {
@@ -48,6 +57,7 @@ static void print_layers(const Report *report, FILE *file) {
         if (report->findings.layer_snr) {
             print_real(file, ", ", "snr_db", report->findings.layer_snr[i].total);
             print_real(file, ", ", "own_snr_db", report->findings.layer_snr[i].own);
+            print_clips(file, ", ", &report->findings.layer_clips[i]);
         }
         print_usage(file, ", ", usage);
         fputc('}', file);
@@ -94,6 +104,8 @@ void report_print_json(Arena *arena, const Report *report, FILE *file) {
     if (report->device && !report->why_no_values) {
         print_text(file, next, "device", report->device->name);
         print_real(file, next, "output_snr_db", report->findings.output_snr);
+        print_clips(file, next, &report->findings.clips);
+        print_real(file, next, "zero_weights", report->findings.zero_share);
     }
     if (report->findings.labels)
         print_accuracy(&report->findings, file);

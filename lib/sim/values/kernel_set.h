@@ -223,22 +223,11 @@ static TARGET void NAMED(dot)(float *out, const float *a, const float *b, size_t
     *out = sums.lanes[0];
 }
 
-#include "sim/analog/analog_set.h"
+#include "sim/analog/kernel_set.h"
 
-static const Kernels NAMED(kernels) = {NAME,
-                                       NAMED(multiply),
-                                       NAMED(multiply_several),
-                                       NAMED(multiply_sparse),
-                                       NAMED(combine),
-                                       NAMED(dot),
-                                       NAMED(quantize),
-                                       NAMED(widen),
-                                       NAMED(scale),
-                                       NAMED(peaks),
-                                       NAMED(add_scaled),
-                                       NAMED(digits),
-                                       NAMED(add_noise),
-                                       NAMED(program)};
+static const Kernels NAMED(kernels) = {
+    NAME,           NAMED(multiply), NAMED(multiply_several), NAMED(multiply_sparse),
+    NAMED(combine), NAMED(dot),      &NAMED(analog)};
 
 #undef NAME
 #undef NAMED

@@ -45,6 +45,11 @@ static inline const ArrayGroup *group_at(const Execution *execution) {
     return &execution->machine->program->cores.at[execution->core].groups.at[execution->instruction->c];
 }
 
+// The registers and widths of the core.
+static inline const Scalars *scalars_at(const Execution *execution) {
+    return &execution->machine->sequencer.cores[execution->core].scalars;
+}
+
 static inline void multiply_ideally(const Execution *execution, float *out, const float *in) {
     const Machine *machine = execution->machine;
     int index = group_at(execution)->matrix;

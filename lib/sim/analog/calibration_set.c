@@ -1,0 +1,85 @@
+// Data sets are often sorted, start with blank frames, or hold a corrupt sample. So one sample is drawn from
+// each of several equal stretches, and those that would mislead every range are passed over.
+#include "sim/analog/calibration_set.h"
+
+#include "sim/analog/kernels.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// An outlier has an input that is this many times greater than the peak which nine samples in ten stay
+// within.
+enum { OUTLIER_RATIO = 4 };
+
+typedef struct {
+    bool has_signal, is_outlier;
+} SampleFitness;
+
+static int ascending(const void *a, const void *b) {
+    return COMPARE(*(const double *)a, *(const double *)b);
+}
+
+static void judge_input(Arena *arena, const Samples *set, int input, SampleFitness *fitness) {
+    const AnalogKernels *kernels = analog_kernels();
+    double *peaks = NEW(arena, double, set->count);
+    Reals sorted = {0};
+    for (int i = 0; i < set->count; i++) {
+        Interval extremes = kernels->extremes(sample_of(set, input, i), VOLUME(set->specs[input].shape));
+        peaks[i] = MAX(-extremes.low, extremes.high);
+        if (peaks[i])
+            PUSH(arena, sorted, peaks[i]);
+        fitness[i].has_signal |= peaks[i] > 0;
+    }
+    if (sorted.count < 4) // too few to say what is usual
+        return;
+    SORT(sorted, ascending);
+    double usual = sorted.at[sorted.count - 1 - MAX(sorted.count / 10, 1)];
+    int outliers = 0, first = 0;
+    for (int i = set->count - 1; i >= 0; i--) {
+        if (peaks[i] > OUTLIER_RATIO * usual) {
+            fitness[i].is_outlier = true;
+            outliers++;
+            first = i;
+        }
+    }
+    if (outliers)
+        notice("calibration leaves out %d of %d samples as outliers, so they may be clipped: sample %d "
+               "reaches %g in "
+               "input '%s', where most stay within %g",
+               outliers, set->count, first, peaks[first], set->specs[input].name, usual);
+}
+
+static Ints usable_samples(Arena *arena, const Samples *set, int inputs) {
+    SampleFitness *fitness = NEW(arena, SampleFitness, set->count);
+    for (int input = 0; input < inputs; input++)
+        judge_input(arena, set, input, fitness);
+    Ints usable = {0};
+    for (int i = 0; i < set->count; i++)
+        if (fitness[i].has_signal && !fitness[i].is_outlier)
+            PUSH(arena, usable, i);
+    for (int i = usable.count ? set->count : 0; i < set->count; i++) // with none usable, take them all
+        PUSH(arena, usable, i);
+    return usable;
+}
+
+const Samples *calibration_set(Arena *arena, const Samples *set, int inputs, int wanted) {
+    Ints usable = usable_samples(arena, set, inputs);
+    int count = MIN(wanted, usable.count);
+    if (count == set->count)
+        return set;
+    Samples *chosen = arena_copy(arena, set, sizeof *set);
+    chosen->count = count;
+    chosen->tensors = NEW(arena, Dense, inputs);
+    for (int input = 0; input < inputs; input++)
+        chosen->tensors[input] = dense_new(arena, &set->specs[input].shape, true, count);
+    uint64_t random = 0;
+    for (int64_t i = 0; i < count; i++) {
+        int start = (int)(i * usable.count / count), end = (int)((i + 1) * usable.count / count);
+        int sample = ITEM(usable, start + random_below(&random, end - start));
+        for (int input = 0; input < inputs; input++) {
+            size_t size = VOLUME(set->specs[input].shape);
+            memcpy(chosen->tensors[input].at + i * size, sample_of(set, input, sample), size * sizeof(float));
+        }
+    }
+    return chosen;
+}

@@ -1,0 +1,8 @@
+// Chooses the samples that calibration runs.
+#pragma once
+
+#include "tensor/samples.h"
+
+// At most `wanted` samples, from all over the set and in its order, without blank samples and outliers.
+// If that is all of them, it returns `set` itself. The samples are stacked and have `inputs` tensors each.
+const Samples *calibration_set(Arena *arena, const Samples *set, int inputs, int wanted);

@@ -1,0 +1,28 @@
+// The cells of one manufactured chip: how far each is from its level, and how much a read of it varies.
+//
+// Replicas share their levels, so only the errors are stored, at a byte each.
+#pragma once
+
+#include "sim/analog/coding.h"
+
+// Of one group: a BytePanel for each panel and converted slice. Each is NULL if it would tell nothing.
+typedef struct {
+    char *errors, *variances;
+} GroupCells;
+
+typedef struct {
+    GroupCells **groups; // by core and group
+    float variance;      // of a read of any converted slice, in levels, where the groups store none
+    bool is_perfect;     // every read gives the whole levels
+} ChipCells;
+
+ChipCells cells_manufacture(Arena *arena, const WeightCoding *coding, uint64_t seed, int threads);
+
+static inline size_t byte_panel_size(int rows) {
+    return sizeof(BytePanel) + (size_t)rows * PANEL;
+}
+
+// `index` counts converted slices within panels.
+static inline BytePanel *byte_panel_at(char *panels, int rows, size_t index) {
+    return panels ? (BytePanel *)(panels + index * byte_panel_size(rows)) : NULL;
+}

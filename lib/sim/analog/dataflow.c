@@ -1,0 +1,343 @@
+// Beside each element of memory lies a tag that says where it came from. Transfers copy tags, and each
+// computing instruction is numbered by its layer, its operation and the numbers of its operands, as in value
+// numbering.
+#include "sim/analog/dataflow.h"
+
+#include "base/intern.h"
+
+#include <float.h>
+#include <math.h>
+
+// Past this many values, a layer's further results share one for each operation. An unrolled recurrence would
+// otherwise have new ones in every step.
+enum { MAX_LAYER_VALUES = 256 };
+
+// A positive tag is the index of a TracedResult, and tag -1 - i is element i of the memory image.
+enum { TAG_FILL, TAG_INPUT };
+
+// The kinds of instruction that read a result.
+enum { READ_BY_RELU = 1, READ_BY_EXP = 2, READ_BY_SIGMOID = 4, READ_IN_FULL = 8 };
+
+typedef struct {
+    int layer, operation;
+    int value;
+    int term; // of a sum or maximum of like terms, their value; otherwise `value`
+    int readers;
+    bool is_product; // or a sum of products
+    bool is_rounded;
+} TracedResult;
+
+typedef struct {
+    Arena *arena;
+    const Program *program;
+    Ints *locals, global; // tags
+    Ints message;         // of the send that the next recv takes
+    ARRAY(TracedResult) results;
+    int **result_at; // by core and instruction
+    Interner values;
+    int *layer_values; // how many, by layer plus one
+} FlowTracer;
+
+// The tags of some bytes. Growing moves them.
+static int *tags_of(FlowTracer *tracer, Ints *memory, AddressRange bytes) {
+    int width = element_width(tracer->program->bits);
+    int64_t missing = bytes.end / width + 1 - memory->count;
+    if (missing > 0) {
+        RESERVE(tracer->arena, *memory, missing);
+        memset(memory->at + memory->count, 0, missing * sizeof(int));
+        memory->count += (int)missing;
+    }
+    return memory->at + bytes.start / width;
+}
+
+static size_t elements_in(const FlowTracer *tracer, AddressRange bytes) {
+    return (bytes.end - bytes.start) / element_width(tracer->program->bits);
+}
+
+static void fill_tags(int *tags, size_t count, int tag) {
+    for (size_t i = 0; i < count; i++)
+        tags[i] = tag;
+}
+
+static void mark_read(FlowTracer *tracer, const int *tags, size_t count, int reader) {
+    int last = TAG_FILL;
+    for (size_t i = 0; i < count; i++)
+        if (tags[i] != last && (last = tags[i]) > 0)
+            tracer->results.at[last].readers |= reader;
+}
+
+static int reader_kind(const Instruction *instruction) {
+    Variant variant = instruction_variant(instruction);
+    if (instruction->op == OP_VSIGM || variant == VARIANT_TANH || variant == VARIANT_ERF)
+        return READ_BY_SIGMOID;
+    return instruction->op == OP_VRELU ? READ_BY_RELU : variant == VARIANT_EXP ? READ_BY_EXP : READ_IN_FULL;
+}
+
+// What numbering needs to know of one operand.
+typedef struct {
+    const TracedResult *source; // NULL for a constant
+    bool is_scalar;             // a constant that is the same in all elements
+    float scalar;
+} TracedOperand;
+
+static TracedOperand operand_of(const FlowTracer *tracer, const int *tags, size_t count) {
+    TracedOperand operand = {.is_scalar = true};
+    for (size_t i = 0; i < count; i++) {
+        if (tags[i] > 0)
+            return (TracedOperand){&tracer->results.at[tags[i]], false, 0};
+        float constant = tags[i] == TAG_FILL ? 0 : tracer->program->image[-1 - tags[i]];
+        operand.is_scalar &= !i || constant == operand.scalar;
+        operand.scalar = constant;
+    }
+    return operand;
+}
+
+// Some results need no rounding, because they fit the codes that their operands have. Selections and
+// comparisons make no new numbers, and arithmetic with one constant only changes the step or the zero of the
+// codes.
+static bool needs_rounding(const Instruction *instruction, TracedOperand a, TracedOperand b) {
+    Variant variant = instruction_variant(instruction);
+    switch (instruction->op) {
+    case OP_VVMAX:
+    case OP_VRELU:
+    case OP_VRSU:
+    case OP_VRSL:
+        return false;
+    case OP_VTANH:
+        return variant != VARIANT_ROUND && variant != VARIANT_FLOOR;
+    case OP_VVMUL:
+        return variant != VARIANT_SELECT && !b.is_scalar && (variant == VARIANT_DIVIDE || !a.is_scalar);
+    case OP_VVADD:
+    case OP_VVSUB:
+        return !a.is_scalar && !b.is_scalar;
+    default:
+        return true;
+    }
+}
+
+// The fields of a value's key that stand for one operand.
+typedef struct {
+    int layer, identity;
+} OperandKey;
+
+// A value of another layer is known only by its operation, or the variants that blocks and padding make of
+// each value would multiply from layer to layer.
+static OperandKey operand_key(TracedOperand operand, int layer, bool by_scalar) {
+    OperandKey key = {INT_MIN, 0};
+    const TracedResult *source = operand.source;
+    if (!source && operand.is_scalar && by_scalar)
+        memcpy(&key.identity, &operand.scalar, sizeof key.identity);
+    else if (source)
+        key = (OperandKey){source->layer, source->layer == layer ? source->value : source->operation};
+    return key;
+}
+
+static int number_value(FlowTracer *tracer, const TracedResult *result, OperandKey a, OperandKey b) {
+    int key[] = {result->layer, result->operation, a.layer, a.identity, b.layer, b.identity};
+    int count = tracer->values.count, *in_layer = &tracer->layer_values[result->layer + 1];
+    bool is_full = *in_layer >= MAX_LAYER_VALUES && intern_find(&tracer->values, key, sizeof key) < 0;
+    int value = intern(&tracer->values, key, is_full ? 2 * sizeof(int) : sizeof key);
+    *in_layer += value == count;
+    return value;
+}
+
+// A term is known by its `term` within its layer. So is a product anywhere, because a sum of products takes
+// the name of the layer that is fused with it.
+static OperandKey term_key(FlowTracer *tracer, TracedOperand operand, int layer) {
+    if (operand.source->layer == layer || operand.source->is_product)
+        return (OperandKey){layer, operand.source->term};
+    OperandKey key = operand_key(operand, layer, false);
+    return (OperandKey){layer,
+                        intern(&tracer->values, (int[]){key.layer, key.identity, layer}, 3 * sizeof(int))};
+}
+
+// All partial sums of like terms are one value, however many terms each has and wherever the bias comes in.
+// Returns whether the result is such a sum, or such a maximum.
+static bool number_reduction(FlowTracer *tracer, TracedResult *result, TracedOperand a, TracedOperand b) {
+    if (!a.source)
+        return b.source && number_reduction(tracer, result, b, a);
+    OperandKey term = term_key(tracer, a, result->layer);
+    bool is_product = a.source->is_product;
+    if (b.source ? term_key(tracer, b, result->layer).identity != term.identity
+                 : !is_product && (!b.is_scalar || b.scalar))
+        return false;
+    result->value = number_value(tracer, result, term, (OperandKey){INT_MAX, 0});
+    result->term = term.identity;
+    result->is_product = is_product;
+    return true;
+}
+
+static TracedResult number_result(FlowTracer *tracer, const Execution *execution, TracedOperand a,
+                                  TracedOperand b) {
+    const Instruction *instruction = execution->instruction;
+    Variant variant = instruction_variant(instruction);
+    int op = instruction->op,
+        layer = program_layer_at(&tracer->program->cores.at[execution->core], execution->index);
+    TracedResult result = {.layer = layer,
+                           .operation = op * VARIANT_COUNT + (int)variant,
+                           .is_product = op == OP_MVMUL,
+                           .is_rounded = needs_rounding(instruction, a, b)};
+    if ((op == OP_VVADD || (op == OP_VVMAX && variant == VARIANT_NONE)) &&
+        number_reduction(tracer, &result, a, b))
+        return result;
+    // A constant of one element may be one of many, as a bias is.
+    OperandKey first = operand_key(a, layer, instruction->d > 1),
+               second = operand_key(b, layer, instruction->d > 1);
+    if (op == OP_MVMUL) // only a recurrence's products of its own results are kept apart
+        first = (OperandKey){a.source && a.source->layer == layer, 0};
+    result.term = result.value = number_value(tracer, &result, first, second);
+    return result;
+}
+
+static void trace_computation(FlowTracer *tracer, const Execution *execution, const LocalOperands *operands) {
+    Ints *local = &tracer->locals[execution->core];
+    const AddressRange ranges[] = {operands->first, operands->second};
+    TracedOperand traced[2];
+    for (int i = 0; i < 2; i++) {
+        const int *tags = tags_of(tracer, local, ranges[i]);
+        size_t count = elements_in(tracer, ranges[i]);
+        mark_read(tracer, tags, count, reader_kind(execution->instruction));
+        traced[i] = operand_of(tracer, tags, count);
+    }
+    TracedResult result = number_result(tracer, execution, traced[0], traced[1]);
+    int tag = tracer->result_at[execution->core][execution->index] =
+        PUSH(tracer->arena, tracer->results, result);
+    fill_tags(tags_of(tracer, local, operands->result), elements_in(tracer, operands->result), tag);
+}
+
+// Into `message`, so that the source and the result may overlap.
+static void take_tags(FlowTracer *tracer, Ints *memory, AddressRange bytes, size_t count, ptrdiff_t stride) {
+    const int *tags = tags_of(tracer, memory, bytes) + (stride < 0 ? elements_in(tracer, bytes) - 1 : 0);
+    RESERVE(tracer->arena, tracer->message, count);
+    if (stride == 1)
+        memcpy(tracer->message.at, tags, count * sizeof(int));
+    else
+        for (size_t i = 0; i < count; i++)
+            tracer->message.at[i] = tags[(ptrdiff_t)i * stride];
+}
+
+static void put_tags(FlowTracer *tracer, Ints *memory, AddressRange bytes) {
+    memcpy(tags_of(tracer, memory, bytes), tracer->message.at, elements_in(tracer, bytes) * sizeof(int));
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): other hooks change the result
+static void trace_instruction(void *context, const Execution *execution, float *result, size_t elements) {
+    (void)result;
+    FlowTracer *tracer = context;
+    const Instruction *instruction = execution->instruction;
+    if (!elements)
+        return;
+    const Scalars *scalars = scalars_at(execution);
+    const ArrayGroup *group = instruction->op == OP_MVMUL ? group_at(execution) : &(ArrayGroup){0};
+    LocalOperands operands = operands_of(scalars, instruction, group->rows, group->columns);
+    Ints *local = &tracer->locals[execution->core];
+    switch (instruction->op) {
+    case OP_LD:
+        take_tags(tracer, &tracer->global, global_operand(scalars, instruction), elements, 1);
+        put_tags(tracer, local, operands.result);
+        break;
+    case OP_ST:
+        take_tags(tracer, local, operands.first, elements, 1);
+        mark_read(tracer, tracer->message.at, elements, READ_IN_FULL);
+        put_tags(tracer, &tracer->global, global_operand(scalars, instruction));
+        break;
+    case OP_LLDI:
+        fill_tags(tags_of(tracer, local, operands.result), elements, TAG_FILL);
+        break;
+    case OP_LMV:
+    case OP_VMV:
+        take_tags(tracer, local, operands.first, elements,
+                  instruction->op == OP_VMV ? scalars->registers[instruction->a] : 1);
+        put_tags(tracer, local, operands.result);
+        break;
+    case OP_SEND:
+        take_tags(tracer, local, operands.first, elements, 1);
+        break;
+    case OP_RECV:
+        put_tags(tracer, local, operands.result);
+        break;
+    default:
+        trace_computation(tracer, execution, &operands);
+    }
+}
+
+static void skip_product(void *context, const Execution *execution, float *out, const float *in) {
+    (void)context, (void)in;
+    memset(out, 0, group_at(execution)->columns * sizeof(float));
+}
+
+static void tag_global_memory(FlowTracer *tracer) {
+    const Program *program = tracer->program;
+    int64_t width = element_width(program->bits);
+    int *tags = tags_of(tracer, &tracer->global, (AddressRange){0, program->image_elements * width});
+    for (int i = 0; i < program->image_elements; i++)
+        tags[i] = -1 - i;
+    EACH (input, program->inputs) {
+        int64_t least, greatest;
+        view_span(&input->view, &least, &greatest);
+        AddressRange bytes = {input->address, input->address + (greatest + 1) * width};
+        fill_tags(tags_of(tracer, &tracer->global, bytes), greatest + 1, TAG_INPUT);
+    }
+}
+
+// exp and the sigmoids are flat, to within half a step, from (bits + 1) ln 2 on.
+static Interval relevant_to(int readers, int bits) {
+    float flat = (float)((bits + 1) * M_LN2);
+    if (!readers || readers & READ_IN_FULL)
+        return (Interval){-FLT_MAX, FLT_MAX};
+    return (Interval){readers == READ_BY_RELU ? 0 : -flat, readers == READ_BY_SIGMOID ? flat : FLT_MAX};
+}
+
+static Dataflow assign_roles(Arena *arena, const FlowTracer *tracer, int bits) {
+    const Program *program = tracer->program;
+    Dataflow dataflow = {.roles = NEW(arena, InstructionRole *, program->cores.count)};
+    Interner values = {.arena = tracer->arena}, uses = {.arena = tracer->arena};
+    for (int id = 0; id < program->cores.count; id++) {
+        const CoreProgram *core = &program->cores.at[id];
+        dataflow.roles[id] = NEW(arena, InstructionRole, core->length);
+        for (int i = 0; i < core->length; i++) {
+            const Instruction *instruction = &core->code[i];
+            const TracedResult *result = &tracer->results.at[tracer->result_at[id][i]];
+            InstructionRole *role = &dataflow.roles[id][i];
+            role->value = NO_RANGE;
+            if (result->is_rounded) {
+                Interval relevant = relevant_to(result->readers, bits);
+                Variant variant = instruction_variant(instruction);
+                const char *name =
+                    variant != VARIANT_NONE ? variant_names[variant] : opcode_names[instruction->op];
+                int key[] = {result->value, (int)MAX(relevant.low, SHRT_MIN), relevant.high < FLT_MAX};
+                if ((role->value = intern(&values, key, sizeof key)) == dataflow.values.count)
+                    PUSH(arena, dataflow.values, (RoundedValue){result->layer, name, relevant});
+            }
+            if (instruction->op == OP_MVMUL) {
+                int key[] = {program_layer_at(core, i), core->groups.at[instruction->c].matrix};
+                if ((role->use = intern(&uses, key, sizeof key)) == dataflow.uses.count)
+                    PUSH(arena, dataflow.uses, (MatrixUse){key[0], key[1], 0});
+                role->product = ITEM(dataflow.uses, role->use).products++;
+            }
+        }
+    }
+    return dataflow;
+}
+
+Dataflow dataflow_trace(Arena *arena, Evaluator *evaluator, int bits) {
+    const Program *program = evaluator->program;
+    Arena *scratch = arena_new(arena);
+    FlowTracer tracer = {.arena = scratch,
+                         .program = program,
+                         .locals = NEW(scratch, Ints, program->cores.count),
+                         .result_at = NEW(scratch, int *, program->cores.count),
+                         .values = {.arena = scratch},
+                         .layer_values = NEW(scratch, int, program->layers.count + 1)};
+    for (int id = 0; id < program->cores.count; id++)
+        tracer.result_at[id] = NEW(scratch, int, program->cores.at[id].length);
+    for (int tag = TAG_FILL; tag <= TAG_INPUT; tag++)
+        PUSH(scratch, tracer.results, (TracedResult){.layer = NO_LAYER - 1});
+    tag_global_memory(&tracer);
+    // Only an sld can make an address depend on a product.
+    Hooks hooks = {evaluator->dry_run ? skip_product : NULL, trace_instruction, &tracer};
+    evaluator_run(scratch, evaluator, 1, hooks, (DumpRanges){0});
+    Dataflow dataflow = assign_roles(arena, &tracer, bits);
+    arena_free(scratch);
+    return dataflow;
+}

@@ -1,0 +1,48 @@
+// Finds which instructions compute the same value of the network, so that they can share a range.
+//
+// A program no longer names its values. Here a value is one step of one layer's computation: the results of
+// the same operation on the same earlier values, whatever the core, the position and the replica.
+#pragma once
+
+#include "sim/analog/kernels.h"
+#include "sim/values/values.h"
+
+enum { NO_RANGE = -1 };
+
+// A value that has to be rounded.
+typedef struct {
+    int layer;
+    const char *operation;
+    Interval relevant; // beyond it, every instruction that reads the value gives the same result
+} RoundedValue;
+
+// All replicas of one matrix in one layer.
+typedef struct {
+    int layer, matrix;
+    int products; // how many mvmul instructions
+} MatrixUse;
+
+typedef struct {
+    int value;        // NO_RANGE unless the instruction's result is rounded
+    int use, product; // only of an mvmul: its MatrixUse, and its number among that use's products
+} InstructionRole;
+
+// Values and uses are numbered in the order of cores and their instructions.
+typedef struct {
+    ARRAY(RoundedValue) values;
+    ARRAY(MatrixUse) uses;
+    InstructionRole **roles; // by core and instruction
+} Dataflow;
+
+// Runs one round. Results are `bits` wide.
+Dataflow dataflow_trace(Arena *arena, Evaluator *evaluator, int bits);
+
+static inline const InstructionRole *role_of(const Dataflow *dataflow, const Execution *execution) {
+    return &dataflow->roles[execution->core][execution->index];
+}
+
+// Or NO_RANGE. Most instructions are transfers, and for those the table is not touched.
+static inline int rounded_value(const Dataflow *dataflow, const Execution *execution) {
+    return unit_of(execution->instruction->op) == UNIT_TRANSFER ? NO_RANGE
+                                                                : role_of(dataflow, execution)->value;
+}
