@@ -17,7 +17,7 @@ static float *random_floats(Arena *arena, int count) {
     return values;
 }
 
-static void check_several(Arena *arena, const Kernels *kernels, int rows, int columns) {
+static void check_several(Arena *arena, const SimdKernels *kernels, int rows, int columns) {
     const float *ins[SEVERAL], *weights = random_floats(arena, rows * columns);
     float *outs[SEVERAL], *alone = NEW(arena, float, columns);
     for (int i = 0; i < SEVERAL; i++) {
@@ -33,7 +33,7 @@ static void check_several(Arena *arena, const Kernels *kernels, int rows, int co
     }
 }
 
-static void check_multiply(Arena *arena, const Kernels *kernels, int rows, int columns, int lanes) {
+static void check_multiply(Arena *arena, const SimdKernels *kernels, int rows, int columns, int lanes) {
     const float *in = random_floats(arena, rows * lanes), *weights = random_floats(arena, rows * columns);
     float *out = random_floats(arena, columns * lanes);
     float *from_list = random_floats(arena, columns * lanes);
@@ -54,7 +54,7 @@ static void check_multiply(Arena *arena, const Kernels *kernels, int rows, int c
     }
 }
 
-static void check_vectors(Arena *arena, const Kernels *kernels, int length, int lanes) {
+static void check_vectors(Arena *arena, const SimdKernels *kernels, int length, int lanes) {
     int count = length * lanes;
     const float *a = random_floats(arena, count), *b = random_floats(arena, count);
     float *out = NEW(arena, float, count), sums[LANES];
@@ -85,10 +85,10 @@ static void on_absent(const char *message) {
     longjmp(absent, 1);
 }
 
-static const Kernels *kernels_named(const char *name) {
+static const SimdKernels *kernels_named(const char *name) {
     setenv("PIMSIM_KERNELS", name, true);
     die_handler = on_absent;
-    const Kernels *kernels = setjmp(absent) ? NULL : kernels_choose();
+    const SimdKernels *kernels = setjmp(absent) ? NULL : kernels_choose();
     die_handler = NULL;
     return kernels;
 }
@@ -97,7 +97,7 @@ int main(void) {
     const char *const names[] = {"", "avx512", "avx2", "neon", "baseline"};
     const int heights[] = {1, 7, 11, 128, 300};
     for (int set = 0; set < LENGTH(names); set++) {
-        const Kernels *kernels = kernels_named(names[set]);
+        const SimdKernels *kernels = kernels_named(names[set]);
         for (int size = 1; kernels && size <= 70; size++) {
             Arena *arena = arena_new(NULL);
             for (int lanes = 1; lanes <= LANES; lanes += LANES - 1) {

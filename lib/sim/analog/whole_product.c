@@ -7,7 +7,7 @@
 #include <string.h>
 
 struct WholeMultiplier {
-    const Kernels *kernels;
+    const SimdKernels *kernels;
     bool uses_vnni;
     float *unpacked, *sums;
 };
@@ -18,7 +18,7 @@ struct WholeMultiplier {
 #define VNNI __attribute__((target("avx512f,avx512vnni")))
 #define EACH_COLUMN(i) _Pragma("GCC unroll 16") for (size_t i = 0; (i) < PANEL; (i)++)
 
-static bool has_vnni(const Kernels *kernels) {
+static bool has_vnni(const SimdKernels *kernels) {
     return !strcmp(kernels->name, "avx512") && __builtin_cpu_supports("avx512vnni");
 }
 
@@ -76,7 +76,7 @@ static VNNI void multiply_batch(float *out, const float *codes, int raise, const
 
 #else
 
-static bool has_vnni(const Kernels *kernels) {
+static bool has_vnni(const SimdKernels *kernels) {
     (void)kernels;
     return false;
 }
@@ -101,7 +101,7 @@ void whole_product(const WholeMultiplier *multiplier, float *out, const float *c
     }
 #endif
     (void)is_signed;
-    const Kernels *kernels = multiplier->kernels;
+    const SimdKernels *kernels = multiplier->kernels;
     for (size_t column = 0; column < (size_t)matrix->columns; column += PANEL) {
         kernels->analog->unpack_weights(multiplier->unpacked,
                                         matrix->words + column / PANEL * matrix->panel_words, matrix->rows,

@@ -225,7 +225,7 @@ static TARGET void NAMED(dot)(float *out, const float *a, const float *b, size_t
 
 #include "sim/analog/kernel_set.h"
 
-static const Kernels NAMED(kernels) = {
+static const SimdKernels NAMED(kernels) = {
     NAME,           NAMED(multiply), NAMED(multiply_several), NAMED(multiply_sparse),
     NAMED(combine), NAMED(dot),      &NAMED(analog)};
 

@@ -76,8 +76,8 @@ enum { ROWS_LISTED = 128, ROWS_AHEAD = 8 };
 #define STORE_PART(pointer, values, count) memcpy(pointer, (Floats[]){values}, (count) * sizeof(float))
 #include "sim/values/kernel_set.h"
 
-const Kernels *kernels_choose(void) {
-    const Kernels *usable[] = {
+const SimdKernels *kernels_choose(void) {
+    const SimdKernels *usable[] = {
 #if defined __x86_64__
         __builtin_cpu_supports("avx512f") ? &kernels_avx512 : NULL,
         __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &kernels_avx2 : NULL,

@@ -33,7 +33,7 @@ typedef struct {
     void (*dot)(float *out, const float *a, const float *b, size_t length, int lanes);
 
     const struct AnalogKernels *analog; // the device model's, for the same instruction set
-} Kernels;
+} SimdKernels;
 
 // PIMSIM_KERNELS in the environment may name a narrower set.
-const Kernels *kernels_choose(void);
+const SimdKernels *kernels_choose(void);

@@ -29,7 +29,7 @@ struct Machine {
     Arena *arena;
     const Program *program;
     const Host *host;
-    const Kernels *kernels;
+    const SimdKernels *kernels;
     const SparseMatrix *sparse; // by matrix
     Hooks hooks;
     int lanes, thread;

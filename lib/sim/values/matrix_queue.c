@@ -19,7 +19,7 @@ void matrix_queues_join(MatrixQueues *queues, int matrix, QueuedProduct product)
 
 // The kernel takes SEVERAL inputs at once. It is still worth calling with one fewer, and the last given
 // twice.
-static void multiply_together(MatrixQueues *queues, const Kernels *kernels, QueuedProducts queue) {
+static void multiply_together(MatrixQueues *queues, const SimdKernels *kernels, QueuedProducts queue) {
     const WeightMatrix *matrix = &queues->program->matrices.at[queues->current];
     RESERVE(queues->arena, queues->storage, (size_t)queue.count * matrix->columns);
     for (int first = 0; first + SEVERAL - 1 <= queue.count; first += SEVERAL) {
@@ -35,7 +35,7 @@ static void multiply_together(MatrixQueues *queues, const Kernels *kernels, Queu
     }
 }
 
-QueuedProducts matrix_queues_serve(MatrixQueues *queues, const Kernels *kernels) {
+QueuedProducts matrix_queues_serve(MatrixQueues *queues, const SimdKernels *kernels) {
     queues->current = queues->wanted[queues->oldest];
     queues->oldest = (queues->oldest + 1) % queues->program->matrices.count;
     queues->waiting--;

@@ -28,4 +28,4 @@ void matrix_queues_join(MatrixQueues *queues, int matrix, QueuedProduct product)
 
 // Empties the oldest queue, and returns its entries. It computes those of their products that are worth
 // computing together, and the cores must take these before the next queue is served.
-QueuedProducts matrix_queues_serve(MatrixQueues *queues, const Kernels *kernels);
+QueuedProducts matrix_queues_serve(MatrixQueues *queues, const SimdKernels *kernels);

@@ -63,7 +63,7 @@ static void gather(float *out, const float *in, ptrdiff_t length, ptrdiff_t stri
             memcpy(out + i * LANES, in + i * stride * LANES, LANES * sizeof(float));
 }
 
-void vector_compute(const Kernels *kernels, const Instruction *instruction, float *out, const float *a,
+void vector_compute(const SimdKernels *kernels, const Instruction *instruction, float *out, const float *a,
                     const float *b, int32_t rs2, int lanes) {
     size_t count = (size_t)instruction->d * lanes;
     Opcode op = instruction->op;
