@@ -77,10 +77,8 @@ $(PROGRAMS): $(BUILD)/bin/%: $(BUILD)/cmd/%.o $(BUILD)/libpim.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
-$(SCRIPTS): $(BUILD)/bin/%: pipelines/%.sh pipelines/common.bash
-	@mkdir -p $(@D)
-	sed -e '/^source /{r pipelines/common.bash' -e 'd}' $< | sed 's/@VERSION@/$(VERSION)/' >$@.new
-	@chmod +x $@.new && mv $@.new $@
+$(SCRIPTS): $(BUILD)/bin/%: pipelines/%.sh
+	install -D $< $@
 
 $(BUILD)/include/pim.mk: pipelines/pim.mk
 	install -Dm644 $< $@

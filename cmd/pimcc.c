@@ -46,7 +46,7 @@ static void answer_query(Arena *arena, CommandLine line) {
             continue;
         Command command = tool_command(arena, receiver_of(argument->option), line.arguments);
         EACH (operand, line.operands)
-            ADD_WORDS(arena, &command, strcmp(*operand, "-") ? as_operand(arena, *operand) : "-");
+            ADD_WORDS(arena, &command, as_operand(arena, *operand));
         become_command(arena, command);
     }
 }
@@ -83,7 +83,7 @@ static void open_source(Arena *arena, Compilation *compilation, const char *path
 // No one stage sees both an output and the files that another stage finds through its own inputs.
 static void protect_indirect_inputs(Arena *arena, const Compilation *compilation) {
     EACH (output, compilation->arguments) {
-        if (!output->option->writes || access(output->value, F_OK) || is_folder(output->value))
+        if (!output->value || !output->option->writes || access(output->value, F_OK) || is_folder(output->value))
             continue;
         Arguments others = {0};
         EACH (argument, compilation->arguments)

@@ -149,6 +149,8 @@ void output_close(OutputFile *output) {
 
 void output_commit(OutputFile *output) {
     output_close(output);
+    if (output->draft)
+        require_not_input(output->path); // again, for inputs that were found since output_open
     if (output->copies)
         copy_file(output->draft, output->path);
     else if (output->draft && rename(output->draft, output->path))

@@ -122,7 +122,7 @@ static void store(Arena *arena, const Option *option, const char *text) {
     }
 }
 
-static void check_stdout(void) {
+void flush_stdout(void) {
     if (fflush(stdout) || ferror(stdout)) {
         if (errno != EPIPE)
             notice("standard output: %s", strerror(errno));
@@ -136,7 +136,7 @@ static void guard_standard_streams(void) {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0)
             open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
-    atexit(check_stdout);
+    atexit(flush_stdout);
 }
 
 static CommandLine scan(Arena *arena, int argc, char **argv, Options options) {
@@ -195,20 +195,25 @@ bool keys_overlap(Arena *arena, const char *a, const char *b) {
            same_key(key_a, dotted_key(arena, b, true));
 }
 
-static bool assignments_clash(Arena *arena, const char *a, const char *b) {
-    return keys_overlap(arena, a, b) && strcmp(strchrnul(a, '='), strchrnul(b, '=')) != 0;
+// Whether the second value of an option would undo the first. A repeated option does so only in the form
+// KEY=VALUE or NAME=..., for one key or name.
+static bool values_clash(Arena *arena, const Option *option, const char *a, const char *b) {
+    if (option->flag || !strcmp(a, b))
+        return false;
+    if (!option->texts)
+        return true;
+    if (!strcmp(option->argument, "KEY=VALUE"))
+        return keys_overlap(arena, a, b) && strcmp(strchrnul(a, '='), strchrnul(b, '=')) != 0;
+    const char *equals = strrchr(a, '=');
+    return *option->argument != '[' && strchr(option->argument, '=') && equals &&
+           !strncmp(a, b, equals + 1 - a);
 }
 
-// Two uses of an option clash if the later one would undo the earlier.
 static void require_no_clash(Arena *arena, Arguments arguments) {
     EACH (later, arguments) {
         const Option *option = later->option;
-        if (option->flag || (option->texts && strcmp(option->argument, "KEY=VALUE") != 0))
-            continue;
         for (const Argument *earlier = arguments.at; earlier < later; earlier++)
-            if (earlier->option == option &&
-                (option->texts ? assignments_clash(arena, earlier->value, later->value)
-                               : strcmp(earlier->value, later->value) != 0))
+            if (earlier->option == option && values_clash(arena, option, earlier->value, later->value))
                 die_usage("--%s %s clashes with --%s %s", option->name, earlier->value, option->name,
                           later->value);
     }

@@ -57,6 +57,8 @@ static inline Strings parse_options(Arena *arena, int argc, char **argv, const T
     return parse_command_line(arena, argc, argv, tool).operands;
 }
 
+void flush_stdout(void); // ends the process if anything printed so far could not be written
+
 // An argument's value, split around the path of a file that the tool will read, as in NAME=, a.npz and
 // :ARRAY.
 typedef struct {

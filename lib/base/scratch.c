@@ -30,6 +30,7 @@ static void remove_at(int parent, const char *name) {
     if (folder < 0)
         return;
     _Alignas(struct dirent64) char entries[4096];
+    // NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): a bare system call
     for (ssize_t size; (size = getdents64(folder, entries, sizeof entries)) > 0;) {
         for (const char *at = entries; at < entries + size; at += ((const struct dirent64 *)at)->d_reclen) {
             const char *entry = at + offsetof(struct dirent64, d_name);
@@ -53,7 +54,7 @@ static void remove_own(void) {
 }
 
 static void on_signal(int number) {
-    remove_own(); // NOLINT(bugprone-signal-handler,cert-msc54-cpp,cert-sig30-c): it makes only system calls
+    remove_own();
     signal(number, SIG_DFL);
     raise(number);
 }

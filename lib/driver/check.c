@@ -319,8 +319,7 @@ bool check_models(Arena *arena, const CheckOptions *options, Strings operands) {
         passed += check_and_report(arena, options, *model, work);
         if (!options->keep)
             remove_tree(work);
-        if (fflush(stdout))
-            return false; // the cause is printed at exit
+        flush_stdout();
     }
     printf("%d passed, %d failed\n", passed, models.count - passed);
     return passed == models.count;

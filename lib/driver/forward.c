@@ -89,5 +89,5 @@ Command tool_command(Arena *arena, int tool, Arguments arguments) {
 }
 
 const char *as_operand(Arena *arena, const char *path) {
-    return *path == '-' ? arena_printf(arena, "./%s", path) : path;
+    return *path == '-' && path[1] ? arena_printf(arena, "./%s", path) : path;
 }

@@ -35,9 +35,9 @@ NamedFile file_of(Arena *arena, Argument argument) {
     return argument_file(arena, argument);
 }
 
-json_t *chip_tree(Arena *arena, const char *chip_path) {
+json_t *chip_tree(Arena *arena, const char *chip_path, const char *name_in_errors) {
     Bytes bytes = bytes_load(arena, chip_path, MAX_CHIP_BYTES);
-    json_t *tree = json_deep_copy(json_parse(chip_path, (const char *)bytes.at, bytes.size));
+    json_t *tree = json_deep_copy(json_parse(name_in_errors, (const char *)bytes.at, bytes.size));
     bytes_release(&bytes);
     return tree;
 }
@@ -80,7 +80,7 @@ Strings files_read(Arena *arena, Arguments arguments, const char *model) {
         PUSH(arena, files, file);
         if (strcmp(argument->option->name, "chip") != 0)
             continue;
-        json_t *tree = chip_tree(arena, file);
+        json_t *tree = chip_tree(arena, file, file);
         const char *network = network_path(arena, tree, file);
         if (network)
             PUSH(arena, files, network);
@@ -101,7 +101,7 @@ void print_prerequisites(Arena *arena, int tool, Strings words) {
         files_read(arena, line.arguments, tool == STAGE_SPAT ? sole_operand(line.operands) : NULL);
     EACH (file, files) {
         for (const char *at = *file; *at; at++)
-            printf("%s%c", strchr(" :*?[|", *at) ? "\\" : "", *at);
+            printf("%s%c", strchr(" *?[|", *at) ? "\\" : "", *at);
         putchar('\n');
     }
 }

@@ -9,7 +9,7 @@
 NamedFile file_of(Arena *arena, Argument argument);
 
 // A copy of a chip file's tree, and the string in such a tree that names its network file, or NULL.
-json_t *chip_tree(Arena *arena, const char *chip_path);
+json_t *chip_tree(Arena *arena, const char *chip_path, const char *name_in_errors);
 json_t *network_entry(const json_t *chip_tree);
 
 // The network file that a chip file names, if there is such a file. Otherwise NULL.

@@ -21,6 +21,8 @@ typedef struct {
     bool lines, log_x, log_y;
 } ChartOptions;
 void plot_chart(Arena *arena, const Sheet *sheet, const ChartOptions *options, FILE *out);
+bool chart_is_possible(const Sheet *sheet,
+                       const ChartOptions *options); // plot_chart would find points to draw
 
 // Hue follows the order of the layers. Only the main ones, by work or by crossbars, get a number and a
 // colour of their own; the others take the colour of the main layer before them.

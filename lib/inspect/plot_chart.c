@@ -20,11 +20,26 @@ static int by_series_and_x(const void *a, const void *b) {
                                          : COMPARE(left->row, right->row);
 }
 
+static bool is_word(const Cell *cell) {
+    return isnan(cell->number) && *cell->text && strcmp(cell->text, "-") != 0;
+}
+
 static bool is_drawable(const Sheet *sheet, int row, int column, bool logarithmic) {
     const Cell *cell = sheet_row(sheet, row) + column;
-    REQUIRE(!isnan(cell->number) || !*cell->text || !strcmp(cell->text, "-"),
-            "row %d: %s is '%s', which is no number", row + 1, sheet->columns.at[column], cell->text);
+    REQUIRE(!is_word(cell), "row %d: %s is '%s', which is no number", row + 1, sheet->columns.at[column],
+            cell->text);
     return fabs(cell->number) < 1e100 && (!logarithmic || cell->number > 1e-100);
+}
+
+bool chart_is_possible(const Sheet *sheet, const ChartOptions *options) {
+    int x = sheet_column(sheet, options->x), y = sheet_column(sheet, options->y);
+    bool has_point = false;
+    for (int row = 0; row < sheet_rows(sheet); row++) {
+        if (is_word(sheet_row(sheet, row) + x) || is_word(sheet_row(sheet, row) + y))
+            return false;
+        has_point |= is_drawable(sheet, row, x, options->log_x) && is_drawable(sheet, row, y, options->log_y);
+    }
+    return has_point;
 }
 
 // Leaves out the rows that lack either number.

@@ -22,10 +22,10 @@ void sheet_add(Sheet *sheet, const Cell *cells, int count) {
         PUSH(sheet->arena, sheet->cells, cells[i]);
 }
 
-static Cell parse_cell(Arena *arena, const char *text) {
+Cell cell_from_text(const char *plain) {
     char *end;
-    double number = strtod(text, &end);
-    return (Cell){plain_text(arena, text), end > text && !*end && isfinite(number) ? number : NAN, 0};
+    double number = strtod(plain, &end);
+    return (Cell){plain, end > plain && !*end && isfinite(number) ? number : NAN, 0};
 }
 
 Sheet sheet_read(Arena *arena, FILE *in, const char *name) {
@@ -38,7 +38,7 @@ Sheet sheet_read(Arena *arena, FILE *in, const char *name) {
         line[strcspn(line, "\r\n")] = '\0';
         int fields = 0;
         for (char *rest = *line ? line : NULL; rest; fields++) {
-            Cell cell = parse_cell(arena, strsep(&rest, "\t"));
+            Cell cell = cell_from_text(plain_text(arena, strsep(&rest, "\t")));
             if (number == 1)
                 PUSH(arena, sheet.columns, cell.text);
             else

@@ -18,6 +18,8 @@ typedef struct {
 #define WHOLE(value) ((Cell){.number = (double)(value)})
 #define REAL(value, places) ((Cell){.number = (value), .decimals = (places)})
 
+Cell cell_from_text(const char *plain); // with the number that it spells, or NAN
+
 typedef struct {
     Arena *arena;
     Strings columns;

@@ -139,18 +139,27 @@ static void move_artifact(Arena *arena, const char *draft, const char *directory
         die_errno("%s", path);
 }
 
+// Makes the mark and locks it, so that two runs do not mix their files. A run that ends removes the mark, and
+// one that was waiting for it must then make it again.
+static int mark_unfinished(Arena *arena, const char *directory) {
+    for (struct stat status;;) {
+        int mark = open(join(arena, directory, UNFINISHED), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+        if (mark < 0)
+            die_errno("%s", directory);
+        if (flock(mark, LOCK_EX) || fstat(mark, &status) || status.st_nlink)
+            return mark;
+        close(mark);
+    }
+}
+
 static void replace_one_by_one(Arena *arena, const char *draft, const char *directory) {
-    // Another run's files must not mix with these, and a request to stop can wait for the end.
-    sigset_t all, before;
-    int lock = open(directory, O_RDONLY | O_CLOEXEC);
-    flock(lock, LOCK_EX);
+    int mark = mark_unfinished(arena, directory);
+    sigset_t all, before; // a request to stop can wait for the end
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
 
     Strings old = examine(arena, directory).artifacts, new = {0};
     list_entries(arena, draft, "", &new);
-    close_written(create_file(join(arena, draft, UNFINISHED)), directory);
-    move_artifact(arena, draft, directory, UNFINISHED);
     remove_artifact(arena, directory, "config.json");
     EACH (name, old)
         if (strcmp(*name, UNFINISHED) != 0)
@@ -166,7 +175,7 @@ static void replace_one_by_one(Arena *arena, const char *draft, const char *dire
     remove_artifact(arena, directory, UNFINISHED);
 
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    close(lock);
+    close(mark);
 }
 
 void replacement_commit(Arena *arena, const char *draft, const char *directory) {

@@ -23,8 +23,8 @@ Version: $version
 Architecture: $(dpkg --print-architecture)
 Maintainer: ${DEBFULLNAME:-pimutils}${DEBEMAIL:+ <$DEBEMAIL>}
 Installed-Size: $(du -sk "$tree/usr" | cut -f1)
-Depends: ${libraries#*=}, jq, parallel
-Suggests: bash-completion, graphviz, make, rsync
+Depends: ${libraries#*=}, parallel
+Suggests: bash-completion, graphviz, jq, make, rsync
 Section: electronics
 Priority: optional
 Description: compiler and simulator for ReRAM processing-in-memory chips

@@ -29,3 +29,25 @@ near() {
 
 # A make that knows nothing of the one that runs the tests.
 make() { env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS make "$@"; }
+
+into_full_disk() { "$@" >/dev/full; }
+
+# await COMMAND...: waits until it succeeds, and fails if that takes a minute.
+await() {
+    local tries
+    for ((tries = 0; tries < 3000; tries++)); do
+        "$@" && return
+        sleep 0.02
+    done
+    return 1
+}
+
+# A process that nothing has waited for yet has ended too.
+has_ended() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
+
+# stall_stage TOOL: copies the tools to bin/, where this one only writes its process id to `stalled` and sleeps.
+stall_stage() {
+    cp -r "$BUILD/bin" bin
+    # shellcheck disable=SC2016 # for the script
+    printf '#!/bin/bash\n[[ $1 != --help ]] || exit 0\necho $$ >%q\nexec sleep 100\n' "$PWD/stalled" >"bin/$1"
+}

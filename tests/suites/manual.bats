@@ -66,6 +66,7 @@ run_script() { env -u MAKEFLAGS -u MAKELEVEL bash -ex "$1" </dev/null >"$1.out";
     [[ $(offers spatmerge --bits '') == '8 16 32' ]]
     [[ $(offers pimcc --chip is) == isaac && $(offers pimsim --device rr) == rram ]]
     [[ $(offers pimstat l) == 'layers links' && $(offers pimplot f) == floorplan ]]
-    [[ $(offers pimcc -o '') == '' ]]
+    [[ $(offers pimcc -o '') == '' && $(offers pimsweep --goal t) == throughput ]]
+    [[ $(offers pimcc --stop-after spat) == 'spatmerge spat2pim spat' ]]
     for path in "$BUILD"/bin/*; do complete -p "${path##*/}"; done
 }

@@ -58,6 +58,34 @@ load ../helpers/toolbox
     [[ $output == *'spatmerge ran out of time'* && ! -e out ]]
 }
 
+@test "a killed pimcc leaves no stage running" {
+    stall_stage pimbuf
+    for signal in TERM KILL; do
+        rm -f stalled
+        bin/pimcc -o out "$MODEL" 3>&- &
+        await test -s stalled
+        kill "-$signal" $!
+        await has_ended "$(<stalled)"
+    done
+    [[ ! -e out ]]
+}
+
+@test "a stage that a signal kills is named" {
+    stall_stage pimbuf
+    (await test -s stalled && kill -KILL "$(<stalled)") 3>&- &
+    run -137 bin/pimcc -o out "$MODEL"
+    [[ $output == 'pimcc: pimbuf was killed by signal 9'* ]]
+}
+
+@test "every option of every stage is accepted" {
+    pimcc --complete - >accepted
+    for tool in onnx2spat spatmerge spat2pim pimbuf pimcoalesce pimemit pimsim; do
+        "$tool" --complete - >offered
+        [[ -s offered ]]
+        run -1 grep -vxFf accepted offered
+    done
+}
+
 @test "options that print run their tool alone" {
     [[ $(pimcc --chips) == "$(spatmerge --chips)" ]]
     [[ $(pimcc --list-values "$MODEL") == "$(onnx2spat --list-values "$MODEL")" ]]
@@ -89,6 +117,26 @@ load ../helpers/toolbox
     [[ $output == *'output_0: differs'*'the program agrees with spatrun'* ]]
 }
 
+@test "--check fails a NaN on both sides" {
+    onnx_cases <<<$'case m\ninput x [2] -1 4\ny = Sqrt x\noutput y [2] nan 2'
+    run -1 pimcc --check m
+    [[ $output == FAIL*'1 of 2 are NaN on both sides'*--equal-nan* ]]
+    run -1 pimcc --check --samples 8 m
+    [[ $output == FAIL*'NaN on both sides'* ]]
+    pimcc --check --equal-nan m
+    floats 2: 1 4 >x.npy
+    pimcc --check -i x.npy m
+}
+
+@test "--check keeps models of like names apart, and the outputs that it is to expect" {
+    mkdir a
+    cp "$MODEL" a/b.onnx
+    cp "$MODEL" a_b.onnx
+    pimcc --check --keep kept a/b.onnx a_b.onnx
+    [[ $(echo kept/*) == 'kept/a_b kept/a_b-2' ]]
+    misused 'is an input' pimcc --check --keep kept --expect kept/a_b/results -i kept/a_b/reference/input_0.npy a_b.onnx
+}
+
 @test "--check names the first layer that differs" {
     # A pimsim whose second and later outputs are wrong, as if one layer were.
     cp -r "$BUILD/bin" bin
@@ -103,6 +151,8 @@ done
 END
     third=$(onnx2spat --list-values "$MODEL" | sed -n 3p | cut -f2)
     run -1 bin/pimcc --check "$MODEL"
+    [[ $output == *"the first layer that differs is '$third'"* ]]
+    run -1 bin/pimcc --check --output-value "$(onnx2spat --list-values "$MODEL" | sed -n 5p | cut -f1)" "$MODEL"
     [[ $output == *"the first layer that differs is '$third'"* ]]
     run -1 pimcc --check --device rram "$MODEL"
     [[ $output == *"the first layer that differs is 'conv1' (Conv)"* ]]
@@ -146,6 +196,29 @@ tools_run() {
     [[ $(tools_run '' PIMEMITFLAGS=--json) == 'pimemit pimsim' ]]
     [[ $(tools_run '' PIMEMITFLAGS=--json) == '' ]]
     [[ $(tools_run '' CHIP=puma) == "$all" ]]
+}
+
+@test "pim.mk follows every file that a stage reads" {
+    write_makefile
+    onnx_cases <<<$'case m\ninput x [1,2]\nexternal w [2,1] data 0\ny = MatMul x w\noutput y'
+    head -c 8 /dev/zero >data
+    cp m/model.onnx a.onnx
+    mv chip 'my: chip'
+    network=$(jq -r .chip_config.network_config.net_config_file_path 'my: chip/chip.json')
+    pimsim --device rram --print-device >device.json
+    spatmerge --chip 'my: chip/chip.json' --write-plan plan.json < <(onnx2spat a.onnx) >/dev/null
+    flags=(CHIP='' SPATMERGEFLAGS="--chip='my: chip/chip.json' --plan plan.json" PIMSIMFLAGS='--device device.json')
+    make "${flags[@]}" a.report
+    all='spatmerge spat2pim pimbuf pimcoalesce pimemit pimsim'
+    [[ $(tools_run '' "${flags[@]}") == '' ]]
+    [[ $(tools_run device.json "${flags[@]}") == pimsim ]]
+    for file in 'my: chip/chip.json' "my: chip/$network" plan.json; do
+        [[ $(tools_run "$file" "${flags[@]}") == "$all" ]]
+    done
+    [[ $(tools_run data "${flags[@]}") == "onnx2spat $all" ]]
+    rm device.json
+    run -2 make "${flags[@]}" a.report
+    [[ $output == *'pimsim: device.json'* ]]
 }
 
 @test "pim.mk leaves no target of a stage that fails" {

@@ -3,6 +3,7 @@ load ../helpers/common
 load ../helpers/toolbox
 
 export PARALLEL_HOME=$BATS_FILE_TMPDIR
+LABELLED=(-i "$DIGITS/images.npy" --labels "$DIGITS/labels.npy" "$MODEL")
 
 teardown() {
     [[ ! ${sshd_pid:-} ]] || kill "$sshd_pid"
@@ -52,6 +53,7 @@ END
     near "$(column latency_us <point)" "$(jq '.latency_ns / 1e3' one.json)" 1e-6
     near "$(column energy_uj <point)" "$(jq '.energy_pj / 1e6' one.json)" 1e-6
     near "$(column throughput_per_s <point)" "$(jq -s '2e9 / (.[1].latency_ns - .[0].latency_ns)' one.json three.json)" 1e-6
+    near "$(column interval_us <point)" "$(jq -s '(.[1].latency_ns - .[0].latency_ns) / 2e3' one.json three.json)" 1e-6
     [[ $(column crossbars <point) == "$(jq .crossbars one.json)" ]]
     [[ $(grep -c '<circle' sweep/pareto.svg) == 8 ]]
     # No point needs the weights.
@@ -89,6 +91,98 @@ END
     [[ $(grep -c '<circle' sweep/accuracy.svg) == 4 ]]
 }
 
+@test "accuracy is the chip's unless the ideal device is named, and the table says which" {
+    pimsweep -v adc_resolution=1,8 "${LABELLED[@]}" >table
+    column top1_pct <table | xargs | awk '{ exit !($1 < 90 && $2 > 95) }'
+    [[ $(column arithmetic <table | xargs) == 'quantized quantized' ]]
+    pimsweep -o both --set adc_resolution=1 -v device=ideal,rram "${LABELLED[@]}" >table
+    column top1_pct <table | xargs | awk '{ exit !($1 > 99 && $2 < 90) }'
+    [[ $(column arithmetic <table | xargs) == 'ideal rram' ]]
+}
+
+@test "axes and options that set the same thing clash" {
+    while read -ra words; do
+        misused 'clashes with' pimsweep "${words[@]}" "${LABELLED[@]}"
+    done <<'END'
+-v core-count=2,8 --set core_cnt=4
+-v core-count=4,8 -v core_cnt=4,2
+-v core_cnt=2,8 --core-count 2
+-v core-count=2,8 --core-count 4
+-v bits=8,16 -v bits=16,32
+-v im2col=no,yes --im2col
+-v rob_size=1,2 --set core_config.rob_size=4
+-v crossbar-size=32,64 --set xbar_size=128x128
+-v hop_latency=1,2 -v net_config_file_path=a,b
+-v device.read_noise=0,0.1 --device-set read_noise=0.2
+-v device=rram,pcm --device quantized
+END
+    [[ ! -e sweep/rows ]]
+}
+
+@test "a file is read once, whatever its name, and a built-in chip comes before a file" {
+    spatmerge --print-chip --set xbar_latency=500 >"it's {a} \$chip=.json"
+    cp ./it* isaac
+    pimsweep -v "chip=it's {a} \$chip=.json,isaac,./isaac" "$MODEL" | column latency_us >latencies
+    pimsweep -o piped --chip <(cat isaac) "$MODEL" | column latency_us >>latencies
+    xargs <latencies | awk '{ exit !($1 > 0 && $1 != $2 && $1 == $3 && $1 == $4) }'
+}
+
+@test "files that the sweep did not write are never replaced or removed" {
+    for name in results.tsv pareto.svg rows joblog work/jobs; do
+        mkdir -p "$(dirname "in-${name%/*}/$name")"
+        echo mine >"in-${name%/*}/$name"
+        refuses "is not a sweep's" pimsweep --restart -o "in-${name%/*}" "$MODEL"
+        [[ $(find "in-${name%/*}" -type f -exec cat {} +) == mine ]]
+    done
+    mkdir -m 700 sweep
+    pimsweep "$MODEL"
+    echo mine | tee sweep/work/notes sweep/accuracy.svg
+    pimsweep "$MODEL"
+    pimsweep --restart --bits 16 "$MODEL"
+    [[ $(cat sweep/work/notes sweep/accuracy.svg | xargs) == 'mine mine' && $(stat -c %a sweep) == 700 ]]
+    echo '# my remark' >>sweep/results.tsv
+    refuses 'was changed since' pimsweep --restart "$MODEL"
+    grep -q 'my remark' sweep/results.tsv
+}
+
+@test "a sweep of the first release is set aside and run again" {
+    cp -r "$ROOT/tests/data/sweep-0.1.0" sweep
+    pimsweep -v core-count=2,8 "$MODEL" >table
+    diff -r "$ROOT/tests/data/sweep-0.1.0" sweep/from-0.1.0
+    pimsweep -o fresh -v core-count=2,8 "$MODEL" | cmp - table
+}
+
+@test "the user's defaults for GNU parallel change nothing" {
+    pimsweep -o plain -v core-count=2,8 "$MODEL" >table
+    mkdir home
+    echo --tag | tee home/config home/.parallelrc
+    HOME=$PWD/home PARALLEL_HOME=$PWD/home PARALLEL='--tag --dry-run' timeout 60 \
+        pimsweep -v core-count=2,8 "$MODEL" | cmp - table
+    refuses 'only 0 of 1 points' timeout 60 pimsweep -o tagged --parallel=--tag "$MODEL"
+}
+
+@test "a table that cannot be printed is an error" {
+    refuses 'No space left' into_full_disk pimsweep "$MODEL"
+}
+
+@test "a killed sweep leaves no point running" {
+    stall_stage pimbuf
+    bin/pimsweep "$MODEL" 3>&- &
+    await test -s stalled
+    kill -KILL $!
+    await has_ended "$(<stalled)"
+}
+
+@test "a point that runs too long is a row, and one that is interrupted is not" {
+    stall_stage pimbuf
+    refuses 'every point failed' bin/pimsweep -o slow --timeout 0.5 "$MODEL"
+    [[ $(column failure <slow/results.tsv) == *'ran out of time' ]]
+    rm -f stalled
+    (await test -s stalled && kill -TERM "$(<stalled)") 3>&- &
+    refuses 'only 0 of 1 points' bin/pimsweep "$MODEL"
+    pimsweep "$MODEL"
+}
+
 @test "an interrupted sweep resumes without repeating a point" {
     sweep=(pimsweep -v 'crossbar-size=16,32,64,128' -v 'core-count=1,2,3,4' "$MODEL")
     setsid "${sweep[@]}" -j1 >/dev/null 3>&- &
@@ -101,7 +195,7 @@ END
     "${sweep[@]}" >resumed 2>errors
     grep 'of 16 points are finished already' errors
     head -4 sweep/joblog | cmp - early
-    [[ $(tail -n +2 sweep/joblog | cut -f1 | sort -n | xargs) == "$(seq 16 | xargs)" ]]
+    [[ $(grep -E '^[0-9]+\s.*\.$' sweep/rows | cut -f1 | sort -n | xargs) == "$(seq 16 | xargs)" ]]
     "${sweep[@]}" -o fresh | cmp - resumed
 }
 
@@ -119,7 +213,11 @@ END
 
 @test "mistakes are found before any point runs" {
     refuses 'adc_resolution' pimsweep -v adc_resolutoin=4,8 "$MODEL"
-    refuses 'read_noise' pimsweep -v device.read_nose=0,1 "$MODEL"
+    refuses 'read_noise' pimsweep -v device.read_nose=0,1 "${LABELLED[@]}"
+    misused 'must be one of 8, 16, 32' pimsweep -v bits=8,12 "$MODEL"
+    misused 'every point would write the same file' pimsweep --write-plan plan.json "$MODEL"
+    refuses 'over the limit' pimsweep -v "rob_size=$(seq -s, 300)" -v "core-count=$(seq -s, 300)" \
+        -v "xbar_latency=$(seq -s, 300)" "$MODEL"
     refuses 'missing.onnx' pimsweep missing.onnx
     misused 'must be NAME=A,B' pimsweep -v bits "$MODEL"
     misused 'needs -i and --labels' pimsweep --device rram "$MODEL"
