@@ -122,10 +122,10 @@ static void write_core(Arena *parent, const Emission *emission, int core, const 
     CoreProgram program = {0};
     EACH (number, share->groups) {
         const Resident *group = &pim->groups.at[*number];
-        emission->group_slots[*number] =
-            PUSH(arena, program.groups,
-                 (ArrayGroup){group->rows, pim->matrices.at[group->matrix].columns,
-                              group_crossbars(pim, group), emission->weight_files[*number]});
+        emission->group_slots[*number] = PUSH(
+            arena, program.groups,
+            (ArrayGroup){group->rows, pim->matrices.at[group->matrix].columns, group_crossbars(pim, group),
+                         emission->weight_files[*number], group_zeros(pim, group)});
     }
     Operations operations = {0};
     EACH (call, share->calls) {

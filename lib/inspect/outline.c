@@ -25,14 +25,12 @@ static int add_vertex(Outliner *outliner, int role, const char *name, const char
                          .shape = ""});
 }
 
-static void count_work(Outliner *outliner, Vertex *vertex, const Node *node, const Shape *result) {
+static void count_work(Outliner *outliner, Vertex *vertex, const Graph *graph, const Node *node) {
     vertex->nodes++;
-    if (node->kind == NODE_MATMUL)
-        vertex->products += VOLUME(node->inputs.at[0].view);
+    vertex->products += node_macs(graph, node);
     if (node->kind != NODE_CONV)
         return;
     const Operand *weights = &node->inputs.at[1];
-    vertex->products += (double)VOLUME(*result) * volume(3, weights->view.size);
     int known = outliner->weights.count;
     if (intern(&outliner->weights, weights, sizeof *weights) == known)
         vertex->weights += VOLUME(weights->view);
@@ -56,7 +54,7 @@ Outline outline_graph(Arena *arena, const Graph *graph) {
         Vertex *vertex = &outliner.outline.vertices.at[number];
         const Shape *result = result_shape(graph, node);
         vertex->shape = sizes_text(arena, result->rank, result->size);
-        count_work(&outliner, vertex, node, result);
+        count_work(&outliner, vertex, graph, node);
         EACH (input, node->inputs)
             add_edge(&outliner, input->tensor, number);
         EACH (piece, node->pieces)

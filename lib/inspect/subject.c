@@ -148,13 +148,14 @@ Groups subject_groups(Arena *arena, const Subject *subject) {
             EACH (group, subject->program->cores.at[core].groups)
                 PUSH(arena, groups,
                      (Group){core, counts[core]++, NO_LAYER, group->rows, group->columns, group->crossbars,
-                             0});
+                             group->zeros, 0});
     } else {
         const Pim *pim = subject->pim;
         EACH (group, pim->groups)
             PUSH(arena, groups,
                  (Group){group->core, counts[group->core]++, NO_LAYER, group->rows,
-                         pim->matrices.at[group->matrix].columns, group_crossbars(pim, group), 0});
+                         pim->matrices.at[group->matrix].columns, group_crossbars(pim, group),
+                         group_zeros(pim, group), 0});
     }
     if (groups.count)
         subject_batches(subject, count_products, &groups);

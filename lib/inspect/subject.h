@@ -40,7 +40,7 @@ void subject_batches(const Subject *subject, void (*visit)(void *context, const 
 typedef struct {
     int core, number; // on its core
     int layer;        // the first that uses it, or NO_LAYER
-    int rows, columns, crossbars;
+    int rows, columns, crossbars, zeros;
     int64_t products;
 } Group;
 typedef ARRAY(Group) Groups;

@@ -106,10 +106,10 @@ Sheet tabulate_crossbars(Arena *arena, const Subject *subject) {
         subject->bits ? (double)subject->chip->crossbar_rows * chip_columns(subject->chip, subject->bits) : 0;
     Groups groups = subject_groups(arena, subject);
     EACH (group, groups) {
-        double used = (double)group->rows * group->columns;
+        double used = (double)group->rows * group->columns - group->zeros;
         ROW(&sheet, WHOLE(group->core), WHOLE(group->number), WHOLE(group->rows ? (double)group->rows : NAN),
             WHOLE(group->columns ? (double)group->columns : NAN), WHOLE(group->crossbars),
-            REAL(used > 0 ? percent(used, cells * group->crossbars) : NAN, 1), WHOLE(group->products),
+            REAL(group->rows ? percent(used, cells * group->crossbars) : NAN, 1), WHOLE(group->products),
             TEXT(names[group->layer]));
     }
     return sheet;

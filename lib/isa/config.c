@@ -55,6 +55,7 @@ static void parse_groups(ConfigParser *parser, CoreProgram *core, const json_t *
             group.rows = count_at(parser, entry, "rows", 0, INT_MAX);
             group.columns = count_at(parser, entry, "columns", 0, INT_MAX);
             group.matrix = matrix_of(parser, entry, &group);
+            group.zeros = json_object_get(entry, "zeros") ? count_at(parser, entry, "zeros", 0, INT_MAX) : 0;
         }
         PUSH(parser->arena, core->groups, group);
     }
@@ -142,7 +143,8 @@ void config_parse(Arena *arena, Program *program, const char *source, const char
     for (size_t i = 0; i < json_array_size(layers); i++) {
         const json_t *layer = json_array_get(layers, i);
         PUSH(arena, program->layers,
-             (Layer){text_at(&parser, layer, "name"), text_at(&parser, layer, "operator")});
+             (Layer){text_at(&parser, layer, "name"), text_at(&parser, layer, "operator"),
+                     json_number_value(json_object_get(layer, "macs"))});
     }
     parse_tensors(&parser, &program->inputs, json_object_get(config, "inputs"));
     parse_tensors(&parser, &program->outputs, json_object_get(config, "outputs"));
@@ -161,6 +163,8 @@ static void print_groups(const Program *program, const CoreProgram *core, FILE *
     EACH (group, core->groups) {
         fprintf(file, "%s{\"rows\": %d, \"columns\": %d", group > core->groups.at ? ", " : "", group->rows,
                 group->columns);
+        if (group->zeros)
+            fprintf(file, ", \"zeros\": %d", group->zeros);
         if (group->matrix != NO_WEIGHTS)
             fprintf(file, ", \"file\": \"%s\"", program->matrices.at[group->matrix].file);
         fputc('}', file);
@@ -228,6 +232,7 @@ static void print_extension(const Program *program, unsigned variants, FILE *fil
         json_print_text(file, layer->name);
         fputs(", \"operator\": ", file);
         json_print_text(file, layer->operation ? layer->operation : "");
+        json_print_real_member(file, ", ", "macs", layer->macs);
         fputc('}', file);
     }
     fputs("\n  ]", file);

@@ -11,7 +11,8 @@
 
 static const Schema group_schema = SCHEMA(
     ArrayGroup, FIELD(ArrayGroup, rows, "rows", FIELD_INT), FIELD(ArrayGroup, columns, "columns", FIELD_INT),
-    FIELD(ArrayGroup, crossbars, "crossbars", FIELD_INT), FIELD(ArrayGroup, matrix, "matrix", FIELD_INT));
+    FIELD(ArrayGroup, crossbars, "crossbars", FIELD_INT), FIELD(ArrayGroup, matrix, "matrix", FIELD_INT),
+    FIELD(ArrayGroup, zeros, "zeros", FIELD_INT, .optional = true));
 
 static const Schema span_schema =
     SCHEMA(LayerSpan, FIELD(LayerSpan, layer, "layer", FIELD_INT),
@@ -23,7 +24,8 @@ static const Schema core_schema =
            FIELD(CoreProgram, spans, "spans", FIELD_LIST, .schema = &span_schema));
 
 static const Schema layer_schema =
-    SCHEMA(Layer, FIELD(Layer, name, "name", FIELD_TEXT), FIELD(Layer, operation, "operator", FIELD_TEXT));
+    SCHEMA(Layer, FIELD(Layer, name, "name", FIELD_TEXT), FIELD(Layer, operation, "operator", FIELD_TEXT),
+           FIELD(Layer, macs, "macs", FIELD_REAL, .optional = true));
 
 static const Schema tensor_schema = SCHEMA(HostTensor, FIELD(HostTensor, name, "name", FIELD_TEXT),
                                            FIELD(HostTensor, address, "address", FIELD_LONG),

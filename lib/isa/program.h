@@ -11,6 +11,7 @@ typedef struct {
     int rows, columns; // what an mvmul reads and writes; 0 if the program does not say
     int crossbars;
     int matrix; // an index into the program's matrices, or NO_WEIGHTS
+    int zeros;  // places in the matrix that hold no weight of the network
 } ArrayGroup;
 
 // Instructions that work for one layer. A core's spans ascend and may leave gaps.
@@ -28,6 +29,7 @@ typedef struct {
 
 typedef struct {
     const char *name, *operation; // as in the ONNX model
+    double macs; // the network's multiply-adds in one round; 0 if there are none or the program does not say
 } Layer;
 
 // An input or output in global memory. The view counts elements from `address`, and its offset is 0.

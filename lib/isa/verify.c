@@ -21,8 +21,9 @@ static void verify_core(const Program *program, const CoreProgram *core, int id)
             id);
     EACH (group, core->groups) {
         int number = (int)(group - core->groups.at);
-        REQUIRE(group->crossbars > 0 && group->rows >= 0 && group->columns >= 0 &&
-                    group->matrix >= NO_WEIGHTS && group->matrix < program->matrices.count,
+        REQUIRE(group->crossbars > 0 && group->rows >= 0 && group->columns >= 0 && group->zeros >= 0 &&
+                    group->zeros <= (int64_t)group->rows * group->columns && group->matrix >= NO_WEIGHTS &&
+                    group->matrix < program->matrices.count,
                 "%s: core %d, group %d: a size or the matrix is out of range", program->source, id, number);
         const WeightMatrix *matrix =
             group->matrix == NO_WEIGHTS ? NULL : &program->matrices.at[group->matrix];

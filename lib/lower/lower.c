@@ -32,7 +32,8 @@ static int *declare_host_memory(Builder *builder) {
 static int layer_of(Builder *builder, Interner *names, const Node *node) {
     int layer = intern(names, node->name, strlen(node->name));
     if (layer == builder->pim->layers.count)
-        PUSH(builder->arena, builder->pim->layers, (Layer){node->name, node->operation});
+        PUSH(builder->arena, builder->pim->layers, (Layer){node->name, node->operation, 0});
+    builder->pim->layers.at[layer].macs += node_macs(&builder->mapping->graph, node);
     return layer;
 }
 

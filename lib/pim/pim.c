@@ -8,7 +8,8 @@ const char *const global_kind_names[] = {"input", "output", "constant", "number"
 const Schema target_schema = SCHEMA(Target, FIELD(Target, bits, "bits", FIELD_INT));
 
 static const Schema layer_schema = SCHEMA(Layer, FIELD(Layer, name, "name", FIELD_TEXT),
-                                          FIELD(Layer, operation, "operator", FIELD_TEXT, .optional = true));
+                                          FIELD(Layer, operation, "operator", FIELD_TEXT, .optional = true),
+                                          FIELD(Layer, macs, "macs", FIELD_REAL, .optional = true));
 
 static const Schema constant_schema =
     SCHEMA(Constant, FIELD(Constant, tensor, "tensor", FIELD_INT), FIELD(Constant, size, "size", FIELD_INT));
@@ -113,6 +114,35 @@ void pim_compact(Arena *arena, Pim *pim) {
         for (int i = 0; i < call->operands; i++)
             call->buffer[i] = is_global(op, i) ? call->buffer[i] : renumber(&buffers, call->buffer[i]);
     }
+}
+
+// How many of the view's elements lie from `first` up to `end`. Halving its longest axis soon leaves pieces
+// that are wholly in or out.
+static int64_t elements_between(View view, int64_t first, int64_t end) {
+    int64_t least, greatest;
+    view_span(&view, &least, &greatest);
+    if (greatest < first || least >= end)
+        return 0;
+    if (least >= first && greatest < end)
+        return VOLUME(view);
+    int longest = 0;
+    for (int axis = 0; axis < view.rank; axis++)
+        if (llabs((view.size[axis] - 1LL) * view.stride[axis]) >
+            llabs((view.size[longest] - 1LL) * view.stride[longest]))
+            longest = axis;
+    int half = view.size[longest] / 2;
+    return elements_between(view_slice(view, longest, 0, half, 1), first, end) +
+           elements_between(view_slice(view, longest, half, view.size[longest] - half, 1), first, end);
+}
+
+int group_zeros(const Pim *pim, const Resident *group) {
+    const Matrix *matrix = &pim->matrices.at[group->matrix];
+    int64_t first = (int64_t)group->first_row * matrix->columns,
+            size = (int64_t)group->rows * matrix->columns;
+    int64_t zeros = size;
+    EACH (placement, matrix->placements)
+        zeros -= elements_between(placement->to, first, first + size);
+    return (int)MAX(zeros, 0);
 }
 
 int group_crossbars(const Pim *pim, const Resident *group) {

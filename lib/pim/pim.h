@@ -103,6 +103,7 @@ static inline int element_bytes(const Pim *pim) {
 }
 
 int group_crossbars(const Pim *pim, const Resident *group);
+int group_zeros(const Pim *pim, const Resident *group); // places that no placement fills
 
 // Constants and numbers first, so that the memory image is short; otherwise by number.
 Ints globals_in_memory_order(Arena *arena, const Pim *pim);

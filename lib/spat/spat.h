@@ -156,6 +156,13 @@ static inline const Shape *result_shape(const Graph *graph, const Node *node) {
     return &graph->tensors.at[node->result].shape;
 }
 
+// The multiply-adds of a conv or a matmul as papers count them, with the taps that fall on padding.
+static inline double node_macs(const Graph *graph, const Node *node) {
+    if (node->kind == NODE_CONV)
+        return (double)VOLUME(*result_shape(graph, node)) * volume(3, node->inputs.at[1].view.size);
+    return node->kind == NODE_MATMUL ? VOLUME(node->inputs.at[0].view) : 0;
+}
+
 static inline Box piece_box(const Piece *piece) {
     Box box = box_of(piece->rank, piece->from.view.size);
     memcpy(box.start, piece->start, sizeof box.start);

@@ -164,3 +164,22 @@ END
     refuses 'in other units' pimchip --set adc_energy=1 --set adc_dynamic_power=2
     pimchip --set layout=2x2 --set core_cnt=4 --set sim_time=2 --set sim_mode=0 --set adc_static_power=1
 }
+
+@test "a program knows the network's multiply-adds, and which of its cells hold weights" {
+    onnx_cases <<END
+case conv
+input x [1,3,16,16]
+const w [8,3,3,3]
+y = Conv x w
+output y
+END
+    pimcc --core-count 2 --set xbar_size=20x512 -o out conv/model.onnx
+    equal "$(jq '[.layers[].macs] | add' out/config.json)" $((14 * 14 * 27 * 8))
+    jq -e 'any(.groups[][]; .zeros > 0)' out/config.json
+    jq -r '.groups[][] | "\(.file) \(.rows * .columns - (.zeros // 0)) \(.crossbars)"' out/config.json >groups
+    pimstat --tsv crossbars out | tail -n +2 | cut -f6 | paste groups - >fills
+    while read -r file weights crossbars fill; do
+        equal "$(od -Anone -v -tf4 -w4 "out/$file" | grep -cvx ' *0')" "$weights"
+        close "$fill" "100 * $weights / ($crossbars * 20 * 128)" 0.02
+    done <fills
+}
