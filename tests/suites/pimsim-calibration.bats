@@ -37,6 +37,14 @@ SQUARES='vvmul rd=3 rs1=1 rs2=1 len=4'
     agrees 0.01
 }
 
+@test "the range of a long sum does not swallow its first terms" {
+    # A sum of 256 terms, by doubling.
+    computes "vvadd rd=3 rs1=1 rs2=1 len=4$(printf '; vvadd rd=3 rs1=3 rs2=3 len=4%.0s' {1..7})"
+    constants 0 0 0 0
+    samples 32 r >x.npy
+    agrees 0.03
+}
+
 @test "masks of any size neither ruin a range nor leak" {
     computes 'vvadd rd=4 rs1=1 rs2=2 len=4; vvsub rd=4 rs1=4 rs2=1 len=4; vvadd rd=4 rs1=4 rs2=1 len=4
         vtanh rd=3 rs1=4 len=4 variant=exp'

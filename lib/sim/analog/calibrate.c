@@ -30,16 +30,17 @@ struct RangeFinder {
     int rounds, thread_count;
     FinderThread *threads;
     KeptInputs *kept; // by use; NULL if no ADC limits are wanted
+    bool sees_all;
 };
 
 static const Interval all_finite = {-FLT_MAX, FLT_MAX};
 
-RangeFinder *range_finder_new(Arena *arena, Ranges *ranges, int rounds, int threads) {
+RangeFinder *range_finder_new(Arena *arena, Ranges *ranges, int rounds, bool sees_all, int threads) {
     const Dataflow *dataflow = ranges->dataflow;
     const WeightCoding *coding = ranges->coding;
     RangeFinder *finder = NEW(arena, RangeFinder, 1);
-    *finder =
-        (RangeFinder){ranges, analog_kernels(), rounds, threads, NEW(arena, FinderThread, threads), NULL};
+    *finder = (RangeFinder){ranges, analog_kernels(), rounds, threads, NEW(arena, FinderThread, threads),
+                            NULL,   sees_all};
     for (int i = 0; i < threads; i++)
         finder->threads[i] = (FinderThread){arena_new(arena), NEW(arena, Histogram *, dataflow->uses.count),
                                             NEW(arena, Histogram *, dataflow->values.count), NULL};
@@ -60,7 +61,7 @@ RangeFinder *range_finder_new(Arena *arena, Ranges *ranges, int rounds, int thre
 static void observe(const RangeFinder *finder, Arena *arena, Histogram **histogram, const float *values,
                     size_t count, Interval interval) {
     if (!*histogram)
-        *histogram = histogram_new(arena);
+        *histogram = histogram_new(arena, finder->sees_all);
     histogram_add(*histogram, finder->kernels, values, count, interval, 1);
 }
 
@@ -116,7 +117,7 @@ static Histogram *merged(const RangeFinder *finder, Arena *arena, bool of_input,
             histogram_merge(all, part);
         all = all ? all : part;
     }
-    return all ? all : histogram_new(arena);
+    return all ? all : histogram_new(arena, true);
 }
 
 static void choose_result_range(void *context, int index, int thread) {
@@ -162,7 +163,7 @@ static void choose_adc_limits(void *context, int index, int thread_index) {
     Arena *arena = arena_new(thread->arena);
     SumHistograms histograms = {.kernels = finder->kernels};
     for (int i = 0; i < converted_slices(coding); i++)
-        histograms.slices[i] = histogram_new(arena);
+        histograms.slices[i] = histogram_new(arena, finder->sees_all && kept->stretch == 1);
     for (int64_t first = 0; first < kept->count; first += LANES)
         product_visit_sums(&product, kept->batches + first * product.matrix->rows, observe_sums, &histograms);
     for (int i = 0; i < converted_slices(coding); i++)

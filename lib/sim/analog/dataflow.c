@@ -21,7 +21,8 @@ enum { READ_BY_RELU = 1, READ_BY_EXP = 2, READ_BY_SIGMOID = 4, READ_IN_FULL = 8 
 typedef struct {
     int layer, operation;
     int value;
-    int term; // of a sum or maximum of like terms, their value; otherwise `value`
+    int term;  // of a sum or maximum of like terms, their value; otherwise `value`
+    int terms; // how many such a sum has; otherwise 1
     int readers;
     bool is_product; // or a sum of products
     bool is_rounded;
@@ -151,8 +152,16 @@ static OperandKey term_key(FlowTracer *tracer, TracedOperand operand, int layer)
                         intern(&tracer->values, (int[]){key.layer, key.identity, layer}, 3 * sizeof(int))};
 }
 
-// All partial sums of like terms are one value, however many terms each has and wherever the bias comes in.
-// Returns whether the result is such a sum, or such a maximum.
+static int terms_in(TracedOperand operand, int layer) {
+    return !operand.source                                                ? 0
+           : operand.source->layer == layer || operand.source->is_product ? operand.source->terms
+                                                                          : 1;
+}
+
+// Partial sums of like products are one value, however many terms each has and wherever the bias comes in.
+// Other sums, such as a pool's, grow with their terms, and the step of the whole would swallow the first few.
+// They are a new value each time the terms double. Returns whether the result is a sum or a maximum of like
+// terms.
 static bool number_reduction(FlowTracer *tracer, TracedResult *result, TracedOperand a, TracedOperand b) {
     if (!a.source)
         return b.source && number_reduction(tracer, result, b, a);
@@ -161,7 +170,9 @@ static bool number_reduction(FlowTracer *tracer, TracedResult *result, TracedOpe
     if (b.source ? term_key(tracer, b, result->layer).identity != term.identity
                  : !is_product && (!b.is_scalar || b.scalar))
         return false;
-    result->value = number_value(tracer, result, term, (OperandKey){INT_MAX, 0});
+    result->terms = (int)MIN((int64_t)terms_in(a, result->layer) + terms_in(b, result->layer), INT_MAX);
+    int doublings = result->is_rounded && !is_product ? ilogb(2.0 * result->terms - 1) : 0;
+    result->value = number_value(tracer, result, term, (OperandKey){INT_MAX, doublings});
     result->term = term.identity;
     result->is_product = is_product;
     return true;
@@ -175,6 +186,7 @@ static TracedResult number_result(FlowTracer *tracer, const Execution *execution
         layer = program_layer_at(&tracer->program->cores.at[execution->core], execution->index);
     TracedResult result = {.layer = layer,
                            .operation = op * VARIANT_COUNT + (int)variant,
+                           .terms = 1,
                            .is_product = op == OP_MVMUL,
                            .is_rounded = needs_rounding(instruction, a, b)};
     if ((op == OP_VVADD || (op == OP_VVMAX && variant == VARIANT_NONE)) &&

@@ -56,8 +56,9 @@ static const Dense *run_ideally(Evaluator *evaluator, const Experiment *experime
         if (set->stacked)
             set = calibration_set(scratch, set, evaluator->program->inputs.count, wanted);
         int calibrated = set->stacked ? set->count : MIN(evaluator->rounds, wanted);
+        bool sees_all = set == inputs && calibrated >= evaluator->rounds;
         bool is_shared = set == inputs && calibrated >= rounds;
-        RangeFinder *finder = range_finder_new(scratch, ranges, calibrated, evaluator->threads);
+        RangeFinder *finder = range_finder_new(scratch, ranges, calibrated, sees_all, evaluator->threads);
         Hooks hooks =
             chained(scratch, range_finder_hooks(finder), is_shared ? probe_record(probe) : (Hooks){0});
         evaluator->inputs = set;

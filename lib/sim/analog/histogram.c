@@ -1,6 +1,6 @@
 // A wide range has coarse steps, and a narrow one clips. The error of a range is the sum of both: a twelfth
-// of the squared step for each value, and the squared distance of each value beyond it. Calibration sees only
-// a few samples, so the clipping also counts one value that it has not seen, beyond the greatest.
+// of the squared step for each value, and the squared distance of each value beyond it. Where calibration saw
+// only some of the samples, the clipping also counts one unseen value beyond the greatest.
 #include "sim/analog/histogram.h"
 
 #include "sim/analog/converters.h"
@@ -25,10 +25,13 @@ typedef struct {
 
 struct Histogram {
     HistogramSide sides[2]; // positive, negative
+    bool is_complete;
 };
 
-Histogram *histogram_new(Arena *arena) {
-    return NEW(arena, Histogram, 1);
+Histogram *histogram_new(Arena *arena, bool is_complete) {
+    Histogram *histogram = NEW(arena, Histogram, 1);
+    histogram->is_complete = is_complete;
+    return histogram;
 }
 
 static inline void add_value(Histogram *histogram, float value, Interval interval, double weight) {
@@ -105,8 +108,11 @@ static void sort_side(SortedSide *sorted, const HistogramSide *side) {
 }
 
 static void sort_sides(SortedSide sides[2], const Histogram *histogram) {
-    for (int sign = 0; sign < 2; sign++)
+    for (int sign = 0; sign < 2; sign++) {
         sort_side(&sides[sign], &histogram->sides[sign]);
+        if (histogram->is_complete)
+            sides[sign].tail = 0;
+    }
 }
 
 static double peak_of(const SortedSide sides[2]) {
@@ -164,11 +170,12 @@ static double best_limit(const LimitChoice *choice, double peak) {
     const double ratio = 1.02;
     double limit = peak, error = error_of(choice, peak);
     double factor = error_of(choice, peak * ratio) < error ? ratio : 1 / ratio;
-    for (int move = 0; move < MOST_MOVES; move++, limit *= factor) {
+    for (int move = 0; move < MOST_MOVES; move++) {
         double next = error_of(choice, limit * factor);
         if (!(next < error))
             break;
         error = next;
+        limit *= factor;
     }
     return MIN(limit, FLT_MAX / 4);
 }

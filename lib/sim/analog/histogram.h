@@ -5,7 +5,8 @@
 
 typedef struct Histogram Histogram;
 
-Histogram *histogram_new(Arena *arena);
+// Unless it will hold all the values that its range is for, the range leaves room for others.
+Histogram *histogram_new(Arena *arena, bool is_complete);
 
 // Counts each value that is inside the interval `weight` times. With whole weights, the result does not
 // depend on the order of calls or of merges.

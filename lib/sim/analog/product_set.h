@@ -3,7 +3,7 @@
 // A bit-serial pass leaves most rows at zero volts. So the levels of a few panels are unpacked into a table
 // that fits the fastest cache, and each drive then adds up only the rows that it lists.
 
-#define TABLE_ROW (PANELS_AT_ONCE * WIDTH) // floats
+#define TABLE_ROW ((size_t)PANELS_AT_ONCE * WIDTH) // floats
 
 INLINE Mask NAMED(digit_of)(Floats codes, int shift, int mask) {
     return TO_WHOLE(ABSOLUTE(codes)) >> shift & mask;
