@@ -10,7 +10,11 @@ pim_spatmerge = spatmerge $(if $(CHIP),--chip $(CHIP)) $(SPATMERGEFLAGS)
 pim_pimcoalesce = pimcoalesce $(PIMCOALESCEFLAGS)
 pim_pimemit = pimemit $(PIMEMITFLAGS)
 pim_report = pimsim --timing-only $(PIMSIMFLAGS)
-pim_results = pimsim $(PIMSIMFLAGS) $(addprefix -i ,$(or $(INPUTS),$*.npy))
+pim_results = pimsim $(PIMSIMFLAGS) $(addprefix -i ,$(pim_inputs))
+
+# An input that is a bare path may have a rule of its own. NAME=FILE and FILE:ARRAY must exist already.
+pim_inputs = $(or $(INPUTS),$*.npy)
+pim_bare_inputs = $(foreach input,$(pim_inputs),$(if $(findstring =,$(input))$(findstring :,$(input)),,$(input)))
 
 # The files that a command reads besides its operand. If it is wrong, its tool says so when it runs.
 pim_files = $(shell pimcc --prerequisites $(firstword $1) -- $(wordlist 2,$(words $1),$1) 2>/dev/null)
@@ -58,7 +62,7 @@ pim_into = >$@.partial && mv $@.partial $@ || { rm -f $@.partial; false; }
 	$(pim_report) $< $(pim_into)
 	$(call pim_remember,$(pim_report))
 
-%.results: %.program $$(or $$(INPUTS),$$*.npy) $$(call pim_needs,$$(pim_results))
+%.results: %.program $$(pim_bare_inputs) $$(call pim_needs,$$(pim_results))
 	$(pim_forget)
 	$(pim_results) -o $@ $< && touch $@
 	$(call pim_remember,$(pim_results))

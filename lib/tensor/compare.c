@@ -1,16 +1,18 @@
-// Finds the worst element of a tensor. Elements are compared as long doubles, which hold every value of every
-// element type exactly.
+// Finds the worst element of a tensor.
 #include "tensor/compare.h"
 
+#include "base/number.h"
 #include "tensor/samples.h"
 
 #include <float.h>
+#include <math.h>
 #include <string.h>
-#include <tgmath.h>
 #include <unistd.h>
 
 _Static_assert(LDBL_MANT_DIG >= 64, "a long double holds any 64-bit integer");
 
+// A long double holds every value of every element type, but is slow, so it is used only where a double
+// fails.
 static long double exact_at(const Dense *tensor, int index) {
     if (!tensor->exact)
         return tensor->at[index];
@@ -29,27 +31,36 @@ static const char *element_text(Arena *arena, const Dense *tensor, int index) {
     return arena_printf(arena, "%.*Lg", digits, exact_at(tensor, index));
 }
 
-static long double mean_magnitude(const Dense *tensor) {
-    long double sum = 0;
-    int finite = 0;
-    for (int i = 0, count = VOLUME(*tensor); i < count; i++) {
-        long double element = exact_at(tensor, i);
+static inline double rounded_at(const Dense *tensor, int index) {
+    return tensor->exact ? (double)exact_at(tensor, index) : tensor->at[index];
+}
+
+static double mean_magnitude(const Dense *tensor) {
+    int count = VOLUME(*tensor), finite = 0;
+    double mean = 0, share = 1.0 / count; // a plain sum of doubles could overflow
+    for (int i = 0; i < count; i++) {
+        double element = rounded_at(tensor, i);
         if (isfinite(element)) {
-            sum += fabs(element);
+            mean += fabs(element) * share;
             finite++;
         }
     }
-    return finite ? sum / finite : 0;
+    return finite ? mean * ((double)count / finite) : 0;
 }
 
-static long double error_of(long double actual, long double expected, long double scale,
-                            Tolerance tolerance) {
-    if (actual == expected || (isnan(actual) && isnan(expected) && !tolerance.no_nan))
+// 0 only if the elements are the same, or within the absolute tolerance.
+static double error_at(const Dense *actual, const Dense *expected, int index, double scale,
+                       Tolerance tolerance) {
+    double got = rounded_at(actual, index), wanted = rounded_at(expected, index);
+    if (!isfinite(got) || !isfinite(wanted))
+        return got == wanted || (isnan(got) && isnan(wanted) && !tolerance.no_nan) ? 0 : INFINITY;
+    double difference = actual->exact || expected->exact
+                            ? fabs((double)(exact_at(actual, index) - exact_at(expected, index)))
+                            : fabs(got - wanted);
+    if (difference <= tolerance.absolute)
         return 0;
-    if (!isfinite(actual) || !isfinite(expected))
-        return INFINITY;
-    long double difference = fabs(actual - expected);
-    return difference <= tolerance.absolute ? 0 : difference / (fabs(expected) + scale);
+    double error = difference / (fabs(wanted) / 2 + scale / 2) / 2; // halved, so that the sum cannot overflow
+    return MAX(error, DBL_MIN);
 }
 
 static const char *position_text(Arena *arena, const Dense *tensor, int offset) {
@@ -65,11 +76,10 @@ Comparison dense_compare(Arena *arena, const Dense *actual, const Dense *expecte
         return (Comparison){false, arena_printf(arena, "differs: has shape %s, expected %s",
                                                 sizes_text(arena, actual->rank, actual->size),
                                                 sizes_text(arena, expected->rank, expected->size))};
-    long double scale = mean_magnitude(expected), worst_error = 0;
+    double scale = mean_magnitude(expected), worst_error = 0;
     int count = VOLUME(*actual), worst = 0, wrong = 0, both_nan = 0;
     for (int i = 0; i < count; i++) {
-        long double error =
-            error_of(exact_at(actual, i), exact_at(expected, i), scale > 0 ? scale : 1, tolerance);
+        double error = error_at(actual, expected, i, scale > 0 ? scale : 1, tolerance);
         wrong += error > tolerance.relative;
         both_nan += isnan(actual->at[i]) && isnan(expected->at[i]);
         if (error > worst_error) {
@@ -81,7 +91,7 @@ Comparison dense_compare(Arena *arena, const Dense *actual, const Dense *expecte
                           : worst_error > 0 || tolerance.absolute > 0 ? "agrees"
                                                                       : "agrees exactly";
     if (worst_error > 0)
-        summary = arena_printf(arena, "%s: worst error %.2Lg at [%s]: %s, expected %s", summary, worst_error,
+        summary = arena_printf(arena, "%s: worst error %.2g at [%s]: %s, expected %s", summary, worst_error,
                                position_text(arena, actual, worst), element_text(arena, actual, worst),
                                element_text(arena, expected, worst));
     if (both_nan)

@@ -183,6 +183,8 @@ tools_run() {
     [[ -s a.spat && -s b.pim1 && -s a.results/output_0.npy && -s a.memory.svg ]]
     [[ $(jq .bits a.program/config.json b.program/config.json | xargs) == '8 16' ]]
     make -q all a.results
+    make INPUTS=image=a.npy a.results
+    make -q INPUTS=image=a.npy a.results
 }
 
 @test "pim.mk starts again at the stage whose chip or options changed" {
