@@ -133,6 +133,7 @@ rob_size 1 2 64
 bus_width 1 32 33
 END
     done >sweeps
+    # shellcheck disable=SC2016 # jq
     run -0 jq -r '.place as $place | .sheets | range(1; length) as $i | [.[$i - 1, $i]] as [$less, $more] | select(
         $more.area_mm2 <= $less.area_mm2 or
         any($less.components | keys[]; $more.components[.].energy_pj < $less.components[.].energy_pj * (1 - 1e-9))) | $place' sweeps
@@ -170,14 +171,15 @@ END
 case conv
 input x [1,3,16,16]
 const w [8,3,3,3]
-y = Conv x w
+never_zero = Exp w
+y = Conv x never_zero
 output y
 END
     pimcc --core-count 2 --set xbar_size=20x512 -o out conv/model.onnx
     equal "$(jq '[.layers[].macs] | add' out/config.json)" $((14 * 14 * 27 * 8))
     jq -e 'any(.groups[][]; .zeros > 0)' out/config.json
-    jq -r '.groups[][] | "\(.file) \(.rows * .columns - (.zeros // 0)) \(.crossbars)"' out/config.json >groups
-    pimstat --tsv crossbars out | tail -n +2 | cut -f6 | paste groups - >fills
+    jq -r '.groups[][] | "\(.file) \(.rows * .columns - (.zeros // 0))"' out/config.json >groups
+    pimstat --tsv crossbars out | tail -n +2 | cut -f5,6 | paste groups - >fills
     while read -r file weights crossbars fill; do
         equal "$(od -Anone -v -tf4 -w4 "out/$file" | grep -cvx ' *0')" "$weights"
         close "$fill" "100 * $weights / ($crossbars * 20 * 128)" 0.02
