@@ -146,8 +146,8 @@ lint-format:
 	clang-format --dry-run --Werror $(SOURCES) $(HEADERS)
 
 # A folder of lib/ includes only those before it.
-FOLDERS = base stream tensor chip isa spat onnx pim tuning job lower memory rewrite plan tile schedule place search \
-	emit sim inspect command driver sweep
+FOLDERS = base stream tensor chip isa spat onnx pim tuning job memory rewrite plan tile lower route schedule \
+	place search stages emit sim inspect command driver sweep
 
 lint-includes:
 	grep -rn '^#include "[a-z]*/' lib | awk -F'"' -v order='$(FOLDERS)' \

@@ -1,6 +1,7 @@
 // pimbuf: values become buffers and views of them.
 #include "command/pimbuf.h"
 #include "memory/alias.h"
+#include "stages/stages.h"
 
 int main(int argc, char **argv) {
     Arena *arena = arena_new(NULL);

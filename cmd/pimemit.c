@@ -1,6 +1,7 @@
 // pimemit: addressed Pim IR becomes an artifact directory, or a stream for pimsim.
 #include "command/pimemit.h"
 #include "emit/emit.h"
+#include "stages/stages.h"
 
 int main(int argc, char **argv) {
     Arena *arena = arena_new(NULL);

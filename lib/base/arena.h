@@ -6,6 +6,7 @@
 
 #include <assert.h>
 #include <stddef.h>
+#include <string.h>
 
 typedef struct Arena Arena;
 
@@ -45,6 +46,19 @@ void *array_grow(Arena *arena, void *items, int *capacity, size_t needed, size_t
 // expression must not append to the same array.
 #define PUSH(arena, array, ...) \
     (RESERVE(arena, array, 1), (array).at[(array).count] = (__VA_ARGS__), (array).count++)
+// These keep the order of the other items.
+#define INSERT(arena, array, index, ...)                        \
+    (RESERVE(arena, array, 1),                                  \
+     memmove((array).at + (index) + 1, (array).at + (index),    \
+             ((array).count++ - (index)) * sizeof *(array).at), \
+     (void)((array).at[index] = (__VA_ARGS__)))
+#define REMOVE(array, index)                                       \
+    ((void)memmove((array).at + (index), (array).at + (index) + 1, \
+                   (--(array).count - (index)) * sizeof *(array).at))
+// Gives an array a copy of its items, so that changing it leaves the array that it was copied from alone.
+#define DETACH(arena, array)                                                         \
+    ((array).at = arena_copy(arena, (array).at, (array).count * sizeof *(array).at), \
+     (void)((array).capacity = (array).count))
 // An item whose index comes from elsewhere, such as an Interner that is kept in step with the array.
 #define ITEM(array, index) ((assert((array).at), (array).at)[index])
 #define LAST(array) ITEM(array, (array).count - 1)

@@ -9,4 +9,4 @@ static const Option options[] = {
 };
 
 const Tool pimcoalesce_tool = {"pimcoalesce", "[FILE.pim1]", 1,
-                               "Join adjacent copies and transfers, and pack buffers into memory.", options};
+                               "Pack buffers into local memory, and spill what does not fit.", options};

@@ -2,4 +2,5 @@
 #include "command/spat2pim.h"
 
 const Tool spat2pim_tool = {"spat2pim", "[FILE.sched]", 1,
-                            "Lower a schedule to operations on each core's values.", NULL};
+                            "Write a schedule's jobs out as each core's calls, with their synchronisation.",
+                            NULL};

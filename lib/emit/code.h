@@ -13,14 +13,5 @@ typedef struct {
 } Operation;
 typedef ARRAY(Operation) Operations;
 
-// Orders one core's stores and another's loads of scratch memory, within a round and between rounds.
-typedef struct Fences Fences;
-Fences *plan_fences(Arena *arena, const Pim *pim);
-
-// Each appends the sync and wait instructions that belong there.
-void fence_before(Fences *fences, int call, Arena *arena, Operations *operations);
-void fence_after(Fences *fences, int call, Arena *arena, Operations *operations);
-void fence_at_end(Fences *fences, int core, Arena *arena, Operations *operations);
-
 // Sets the code and the layer spans of `core`, which starts `delay` cycles late.
 void allocate_registers(Arena *arena, Operations operations, int bits, int delay, CoreProgram *core);

@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "emit/code.h"
+#include "pim/price.h"
 
 typedef struct {
     const Pim *pim;
@@ -10,7 +11,7 @@ typedef struct {
     float **constants; // by tensor; NULL without data
     int *weight_files; // per group
     int *group_slots;  // per group: its number on its core
-    Fences *fences;
+    int element_bytes;
 } Emission;
 
 static float **read_constants(Arena *arena, const Pim *pim, Reader *reader) {
@@ -38,11 +39,10 @@ static void write_weights(Arena *arena, Emission *emission) {
         if (!users[number].count)
             continue;
         float *values = NEW(arena, float, size);
-        EACH (placement, matrix->placements)
-            view_copy(values, placement->to, emission->constants[placement->from.tensor],
-                      placement->from.view);
+        EACH (piece, matrix->pieces)
+            view_copy(values, piece->to, emission->constants[piece->from.tensor], piece->from.view);
         EACH (user, users[number]) {
-            const Resident *group = &pim->groups.at[*user];
+            const Group *group = &pim->groups.at[*user];
             int slice = intern(&slices, (int[]){number, group->first_row, group->rows}, 3 * sizeof(int));
             if (slice == files.count)
                 PUSH(arena, files,
@@ -58,9 +58,9 @@ static void write_weights(Arena *arena, Emission *emission) {
 typedef struct {
     Operation operation;
     int *addresses[MAX_OPERANDS]; // where each operand's address goes; NULL on another core
-} Pattern;
+} FirstInstruction;
 
-static void make_pattern(const Emission *emission, const Call *call, int core, Pattern *pattern) {
+static void make_pattern(const Emission *emission, const Call *call, int core, FirstInstruction *pattern) {
     const Pim *pim = emission->pim;
     const Kernel *kernel = call_kernel(pim, call);
     Operation *operation = &pattern->operation;
@@ -69,18 +69,25 @@ static void make_pattern(const Emission *emission, const Call *call, int core, P
                              {NO_VALUE, NO_VALUE, NO_VALUE},
                              0,
                              call->layer};
-    instruction->d = kernel->length * (unit_of(kernel->op) == UNIT_TRANSFER ? element_bytes(pim) : 1);
+    instruction->d = kernel->length * (unit_of(kernel->op) == UNIT_TRANSFER ? emission->element_bytes : 1);
     for (int i = 0; i < call->operands; i++)
-        pattern->addresses[i] = is_global(kernel->op, i) ? &operation->global_address : &operation->values[i];
+        pattern->addresses[i] =
+            operand_space(pim, call, i) == SPACE_GLOBAL ? &operation->global_address : &operation->values[i];
     if (kernel->op == OP_MVMUL)
         *instruction =
             (Instruction){.op = OP_MVMUL, .a = pim->target.bits, .c = emission->group_slots[call->group]};
+    if (kernel->op == OP_SYNC)
+        *instruction = (Instruction){
+            .op = OP_SYNC, .a = pim->events.at[call->event].core, .b = pim->events.at[call->event].number};
+    if (kernel->op == OP_WAIT)
+        *instruction =
+            (Instruction){.op = OP_WAIT, .b = pim->events.at[call->event].number, .c = kernel->length};
     if (kernel->op == OP_VMV)
         operation->values[2] = kernel->length > 1 ? kernel->stride : 0;
     if (kernel->op == OP_SEND) {
         bool sends = call_core(pim, call) != core;
         instruction->op = sends ? OP_SEND : OP_RECV;
-        instruction->a = pim->buffers.at[call->buffer[!sends]].core;
+        instruction->a = pim->buffers.at[call->value[!sends]].core;
         pattern->addresses[!sends] = NULL;
     }
 }
@@ -89,7 +96,7 @@ static void unroll(Arena *arena, const Emission *emission, const Call *call, int
                    Operations *operations) {
     const Pim *pim = emission->pim;
     const Kernel *kernel = call_kernel(pim, call);
-    Pattern pattern = {0};
+    FirstInstruction pattern = {0};
     make_pattern(emission, call, core, &pattern);
     RESERVE(arena, *operations, kernel_instructions(kernel));
     int index[MAX_RANK] = {0};
@@ -97,12 +104,13 @@ static void unroll(Arena *arena, const Emission *emission, const Call *call, int
         for (int i = 0; i < call->operands; i++) {
             if (!pattern.addresses[i])
                 continue;
-            int element = call->offset[i], number = call->buffer[i];
+            int element = call->offset[i], number = call->value[i];
             for (int loop = 0; loop < kernel->loops; loop++)
-                element += index[loop] * kernel->step[i][loop];
+                element += index[loop] * kernel->loop_stride[i][loop];
             *pattern.addresses[i] =
-                element * element_bytes(pim) + (is_global(kernel->op, i) ? pim->globals.at[number].address
-                                                                         : pim->buffers.at[number].address);
+                element * emission->element_bytes + (operand_space(pim, call, i) == SPACE_GLOBAL
+                                                         ? pim->globals.at[number].address
+                                                         : pim->buffers.at[number].address);
         }
         if (pattern.operation.instruction.op == OP_SEND)
             pattern.operation.values[0] =
@@ -114,65 +122,57 @@ static void unroll(Arena *arena, const Emission *emission, const Call *call, int
 typedef struct {
     Ints calls, groups;
     int delay;
-} Share;
+} CoreCalls;
 
-static void write_core(Arena *parent, const Emission *emission, int core, const Share *share) {
+static void write_core(Arena *parent, const Emission *emission, int core, const CoreCalls *own) {
     Arena *arena = arena_new(parent);
     const Pim *pim = emission->pim;
     CoreProgram program = {0};
-    EACH (number, share->groups) {
-        const Resident *group = &pim->groups.at[*number];
+    EACH (number, own->groups) {
+        const Group *group = &pim->groups.at[*number];
         emission->group_slots[*number] = PUSH(
             arena, program.groups,
             (ArrayGroup){group->rows, pim->matrices.at[group->matrix].columns, group_crossbars(pim, group),
                          emission->weight_files[*number], group_zeros(pim, group)});
     }
     Operations operations = {0};
-    EACH (call, share->calls) {
-        enum { AHEAD = 8 }; // a core's calls are scattered over the whole list
-        __builtin_prefetch(&pim->calls.at[call[MIN(AHEAD, &LAST(share->calls) - call)]]);
-        fence_before(emission->fences, *call, arena, &operations);
+    EACH (call, own->calls)
         unroll(arena, emission, &pim->calls.at[*call], core, &operations);
-        fence_after(emission->fences, *call, arena, &operations);
-    }
-    fence_at_end(emission->fences, core, arena, &operations);
-    allocate_registers(arena, operations, pim->target.bits, share->delay, &program);
+
+    allocate_registers(arena, operations, pim->target.bits, own->delay, &program);
     artifact_add_core(emission->artifact, &program);
     arena_free(arena);
 }
 
 static void write_cores(Arena *arena, const Emission *emission) {
     const Pim *pim = emission->pim;
-    enum { LONGEST_DELAY = 256 }; // or the padding would grow with the square of the cores
-    Share *shares = NEW(arena, Share, pim->chip.cores);
+    CoreCalls *per_core = NEW(arena, CoreCalls, pim->chip.cores);
     for (int group = 0; group < pim->groups.count; group++)
-        PUSH(arena, shares[pim->groups.at[group].core].groups, group);
+        PUSH(arena, per_core[pim->groups.at[group].core].groups, group);
     for (int at = 0, opening_loads = 0; at < pim->calls.count; at++) {
         const Call *call = &pim->calls.at[at];
-        // Loads that reach global memory at one instant are served in no defined order, which can move
-        // the latency by several percent. So opening loads come a cycle apart, in the schedule's order.
-        if (call_kernel(pim, call)->op == OP_LD && !shares[call_core(pim, call)].calls.count)
-            shares[call_core(pim, call)].delay = opening_loads++ % LONGEST_DELAY;
-        PUSH(arena, shares[call_core(pim, call)].calls, at);
+        if (call_kernel(pim, call)->op == OP_LD && !per_core[call_core(pim, call)].calls.count)
+            per_core[call_core(pim, call)].delay = opening_load_delay(opening_loads++);
+        PUSH(arena, per_core[call_core(pim, call)].calls, at);
         if (call_kernel(pim, call)->op == OP_SEND)
-            PUSH(arena, shares[pim->buffers.at[call->buffer[1]].core].calls, at);
+            PUSH(arena, per_core[pim->buffers.at[call->value[1]].core].calls, at);
     }
     // Cores after the last busy one are not loaded, and so draw no power.
     int used = pim->chip.cores;
-    while (used > 1 && !shares[used - 1].calls.count)
+    while (used > 1 && !per_core[used - 1].calls.count)
         used--;
     for (int core = 0; core < used; core++)
-        write_core(arena, emission, core, &shares[core]);
+        write_core(arena, emission, core, &per_core[core]);
 }
 
 static void describe_global_memory(Arena *arena, const Emission *emission, Program *program) {
     const Pim *pim = emission->pim;
     EACH (global, pim->globals) {
-        int64_t end = global->address + (int64_t)global->size * element_bytes(pim);
+        int64_t end = global->address + (int64_t)global->size * emission->element_bytes;
         HostTensor tensor = {global->name, global->address, global->layout};
         program->memory_size = MAX(program->memory_size, end);
         if (is_in_image(global) && program->has_data)
-            program->image_elements = MAX(program->image_elements, end / element_bytes(pim));
+            program->image_elements = MAX(program->image_elements, end / emission->element_bytes);
         if (global->kind == GLOBAL_INPUT)
             PUSH(arena, program->inputs, tensor);
         if (global->kind == GLOBAL_OUTPUT)
@@ -184,7 +184,7 @@ static void describe_global_memory(Arena *arena, const Emission *emission, Progr
         const View *view = &global->contents.view;
         if (!is_in_image(global) || !program->has_data)
             continue;
-        float *place = image + global->address / element_bytes(pim);
+        float *place = image + global->address / emission->element_bytes;
         if (global->kind == GLOBAL_CONSTANT)
             view_copy(place, view_dense(view->rank, view->size), emission->constants[global->contents.tensor],
                       *view);
@@ -193,12 +193,22 @@ static void describe_global_memory(Arena *arena, const Emission *emission, Progr
     }
 }
 
+// The artifact format has one width for the whole program, and no scales.
+static void require_one_type(const Pim *pim, const char *source) {
+    EACH (type, pim->types)
+        REQUIRE(type->kind == TYPE_SIGNED && type->bits == pim->target.bits && type->scale == 0 &&
+                    !type->zero_point,
+                "%s: type %td is not plain signed %d bits, which is all that a program can hold", source,
+                type - pim->types.at, pim->target.bits);
+}
+
 void emit_program(Arena *arena, const Pim *pim, Reader *reader, ArtifactOptions options) {
+    require_one_type(pim, reader_name(reader));
     Emission emission = {.pim = pim,
                          .constants = read_constants(arena, pim, reader),
                          .weight_files = NEW(arena, int, pim->groups.count),
                          .group_slots = NEW(arena, int, pim->groups.count),
-                         .fences = plan_fences(arena, pim)};
+                         .element_bytes = element_width(pim->target.bits)};
     emission.artifact = artifact_open(arena, options);
     write_weights(arena, &emission);
     write_cores(arena, &emission);

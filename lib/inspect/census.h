@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     const char **names; // by layer, from NO_LAYER
     Timing *timing;
-    Groups groups;
+    GroupUses groups;
     Shares shares;           // by core, then by layer
     Holding *cores, *layers; // the latter from NO_LAYER
     int used_cores;

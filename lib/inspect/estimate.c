@@ -1,13 +1,14 @@
-// One pass over the calls, with a clock for each core.
+// Books a replay of Pim IR in the simulator's tables.
 #include "inspect/estimate.h"
 
 #include "base/number.h"
+#include "pim/replay.h"
 
 typedef struct {
     const Pim *pim;
+    const CallPrice *prices;
     TimingOptions options;
     Timing *timing;
-    Time *stored; // by global: when its last store ends
 } Estimate;
 
 static void book(Usage *usage, const TimedSpan *span, int instructions, Component component, double pj) {
@@ -19,54 +20,32 @@ static void book(Usage *usage, const TimedSpan *span, int instructions, Componen
     usage->instructions += instructions;
 }
 
-// Runs a call's share on one core, from `ready` at the earliest. `cost` is that of one instruction.
-static Time run(const Estimate *estimate, const Call *call, int core, Time ready, Cost cost) {
-    static const Activity activities[] = {[UNIT_MATRIX] = ACTIVITY_MATRIX,
-                                          [UNIT_VECTOR] = ACTIVITY_VECTOR,
-                                          [UNIT_TRANSFER] = ACTIVITY_TRANSFER};
+static void book_call(void *context, const ReplayedCall *replayed) {
     static const Component components[] = {
         [UNIT_MATRIX] = ENERGY_CROSSBAR, [UNIT_VECTOR] = ENERGY_VECTOR, [UNIT_TRANSFER] = ENERGY_NETWORK};
+    const Estimate *estimate = context;
+    const Call *call = &estimate->pim->calls.at[replayed->call];
     const Kernel *kernel = call_kernel(estimate->pim, call);
     Timing *timing = estimate->timing;
     Unit unit = unit_of(kernel->op);
-    int count = kernel_instructions(kernel);
-    Time clock = timing->cores[core].finish;
-    TimedSpan span = {core,
-                      (int)(call - estimate->pim->calls.at),
-                      call->layer,
-                      activities[unit],
-                      clock,
-                      clock,
-                      MAX(clock, ready),
-                      0};
-    span.end = span.ready + time_of(cost.ns * count);
-    Usage *usages[] = {&timing->cores[core], &timing->layers[call->layer], &timing->total};
+    // Each instant counts once, so a call that overlaps an mvmul is booked from where that one ends.
+    Time start = timing->cores[replayed->core].finish;
+    TimedSpan span = {.core = replayed->core,
+                      .index = replayed->call,
+                      .layer = call->layer,
+                      .activity = activity_of(unit),
+                      .issued = MIN(start, time_of(replayed->start)),
+                      .start = start,
+                      .ready = MAX(start, time_of(replayed->start)),
+                      .end = MAX(start, time_of(replayed->end))};
+    double pj = replayed->core == call_core(estimate->pim, call) ? estimate->prices[replayed->call].pj : 0;
+    Usage *usages[] = {&timing->cores[span.core], &timing->layers[call->layer], &timing->total};
     for (int i = 0; i < LENGTH(usages); i++)
-        book(usages[i], &span, count, components[unit], cost.pj * count);
+        book(usages[i], &span, kernel_instructions(kernel), components[unit], pj);
     REQUIRE(usage_working(&timing->total) + timing->total.time[ACTIVITY_WAITING] < MAX_TIME,
             "the cores' times add up to more than the limit of 13 days");
     if (estimate->options.on_span)
         estimate->options.on_span(estimate->options.context, &span);
-    return span.end;
-}
-
-static void run_call(const Estimate *estimate, const Call *call) {
-    const Pim *pim = estimate->pim;
-    const Kernel *kernel = call_kernel(pim, call);
-    int core = call_core(pim, call);
-    if (kernel->op == OP_SEND) {
-        int sender = pim->buffers.at[call->buffer[1]].core;
-        MessageCost cost =
-            cost_message(&pim->chip, sender, core, (int64_t)kernel->length * element_bytes(pim));
-        Time ready = MAX(estimate->timing->cores[sender].finish, estimate->timing->cores[core].finish);
-        run(estimate, call, sender, ready, (Cost){cost.sender_ns, cost.pj});
-        run(estimate, call, core, ready, (Cost){cost.receiver_ns, 0});
-        return;
-    }
-    Time end = run(estimate, call, core, kernel->op == OP_LD ? estimate->stored[call->buffer[1]] : 0,
-                   kernel_instruction_cost(&pim->chip, pim->target.bits, core, kernel));
-    if (kernel->op == OP_ST)
-        estimate->stored[call->buffer[0]] = end;
 }
 
 Timing *estimate_pim(Arena *arena, const Pim *pim, TimingOptions options) {
@@ -74,9 +53,8 @@ Timing *estimate_pim(Arena *arena, const Pim *pim, TimingOptions options) {
     *timing = (Timing){.rounds = 1,
                        .cores = NEW(arena, Usage, pim->chip.cores),
                        .layers = NEW(arena, Usage, pim->layers.count + 1) + 1};
-    Estimate estimate = {pim, options, timing, NEW(arena, Time, pim->globals.count)};
-    EACH (call, pim->calls)
-        run_call(&estimate, call);
+    Estimate estimate = {pim, price_calls(arena, pim, CORES_PHYSICAL), options, timing};
+    replay_latency(pim, estimate.prices, book_call, &estimate);
     timing->latency = timing->total.finish;
     int loaded = 0;
     for (int core = 0; core < pim->chip.cores; core++)

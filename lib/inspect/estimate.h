@@ -4,6 +4,5 @@
 #include "pim/pim.h"
 #include "sim/timing/timing.h"
 
-// Each core runs its calls one by one, at the mapper's costs. Queues for links and for the global memory's
-// port are left out. A span is a whole call, and its index is the call's number.
+// This is the replay that the mapper uses. A span is a whole call, and its index is the call's number.
 Timing *estimate_pim(Arena *arena, const Pim *pim, TimingOptions options);

@@ -202,7 +202,8 @@ static Chunk checked_chunk(const msgpack_object *record, const RecordPlace *plac
 void jsonl_print(Arena *arena, Reader *reader, bool with_data, FILE *out) {
     Stage stage = read_header(reader);
     Printer printer = {arena, out, {reader_name(reader), 1}};
-    fprintf(out, "{\"is\":\"pimutils\",\"format\":%d,\"stage\":\"%s\"}\n", STREAM_FORMAT, stage_names[stage]);
+    fprintf(out, "{\"is\":\"pimutils\",\"format\":%d,\"stage\":\"%s\"}\n", reader_format(reader),
+            stage_names[stage]);
     int cores = 0;
     for (bool ended = false; !ended;) {
         if (ferror(out))

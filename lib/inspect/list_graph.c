@@ -115,11 +115,4 @@ void list_mapping(Arena *arena, const Mapping *mapping, FILE *out) {
         list_task(out, task, &graph->nodes.at[task->node]);
         fprintf(out, "  # %s\n", names[task->node]);
     }
-    EACH (turn, mapping->turns) {
-        const Task *task = &mapping->tasks.at[turn->task];
-        fprintf(out, "turn task %d job %d", turn->task, turn->job);
-        if (turn->steps)
-            fprintf(out, " steps=%d", turn->steps);
-        fprintf(out, "  # %s\n", names[task->node]);
-    }
 }

@@ -39,29 +39,47 @@ static void list_chip(Arena *arena, const Chip *chip, int bits, FILE *out) {
             (long long)chip->local_bytes, bits, plain_text(arena, chip->name));
 }
 
+// A value's type is given only if it is not the first.
+static void list_type(FILE *out, int type) {
+    if (type)
+        fprintf(out, " type=%d", type);
+}
+
+static void list_types(const Pim *pim, FILE *out) {
+    EACH (type, pim->types) {
+        fprintf(out, "type %td %s bits=%d", type - pim->types.at, type_kind_names[type->kind], type->bits);
+        if (type->scale != 0 || type->zero_point)
+            fprintf(out, " scale=%.9g zero_point=%d", type->scale, type->zero_point);
+        fputc('\n', out);
+    }
+}
+
 static void list_weights(const Pim *pim, FILE *out) {
     EACH (constant, pim->constants)
         fprintf(out, "constant t%d %d\n", constant->tensor, constant->size);
     EACH (matrix, pim->matrices) {
         fprintf(out, "matrix m%td %dx%d\n", matrix - pim->matrices.at, matrix->rows, matrix->columns);
-        EACH (placement, matrix->placements) {
+        EACH (piece, matrix->pieces) {
             fprintf(out, "place m%td", matrix - pim->matrices.at);
-            list_view(out, &placement->to);
+            list_view(out, &piece->to);
             fputs(" = ", out);
-            list_operand(out, &placement->from);
+            list_operand(out, &piece->from);
             fputc('\n', out);
         }
     }
-    EACH (group, pim->groups)
-        fprintf(out, "group x%td core %d = m%d rows %d:%d crossbars=%d\n", group - pim->groups.at,
-                group->core, group->matrix, group->first_row, group->first_row + group->rows,
-                group_crossbars(pim, group));
+    EACH (group, pim->groups) {
+        fprintf(out, "group x%td core %d = m%d rows %d:%d crossbars=%d", group - pim->groups.at, group->core,
+                group->matrix, group->first_row, group->first_row + group->rows, group_crossbars(pim, group));
+        list_type(out, group->type);
+        fputc('\n', out);
+    }
 }
 
 static void list_storage(Arena *arena, const Pim *pim, bool placed, FILE *out) {
     EACH (global, pim->globals) {
         fprintf(out, "global g%td %s size=%d", global - pim->globals.at, global_kind_names[global->kind],
                 global->size);
+        list_type(out, global->type);
         if (placed)
             fprintf(out, " address=%d", global->address);
         if (global->kind == GLOBAL_NUMBER) {
@@ -78,6 +96,7 @@ static void list_storage(Arena *arena, const Pim *pim, bool placed, FILE *out) {
     }
     EACH (buffer, pim->buffers) {
         fprintf(out, "buffer b%td core %d size=%d", buffer - pim->buffers.at, buffer->core, buffer->size);
+        list_type(out, buffer->type);
         if (placed)
             fprintf(out, " address=%d", buffer->address);
         fputc('\n', out);
@@ -85,27 +104,34 @@ static void list_storage(Arena *arena, const Pim *pim, bool placed, FILE *out) {
 }
 
 // As in b7[64+128i+j].
-static void list_address(FILE *out, const Call *call, const Kernel *kernel, int operand) {
-    fprintf(out, "%s%c%d[%d", operand ? ", " : " ", is_global(kernel->op, operand) ? 'g' : 'b',
-            call->buffer[operand], call->offset[operand]);
+static void list_address(FILE *out, const Pim *pim, const Call *call, const Kernel *kernel, int operand) {
+    fprintf(out, "%s%c%d[%d", operand ? ", " : " ",
+            operand_space(pim, call, operand) == SPACE_GLOBAL ? 'g' : 'b', call->value[operand],
+            call->offset[operand]);
     for (int loop = 0; loop < kernel->loops; loop++)
-        if (kernel->step[operand][loop])
-            fprintf(out, "%+d%c", kernel->step[operand][loop], 'i' + loop);
+        if (kernel->loop_stride[operand][loop])
+            fprintf(out, "%+d%c", kernel->loop_stride[operand][loop], 'i' + loop);
     fputc(']', out);
 }
 
 static void list_call(const Pim *pim, const Call *call, const char *layer, FILE *out) {
     const Kernel *kernel = call_kernel(pim, call);
     if (kernel->op == OP_SEND)
-        fprintf(out, "core %d to ", pim->buffers.at[call->buffer[1]].core);
+        fprintf(out, "core %d to ", pim->buffers.at[call->value[1]].core);
     fprintf(out, "core %d:", call_core(pim, call));
     for (int loop = 0; loop < kernel->loops; loop++)
         fprintf(out, "%s %c<%d%s", loop ? "" : " for", 'i' + loop, kernel->count[loop],
                 loop == kernel->loops - 1 ? ":" : ",");
     fprintf(out, " %s", opcode_names[kernel->op]);
     for (int i = 0; i < call->operands; i++)
-        list_address(out, call, kernel, i);
-    fprintf(out, " len=%d", kernel->length);
+        list_address(out, pim, call, kernel, i);
+    if (call->operands)
+        fprintf(out, " len=%d", kernel->length);
+    else if (kernel->op == OP_SYNC)
+        fprintf(out, " core=%d register=%d", pim->events.at[call->event].core,
+                pim->events.at[call->event].number);
+    else
+        fprintf(out, " register=%d signals=%d", pim->events.at[call->event].number, kernel->length);
     if (kernel->op == OP_MVMUL)
         fprintf(out, " columns=%d group=x%d", kernel->columns, call->group);
     if (kernel->op == OP_VMV)
@@ -113,6 +139,41 @@ static void list_call(const Pim *pim, const Call *call, const char *layer, FILE 
     if (variant_is_extension(kernel->variant))
         fprintf(out, " variant=%s", variant_names[kernel->variant]);
     fprintf(out, "  # %s\n", layer);
+}
+
+static void list_values(Arena *arena, const Pim *pim, bool placed, FILE *out) {
+    list_types(pim, out);
+    list_weights(pim, out);
+    list_storage(arena, pim, placed, out);
+}
+
+static void list_job(const Pim *pim, const Job *job, int number, const char **names, FILE *out) {
+    fprintf(out, "job %d task %d%s", number, job->task, job->accumulates ? " accumulates" : "");
+    EACH (dependence, job->after)
+        fprintf(out, "%s%d%s", dependence == job->after.at ? " after " : ", ", dependence->job,
+                dependence->distance ? " of the last round" : "");
+    fputc('\n', out);
+    for (const Call *call = &pim->calls.at[job->first_call];
+         call < &pim->calls.at[job->first_call + job->calls]; call++) {
+        fputs("  ", out);
+        list_call(pim, call, names[call->layer], out);
+    }
+}
+
+static void list_jobs(Arena *arena, const Mapping *mapping, FILE *out) {
+    const JobGraph *graph = &mapping->jobs;
+    const Pim *pim = &graph->pim;
+    const char **names =
+        subject_layer_names(arena, &(Subject){.layers = {pim->layers.at, pim->layers.count, 0}});
+    list_values(arena, pim, false, out);
+    for (int job = 0; job < graph->jobs.count; job++)
+        list_job(pim, &graph->jobs.at[job], job, names, out);
+    EACH (turn, mapping->turns) {
+        fprintf(out, "turn job %d", turn->job);
+        if (turn->iterations)
+            fprintf(out, " iterations=%d", turn->iterations);
+        fprintf(out, "  # %s\n", names[pim->calls.at[graph->jobs.at[turn->job].first_call].layer]);
+    }
 }
 
 static void list_host_tensors(Arena *arena, const char *role, HostTensors tensors, FILE *out) {
@@ -151,11 +212,11 @@ void list_subject(Arena *arena, const Subject *subject, FILE *out) {
     if (subject->mapping) {
         list_chip(arena, &subject->mapping->chip, subject->mapping->target.bits, out);
         list_mapping(arena, subject->mapping, out);
+        list_jobs(arena, subject->mapping, out);
     } else if (subject->graph) {
         list_graph(arena, subject->graph, out);
     } else if (subject->pim) {
-        list_weights(subject->pim, out);
-        list_storage(arena, subject->pim, subject->stage == STAGE_PIM2, out);
+        list_values(arena, subject->pim, subject->stage == STAGE_PIM2, out);
         EACH (call, subject->pim->calls)
             list_call(subject->pim, call, names[call->layer], out);
     } else {

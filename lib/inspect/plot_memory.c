@@ -1,7 +1,7 @@
 // Local memory over time: what the whole chip holds, by layer, and where one core keeps its buffers.
 #include "base/number.h"
 #include "inspect/plot.h"
-#include "pim/live.h"
+#include "memory/liveness.h"
 
 #include <math.h>
 
@@ -10,37 +10,36 @@ enum { COLUMNS = 480, WIDTH = 2 * COLUMNS, LEFT = 84, CHIP_HEIGHT = 220, CORE_HE
 typedef struct {
     double start, end; // in columns
     int layer;         // that writes it first
-} Stay;
+} Lifetime;
 
 typedef struct {
     const Pim *pim;
-    const Life *lives;
-    Scale columns; // from microseconds
-    Stay *stays;   // by buffer
-} Memoir;
+    Liveness liveness;
+    Scale columns;       // from microseconds
+    Lifetime *lifetimes; // by buffer
+} MemoryHistory;
 
 static void note_span(void *context, const TimedSpan *span) {
-    Memoir *memoir = context;
-    const Call *call = &memoir->pim->calls.at[span->index];
-    for (int i = 0; i < call->operands; i++) {
-        int buffer = call->buffer[i];
-        if (is_global(call_kernel(memoir->pim, call)->op, i) ||
-            memoir->pim->buffers.at[buffer].core != span->core)
+    MemoryHistory *history = context;
+    const Call *call = &history->pim->calls.at[span->index];
+    EACH_LOCAL (i, history->pim, call) {
+        int buffer = call->value[i];
+        if (history->pim->buffers.at[buffer].core != span->core)
             continue;
-        Stay *stay = &memoir->stays[buffer];
-        if (memoir->lives[buffer].first == span->index)
-            *stay = (Stay){scale_at(&memoir->columns, us_of(span->ready)), 0, span->layer};
-        stay->end = fmin(scale_at(&memoir->columns, us_of(span->end)), COLUMNS);
+        Lifetime *lifetime = &history->lifetimes[buffer];
+        if (first_access(&history->liveness, buffer).call == span->index)
+            *lifetime = (Lifetime){scale_at(&history->columns, us_of(span->ready)), 0, span->layer};
+        lifetime->end = fmin(scale_at(&history->columns, us_of(span->end)), COLUMNS);
     }
 }
 
-static double kibibytes(const Pim *pim, int elements) {
-    return (double)elements * element_bytes(pim) / 1024;
+static double kibibytes(const Pim *pim, const Buffer *buffer) {
+    return (double)buffer_bytes(pim, buffer) / 1024;
 }
 
 // Adds a buffer to the changes from column to column of the mean that each holds.
-static void add_stay(double *changes, const Stay *stay, double size) {
-    const double edges[] = {fmin(stay->start, stay->end), stay->end};
+static void add_lifetime(double *changes, const Lifetime *lifetime, double size) {
+    const double edges[] = {fmin(lifetime->start, lifetime->end), lifetime->end};
     for (int i = 0; i < 2; i++) {
         int column = (int)edges[i];
         double change = i ? -size : size;
@@ -49,22 +48,23 @@ static void add_stay(double *changes, const Stay *stay, double size) {
     }
 }
 
-typedef double Band[COLUMNS + 2];
+typedef double LayerCurve[COLUMNS + 2];
 
 // For each of the palette's numbers, the top of its band. A lesser layer counts with the main one before it.
-static Band *stack_layers(Arena *arena, const Memoir *memoir, const Palette *palette, int core) {
-    const Pim *pim = memoir->pim;
+static LayerCurve *stack_layers(Arena *arena, const MemoryHistory *history, const Palette *palette,
+                                int core) {
+    const Pim *pim = history->pim;
     int *bands = NEW(arena, int, pim->layers.count);
     for (int layer = 0, band = 0; layer < pim->layers.count; layer++) {
         band = MAX(band, palette->numbers[layer]);
         bands[layer] =
             band && palette->colours[layer] == palette->colours[palette->main.at[band - 1]] ? band : 0;
     }
-    Band *tops = NEW(arena, Band, palette->main.count + 1);
+    LayerCurve *tops = NEW(arena, LayerCurve, palette->main.count + 1);
     for (int i = 0; i < pim->buffers.count; i++)
-        if (memoir->lives[i].first >= 0 && (core < 0 || pim->buffers.at[i].core == core))
-            add_stay(tops[bands[memoir->stays[i].layer]], &memoir->stays[i],
-                     kibibytes(pim, pim->buffers.at[i].size));
+        if (is_touched(&history->liveness, i) && (core < 0 || pim->buffers.at[i].core == core))
+            add_lifetime(tops[bands[history->lifetimes[i].layer]], &history->lifetimes[i],
+                         kibibytes(pim, &pim->buffers.at[i]));
     for (int band = 0; band <= palette->main.count; band++) {
         double held = 0;
         for (int column = 0; column < COLUMNS; column++) {
@@ -75,9 +75,9 @@ static Band *stack_layers(Arena *arena, const Memoir *memoir, const Palette *pal
     return tops;
 }
 
-static void draw_stack(Arena *arena, const Memoir *memoir, const Palette *palette, int core, Frame frame,
-                       FILE *out) {
-    Band *tops = stack_layers(arena, memoir, palette, core);
+static void draw_stack(Arena *arena, const MemoryHistory *history, const Palette *palette, int core,
+                       Frame frame, FILE *out) {
+    LayerCurve *tops = stack_layers(arena, history, palette, core);
     Scale scale = {0, 1e-3, frame.y + frame.height, frame.y, false};
     for (int column = 0; column < COLUMNS; column++)
         scale.high = fmax(scale.high, tops[palette->main.count][column]);
@@ -91,37 +91,37 @@ static void draw_stack(Arena *arena, const Memoir *memoir, const Palette *palett
     svg_y_axis(out, frame, &scale, "KiB in use");
 }
 
-static void draw_addresses(Arena *arena, const Memoir *memoir, const Census *census, const Palette *palette,
-                           int core, Scale scale, FILE *out) {
-    const Pim *pim = memoir->pim;
+static void draw_addresses(Arena *arena, const MemoryHistory *history, const Census *census,
+                           const Palette *palette, int core, Scale scale, FILE *out) {
+    const Pim *pim = history->pim;
     Interner drawn = {.arena = arena}; // many small buffers fall on the same pixels
     for (int i = 0; i < pim->buffers.count; i++) {
         const Buffer *buffer = &pim->buffers.at[i];
-        const Stay *stay = &memoir->stays[i];
-        if (buffer->core != core || memoir->lives[i].first < 0)
+        const Lifetime *lifetime = &history->lifetimes[i];
+        if (buffer->core != core || !is_touched(&history->liveness, i))
             continue;
         double bottom = scale_at(&scale, buffer->address / 1024.0);
-        double top = scale_at(&scale, buffer->address / 1024.0 + kibibytes(pim, buffer->size));
-        int pixels[] = {(int)stay->start, (int)stay->end, (int)top, (int)bottom}, known = drawn.count;
+        double top = scale_at(&scale, buffer->address / 1024.0 + kibibytes(pim, buffer));
+        int pixels[] = {(int)lifetime->start, (int)lifetime->end, (int)top, (int)bottom}, known = drawn.count;
         if (intern(&drawn, pixels, sizeof pixels) == known)
             svg_rect(out,
-                     (Frame){LEFT + 2 * stay->start, top, fmax(2 * (stay->end - stay->start), 0.6),
-                             fmax(bottom - top - 0.5, 0.6)},
-                     palette->colours[stay->layer],
-                     arena_printf(arena, "b%d: %lld bytes for %s", i,
-                                  (long long)buffer->size * element_bytes(pim), census->names[stay->layer]));
+                     (Frame){LEFT + 2 * lifetime->start, top,
+                             fmax(2 * (lifetime->end - lifetime->start), 0.6), fmax(bottom - top - 0.5, 0.6)},
+                     palette->colours[lifetime->layer],
+                     arena_printf(arena, "b%d: %lld bytes for %s", i, (long long)buffer_bytes(pim, buffer),
+                                  census->names[lifetime->layer]));
     }
 }
 
 // By core: its highest address, or before there are addresses, the sum of its buffers times their lives.
-static double *core_sizes(Arena *arena, const Memoir *memoir, bool placed) {
-    const Pim *pim = memoir->pim;
+static double *core_sizes(Arena *arena, const MemoryHistory *history, bool placed) {
+    const Pim *pim = history->pim;
     double *sizes = NEW(arena, double, pim->chip.cores);
     for (int i = 0; i < pim->buffers.count; i++) {
         const Buffer *buffer = &pim->buffers.at[i];
-        double *size = &sizes[buffer->core], own = kibibytes(pim, buffer->size);
+        double *size = &sizes[buffer->core], own = kibibytes(pim, buffer);
         *size = placed ? fmax(*size, buffer->address / 1024.0 + own)
-                       : *size + own * (memoir->stays[i].end - memoir->stays[i].start);
+                       : *size + own * (history->lifetimes[i].end - history->lifetimes[i].start);
     }
     return sizes;
 }
@@ -132,13 +132,13 @@ void plot_memory(Arena *arena, const Subject *subject, const PlotOptions *option
     Census census = census_take(arena, subject);
     Palette palette = palette_of(arena, subject, &census, options);
     Scale time = {0, fmax(us_of(census.timing->latency), 1e-3), LEFT, LEFT + WIDTH, false};
-    Memoir memoir = {pim,
-                     buffer_lives(arena, pim),
-                     {0, time.high, 0, COLUMNS, false},
-                     NEW(arena, Stay, pim->buffers.count)};
-    subject_time(arena, subject, note_span, &memoir);
+    MemoryHistory history = {pim,
+                             find_liveness(arena, pim),
+                             {0, time.high, 0, COLUMNS, false},
+                             NEW(arena, Lifetime, pim->buffers.count)};
+    subject_time(arena, subject, note_span, &history);
     bool placed = subject->stage == STAGE_PIM2;
-    const double *sizes = core_sizes(arena, &memoir, placed);
+    const double *sizes = core_sizes(arena, &history, placed);
     int core = MAX(options->core, 0);
     for (int other = 0; options->core == FULLEST_CORE && other < subject->cores; other++)
         core = sizes[other] > sizes[core] ? other : core;
@@ -153,15 +153,15 @@ void plot_memory(Arena *arena, const Subject *subject, const PlotOptions *option
               legend.y + plot_legend(arena, legend, &census, &palette, notes, NULL) + SVG_MARGIN,
               "Local memory", plot_subtitle(arena, subject, &census));
     svg_text(out, LEFT, chip.y - 6, "bold", "All cores");
-    draw_stack(arena, &memoir, &palette, -1, chip, out);
+    draw_stack(arena, &history, &palette, -1, chip, out);
     svg_text(out, LEFT, one.y - 6, "bold", "Core %d%s, which has %g KiB", core,
              options->core == FULLEST_CORE ? ", the fullest" : "", (double)pim->chip.local_bytes / 1024);
     if (placed) {
         Scale addresses = {0, fmax(sizes[core], 1e-3), one.y + one.height, one.y, false};
-        draw_addresses(arena, &memoir, &census, &palette, core, addresses, out);
+        draw_addresses(arena, &history, &census, &palette, core, addresses, out);
         svg_y_axis(out, one, &addresses, "address (KiB)");
     } else {
-        draw_stack(arena, &memoir, &palette, core, one, out);
+        draw_stack(arena, &history, &palette, core, one, out);
     }
     svg_x_axis(out, chip, &time, "time (µs)");
     svg_x_axis(out, one, &time, "time (µs)");

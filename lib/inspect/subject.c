@@ -4,7 +4,7 @@
 #include "base/number.h"
 #include "inspect/estimate.h"
 #include "inspect/text.h"
-#include "lower/lower.h"
+#include "stages/stages.h"
 
 #include <sys/stat.h>
 
@@ -72,11 +72,8 @@ void subject_require(Arena *arena, Subject *subject, Stage first, Stage last, co
     REQUIRE(subject->stage <= last,
             "%s is the output of %s, but '%s' needs that of %s or an earlier stage; pimcc --keep saves them",
             subject->source, stage_makers[subject->stage], what, stage_makers[last]);
-    if (subject->mapping && !subject->pim) {
-        Workload *workload = lower_tasks(arena, subject->mapping, LOWER_TO_PRICE);
-        follow_turns(arena, workload, subject->mapping->turns);
-        take_pim(subject, &workload->pim);
-    }
+    if (subject->mapping && !subject->pim)
+        take_pim(subject, sequence_jobs(arena, &subject->mapping->jobs, subject->mapping->turns));
     if (subject->program) {
         REQUIRE(subject->chip, "%s comes without a chip; name one with --chip", subject->source);
         program_require_fit(subject->program, subject->chip);
@@ -88,13 +85,13 @@ static void pim_batches(const Pim *pim, void (*visit)(void *, const Batch *), vo
         const Kernel *kernel = call_kernel(pim, call);
         Batch batch = {call_core(pim, call), call->layer, kernel->op, kernel_instructions(kernel),
                        .group = call->group};
-        if (unit_of(kernel->op) == UNIT_TRANSFER)
-            batch.bytes = (int64_t)kernel->length * element_bytes(pim);
+        if (unit_of(kernel->op) == UNIT_TRANSFER && call->operands)
+            batch.bytes = call_bytes(pim, call);
         if (kernel->op == OP_SEND) {
             Batch receipt = batch;
             receipt.op = OP_RECV;
             batch.peer = batch.core;
-            batch.core = receipt.peer = pim->buffers.at[call->buffer[1]].core;
+            batch.core = receipt.peer = call_sender(pim, call);
             visit(context, &receipt);
         }
         visit(context, &batch);
@@ -129,33 +126,33 @@ void subject_batches(const Subject *subject, void (*visit)(void *, const Batch *
 static void count_products(void *groups, const Batch *batch) {
     if (batch->op != OP_MVMUL)
         return;
-    Group *group = &((Groups *)groups)->at[batch->group];
+    GroupUse *group = &((GroupUses *)groups)->at[batch->group];
     group->layer = group->products ? group->layer : batch->layer;
     group->products += batch->count;
 }
 
 static int by_core(const void *a, const void *b) {
-    const Group *left = a, *right = b;
+    const GroupUse *left = a, *right = b;
     return left->core != right->core ? COMPARE(left->core, right->core)
                                      : COMPARE(left->number, right->number);
 }
 
-Groups subject_groups(Arena *arena, const Subject *subject) {
-    Groups groups = {0};
+GroupUses subject_groups(Arena *arena, const Subject *subject) {
+    GroupUses groups = {0};
     int *counts = NEW(arena, int, subject->cores);
     if (subject->program) {
         for (int core = 0; core < subject->cores; core++)
             EACH (group, subject->program->cores.at[core].groups)
                 PUSH(arena, groups,
-                     (Group){core, counts[core]++, NO_LAYER, group->rows, group->columns, group->crossbars,
-                             group->zeros, 0});
+                     (GroupUse){core, counts[core]++, NO_LAYER, group->rows, group->columns, group->crossbars,
+                                group->zeros, 0});
     } else {
         const Pim *pim = subject->pim;
         EACH (group, pim->groups)
             PUSH(arena, groups,
-                 (Group){group->core, counts[group->core]++, NO_LAYER, group->rows,
-                         pim->matrices.at[group->matrix].columns, group_crossbars(pim, group),
-                         group_zeros(pim, group), 0});
+                 (GroupUse){group->core, counts[group->core]++, NO_LAYER, group->rows,
+                            pim->matrices.at[group->matrix].columns, group_crossbars(pim, group),
+                            group_zeros(pim, group), 0});
     }
     if (groups.count)
         subject_batches(subject, count_products, &groups);

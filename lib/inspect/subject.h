@@ -7,9 +7,9 @@
 typedef struct {
     const char *source;
     Stage stage;
-    const Graph *graph;     // of spat and mapping
-    const Mapping *mapping; // of mapping
-    const Pim *pim;         // of pim0 to pim2, and of mapping once it is lowered
+    const Graph *graph;     // of spat and sched
+    const Mapping *mapping; // of sched
+    const Pim *pim;         // of pim0 to pim2, and of sched once its jobs are in order
     const Program *program; // of a program
 
     // What the last two have in common:
@@ -42,9 +42,9 @@ typedef struct {
     int layer;        // the first that uses it, or NO_LAYER
     int rows, columns, crossbars, zeros;
     int64_t products;
-} Group;
-typedef ARRAY(Group) Groups;
-Groups subject_groups(Arena *arena, const Subject *subject);
+} GroupUse;
+typedef ARRAY(GroupUse) GroupUses;
+GroupUses subject_groups(Arena *arena, const Subject *subject);
 
 // One round. A program is simulated. Pim IR is estimated, and a span's index is then its call.
 Timing *subject_time(Arena *arena, const Subject *subject,

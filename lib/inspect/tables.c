@@ -104,7 +104,7 @@ Sheet tabulate_crossbars(Arena *arena, const Subject *subject) {
     const char **names = subject_layer_names(arena, subject);
     double cells =
         subject->bits ? (double)subject->chip->crossbar_rows * chip_columns(subject->chip, subject->bits) : 0;
-    Groups groups = subject_groups(arena, subject);
+    GroupUses groups = subject_groups(arena, subject);
     EACH (group, groups) {
         double used = (double)group->rows * group->columns - group->zeros;
         ROW(&sheet, WHOLE(group->core), WHOLE(group->number), WHOLE(group->rows ? (double)group->rows : NAN),

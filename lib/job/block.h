@@ -53,6 +53,14 @@ int block_count(BlockAxis axis, const Window *window, int inputs, int outputs);
 // Scattering visits only real inputs, so it needs every output to have one within reach.
 bool block_is_possible(BlockAxis axis, const Window *window, int inputs, int outputs);
 
+// Whether a worker may hold only a part of this axis of the weights, given its `share` of the axes before it.
+// A scattering axis needs all of its taps, and several groups need all of their outputs to lie side by side.
+static inline bool block_may_split(const Block *block, const int *share, int axis) {
+    return !((axis == AT_TAP_ROW && block->rows.scatters) ||
+             (axis == AT_TAP_COLUMN && block->columns.scatters) ||
+             (axis == AT_OUTPUT && share[AT_GROUP] > 1));
+}
+
 Shape conv_space(const Graph *graph, const Node *node, const Block *block);
 
 // The shape of the matrix that one worker needs for a box of a conv's space.

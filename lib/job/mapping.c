@@ -1,10 +1,24 @@
-// The records of scheduled IR, and their checks.
+// The records of a mapping, and their checks.
 #include "job/mapping.h"
 
 #include "base/boxtree.h"
 #include "base/number.h"
+#include "pim/verify.h"
 
 const char *const goal_names[] = {"latency", "throughput", "energy", NULL};
+
+const char *const method_names[] = {"view", "crossbar", "vector", "relay", NULL};
+
+// The kinds of node that each method can run, as bits.
+static const unsigned suited_kinds[] = {
+    [METHOD_VIEW] = 1 << NODE_COPY,
+    [METHOD_CROSSBAR] = 1 << NODE_CONV,
+    [METHOD_VECTOR] = 1 << NODE_MATMUL | 1 << NODE_MAP | 1 << NODE_REDUCE | 1 << NODE_COPY,
+    [METHOD_RELAY] = 1 << NODE_COPY,
+};
+
+static const Schema method_schema =
+    SCHEMA(NodeMethod, FIELD(NodeMethod, method, "method", FIELD_CHOICE, .names = method_names));
 
 static const Schema forecast_schema =
     SCHEMA(Forecast, FIELD(Forecast, goal, "goal", FIELD_CHOICE, .names = goal_names),
@@ -26,36 +40,34 @@ static const Schema block_schema =
            FIELD(NodeBlock, block.input_band, "input_band", FIELD_INT),
            FIELD(NodeBlock, block.band, "band", FIELD_INT));
 
-static const Schema task_schema =
-    SCHEMA(Task, FIELD(Task, node, "node", FIELD_INT), FIELD(Task, core, "core", FIELD_INT),
-           FIELD(Task, box, "", FIELD_INLINE, .schema = &box_schema));
+static const Schema task_schema = SCHEMA(
+    Task, FIELD(Task, node, "node", FIELD_INT), FIELD(Task, worker, "worker", FIELD_INT, .optional = true),
+    FIELD(Task, core, "core", FIELD_INT), FIELD(Task, box, "", FIELD_INLINE, .schema = &box_schema));
 
-static const Schema turn_schema =
-    SCHEMA(Turn, FIELD(Turn, task, "task", FIELD_INT), FIELD(Turn, job, "job", FIELD_INT),
-           FIELD(Turn, steps, "steps", FIELD_INT, .optional = true));
-
-const Schema mapping_schema =
+const Schema mapping_tasks_schema =
     SCHEMA(Mapping, FIELD(Mapping, target, "target", FIELD_RECORD, .schema = &target_schema),
            FIELD(Mapping, forecast, "forecast", FIELD_RECORD, .schema = &forecast_schema),
            FIELD(Mapping, routing, "routing", FIELD_RECORD, .schema = &routing_schema),
            FIELD(Mapping, chip, "", FIELD_INLINE, .schema = &chip_schema),
            FIELD(Mapping, graph, "", FIELD_INLINE, .schema = &graph_schema),
            FIELD(Mapping, layouts, "layout", FIELD_LIST, .schema = &layout_schema),
+           FIELD(Mapping, methods, "method", FIELD_LIST, .schema = &method_schema, .numbered = true),
            FIELD(Mapping, blocks, "block", FIELD_LIST, .schema = &block_schema),
-           FIELD(Mapping, tasks, "task", FIELD_LIST, .schema = &task_schema, .numbered = true),
-           FIELD(Mapping, turns, "turn", FIELD_LIST, .schema = &turn_schema));
+           FIELD(Mapping, tasks, "task", FIELD_LIST, .schema = &task_schema, .numbered = true));
+
+const Schema mapping_schema = SCHEMA(Mapping, WHOLE_FIELD(Mapping, mapping_tasks_schema),
+                                     FIELD(Mapping, jobs, "", FIELD_INLINE, .schema = &job_graph_schema),
+                                     FIELD(Mapping, turns, "turn", FIELD_LIST, .schema = &turn_schema));
 
 static void check_conv_tasks(const Mapping *mapping, const Node *node, const Block *block, Tasks tasks,
                              const char *source) {
     Shape space = conv_space(&mapping->graph, node, block);
     int columns = chip_columns(&mapping->chip, mapping->target.bits);
     EACH (task, tasks) {
-        const int *size = task->box.size;
-        REQUIRE((!block->rows.scatters || size[AT_TAP_ROW] == space.size[AT_TAP_ROW]) &&
-                    (!block->columns.scatters || size[AT_TAP_COLUMN] == space.size[AT_TAP_COLUMN]) &&
-                    (size[AT_GROUP] == 1 || size[AT_OUTPUT] == space.size[AT_OUTPUT]),
-                "%s: task %td splits the taps of a scattering axis, or the outputs of several groups", source,
-                task - mapping->tasks.at);
+        for (int axis = AT_TAP_ROW; axis < MAX_RANK; axis++)
+            REQUIRE(task->box.size[axis] == space.size[axis] || block_may_split(block, task->box.size, axis),
+                    "%s: task %td splits the taps of a scattering axis, or the outputs of several groups",
+                    source, task - mapping->tasks.at);
         Footprint footprint = block_footprint(node, block, &task->box, mapping->chip.crossbar_rows);
         REQUIRE(columns > 0 && block_crossbars(node, &footprint, columns, mapping->chip.crossbars) <=
                                    mapping->chip.crossbars,
@@ -83,14 +95,22 @@ static void check_tasks(const Mapping *mapping, bool *runs, const char *source) 
     for (int number = 0; number < graph->nodes.count; number++) {
         const Node *node = &graph->nodes.at[number];
         int first = next;
-        for (; next < mapping->tasks.count && mapping->tasks.at[next].node == number; next++)
-            REQUIRE(mapping->tasks.at[next].core >= 0 && mapping->tasks.at[next].core < mapping->chip.cores,
+        for (; next < mapping->tasks.count && mapping->tasks.at[next].node == number; next++) {
+            const Task *task = &mapping->tasks.at[next];
+            REQUIRE(task->core >= 0 && task->core < mapping->chip.cores,
                     "%s: task %d is on a core that the chip lacks", source, next);
-        runs[node->result] = next > first;
-        if (node->kind == NODE_COPY && next == first)
+            REQUIRE(task->worker >= 0 && task->worker < MAX_TASKS, "%s: task %d has no valid worker", source,
+                    next);
+        }
+        Method method = mapping->methods.at[number].method;
+        REQUIRE(suited_kinds[method] >> node->kind & 1 && (method != METHOD_VIEW || next == first),
+                "%s: %s '%s' cannot have the method %s, or has tasks though it is a view", source,
+                node_kind_names[node->kind], node->name, method_names[method]);
+        runs[node->result] = method != METHOD_VIEW;
+        if (method == METHOD_VIEW)
             continue;
         const Block *block =
-            node->kind == NODE_CONV ? checked_block(mapping, number, blocks++, source) : NULL;
+            method == METHOD_CROSSBAR ? checked_block(mapping, number, blocks++, source) : NULL;
         Shape space = block ? conv_space(graph, node, block) : *result_shape(graph, node);
         REQUIRE(next > first && boxes_tile(&mapping->tasks.at[first].box, next - first, sizeof(Task), &space),
                 "%s: the tasks of %s '%s' do not tile it, or are out of order", source,
@@ -103,13 +123,15 @@ static void check_tasks(const Mapping *mapping, bool *runs, const char *source) 
     REQUIRE(blocks == mapping->blocks.count, "%s: block %d belongs to no conv", source, blocks);
 }
 
-static void mapping_verify(Arena *arena, Mapping *mapping, const char *source) {
+void mapping_verify_tasks(Mapping *mapping, const char *source) {
     const Graph *graph = &mapping->graph;
     target_verify(&mapping->target, source);
     chip_verify(&mapping->chip, source);
     graph_verify(graph, source);
     REQUIRE(mapping->tasks.count <= MAX_TASKS, "%s: %d tasks are over the limit of %d", source,
             mapping->tasks.count, MAX_TASKS);
+    REQUIRE(mapping->methods.count == graph->nodes.count, "%s: each node needs one method", source);
+    Arena *arena = arena_new(NULL);
     bool *runs = NEW(arena, bool, graph->tensors.count);
     check_tasks(mapping, runs, source);
     REQUIRE(mapping->layouts.count == graph->inputs.count, "%s: each input needs one layout", source);
@@ -124,14 +146,26 @@ static void mapping_verify(Arena *arena, Mapping *mapping, const char *source) {
                 output->name);
         runs[tensor] = false;
     }
-    EACH (turn, mapping->turns)
-        REQUIRE(turn->task >= 0 && turn->task < mapping->tasks.count && turn->job >= 0 && turn->steps >= 0,
-                "%s: turn %td names no task, or has a negative number", source, turn - mapping->turns.at);
+    arena_free(arena);
 }
 
-Mapping *mapping_read(Arena *arena, Reader *reader) {
-    Mapping *mapping = NEW(arena, Mapping, 1);
-    read_document(reader, &mapping_schema, mapping);
-    mapping_verify(arena, mapping, reader_name(reader));
-    return mapping;
+void mapping_verify_jobs(Mapping *mapping, const char *source) {
+    JobGraph *graph = &mapping->jobs;
+    graph->pim.target = mapping->target;
+    graph->pim.chip = mapping->chip;
+    job_graph_verify(graph, source);
+    for (int number = 0; number < graph->jobs.count; number++) {
+        const Job *job = &graph->jobs.at[number];
+        REQUIRE(job->task >= (number ? job[-1].task : 0) && job->task < mapping->tasks.count,
+                "%s: job %d names no task, or is out of order", source, number);
+        // Only the jobs are run, so a task that was moved by hand would otherwise be ignored without a word.
+        bool is_last = number + 1 == graph->jobs.count || job[1].task != job->task;
+        REQUIRE(!is_last || job->core == mapping->tasks.at[job->task].core,
+                "%s: task %d is not on the core of its last job; delete the job records to have the tasks "
+                "lowered anew",
+                source, job->task);
+    }
+    EACH (turn, mapping->turns)
+        REQUIRE(turn->job >= 0 && turn->job < graph->jobs.count && turn->iterations >= 0,
+                "%s: turn %td names no job, or has a negative number", source, turn - mapping->turns.at);
 }

@@ -1,8 +1,9 @@
-// Scheduled IR: a graph, the chip, the graph's work cut into tasks on cores, and their order.
+// A mapping is what a sched stream holds: the graph, the chip, the graph's work cut into tasks on cores, the
+// jobs that those tasks were lowered to, and their order.
 #pragma once
 
 #include "job/block.h"
-#include "pim/pim.h"
+#include "job/job.h"
 
 enum { MAX_TASKS = 1 << 22 };
 
@@ -26,28 +27,34 @@ typedef struct {
     View view;
 } Layout;
 
+// The ways to run a node. A new one needs a row in each of three tables: in job/mapping.c, for the nodes that
+// it suits; in tile/tile.c, for its tasks; and in lower/lower.c, for their jobs. rewrite/ gives each node its
+// method.
+typedef enum {
+    METHOD_VIEW,     // a copy that never runs: its readers fetch from its sources
+    METHOD_CROSSBAR, // a conv, by a block
+    METHOD_VECTOR,   // on the vector unit; for a copy, that is collecting its pieces and adding partial sums
+    METHOD_RELAY,    // a copy that loads an input once, for its readers to fetch from the cores
+} Method;
+extern const char *const method_names[];
+
+typedef struct {
+    Method method;
+} NodeMethod;
+
 // One per conv, in the nodes' order.
 typedef struct {
     int node;
     Block block;
 } NodeBlock;
 
-// Computes a box of a node's result, or for a conv, of its `conv_space`. Tasks come in the nodes'
-// order, and tile each node. A copy runs only if it has tasks, as those of outputs do.
+// Computes a box of a node's result, or for a conv, of its `conv_space`. Tasks come in the nodes' order, and
+// tile each node that runs. Tiling gives a task its worker, and placement gives the worker its core.
 typedef struct {
-    int node, core;
+    int node, worker, core;
     Box box;
 } Task;
-
-// A task is lowered to jobs: the transfers and sums that bring its operands, and last its own work.
-// A turn runs `steps` outermost loop steps of a job, or with 0 all that is left. Whatever a job needs
-// is run before it, and what is never named is run at the end: any list of turns is a right program.
-typedef struct {
-    int task, job, steps;
-} Turn;
-
 typedef ARRAY(Task) Tasks;
-typedef ARRAY(Turn) Turns;
 
 typedef struct {
     Target target;
@@ -56,12 +63,24 @@ typedef struct {
     Chip chip;
     Graph graph;
     ARRAY(Layout) layouts;
+    ARRAY(NodeMethod) methods; // per node
     ARRAY(NodeBlock) blocks;
     Tasks tasks;
+    JobGraph jobs; // has its own copies of the target and the chip
     Turns turns;
 } Mapping;
 
 extern const Schema mapping_schema;
+extern const Schema mapping_tasks_schema; // without the jobs and turns
 
-// Reads and verifies the document that follows a sched header.
-Mapping *mapping_read(Arena *arena, Reader *reader);
+// These complete a mapping that has been read, and die at its first fault. The first leaves out jobs and
+// turns.
+void mapping_verify_tasks(Mapping *mapping, const char *source);
+void mapping_verify_jobs(Mapping *mapping, const char *source);
+
+static inline int worker_count(Tasks tasks) {
+    int workers = 0;
+    EACH (task, tasks)
+        workers = task->worker < workers ? workers : task->worker + 1;
+    return workers;
+}

@@ -1,12 +1,12 @@
 // Lowers a conv task: fetch the rows, run each block through its groups, and add the products into
 // rows of partial sums. Those rows are the node's tiles; whoever reads them adds the tiles that overlap.
-#include "lower/builder.h"
+#include "lower/lowering.h"
 
 #include "base/number.h"
 
 // One row of a task's blocks.
 typedef struct {
-    Builder *builder;
+    Lowering *lowering;
     const Node *node;
     const Block *block;
     const Box *box;
@@ -14,79 +14,79 @@ typedef struct {
     Operand input; // [rows][columns][groups][channels] of the sample, as far as the task reads them
     int sample, block_row, blocks;
     int first_output; // channel
-} Strip;
+} BlockRow;
 
-static int row_of(const Strip *strip, int line) {
-    const Positions *rows = &strip->footprint.rows.reads;
-    return rows->first + strip->block_row * rows->advance + line * rows->pitch;
+static int row_of(const BlockRow *self, int line) {
+    const Positions *rows = &self->footprint.rows.reads;
+    return rows->first + self->block_row * rows->advance + line * rows->pitch;
 }
 
-static bool is_inside(const Strip *strip, int line) {
-    int row = row_of(strip, line);
-    return row >= 0 && row < strip->input.view.size[0];
+static bool is_inside(const BlockRow *self, int line) {
+    int row = row_of(self, line);
+    return row >= 0 && row < self->input.view.size[0];
 }
 
 // [blocks][lines][read columns][channels] of some of the rows that the blocks read.
-static Value fetch_lines(const Strip *strip, int first, int lines) {
-    const Positions *columns = &strip->footprint.columns.reads;
-    int grain = positions_grain(columns), channels = strip->footprint.inputs;
-    Stretch stretches[] = {{0, row_of(strip, first), lines, strip->footprint.rows.reads.pitch},
-                           {1, columns->first + strip->box->start[AT_BLOCK_COLUMN] * columns->advance,
-                            (positions_extent(columns, strip->blocks) - 1) / grain + 1, grain}};
-    Stretch *rows = stretches;
-    int band = strip->block->input_band, skipped = rows->start % band, height = strip->input.view.size[0];
+static MemRef fetch_lines(const BlockRow *self, int first, int lines) {
+    const Positions *columns = &self->footprint.columns.reads;
+    int grain = positions_grain(columns), channels = self->footprint.inputs;
+    AxisRange ranges[] = {{0, row_of(self, first), lines, self->footprint.rows.reads.pitch},
+                          {1, columns->first + self->box->start[AT_BLOCK_COLUMN] * columns->advance,
+                           (positions_extent(columns, self->blocks) - 1) / grain + 1, grain}};
+    AxisRange *rows = ranges;
+    int band = self->block->input_band, skipped = rows->start % band, height = self->input.view.size[0];
     bool in_band =
         rows->start >= 0 && rows->step == 1 && skipped + lines <= band && rows->start + lines <= height;
     if (in_band)
-        *rows = (Stretch){0, rows->start - skipped, MIN(band, height - rows->start + skipped), 1};
-    Value pixels = fetch_stretches(strip->builder, &strip->input, stretches, LENGTH(stretches));
+        *rows = (AxisRange){0, rows->start - skipped, MIN(band, height - rows->start + skipped), 1};
+    MemRef pixels = fetch_ranges(self->lowering, &self->input, ranges, LENGTH(ranges));
     pixels.view.offset += in_band ? skipped * pixels.view.stride[0] : 0;
-    return (Value){
-        pixels.buffer,
+    return (MemRef){
+        pixels.value,
         {4,
          pixels.view.offset,
-         {strip->blocks, lines, columns->count, channels},
+         {self->blocks, lines, columns->count, channels},
          {columns->advance / grain * channels, pixels.view.stride[0], columns->pitch / grain * channels, 1}}};
 }
 
 // [blocks][patch], with the read rows side by side. Rows that the next blocks down read too are
 // fetched one by one, so that those find them.
-static Value fetch_patches(const Strip *strip) {
-    Builder *builder = strip->builder;
-    const Footprint *footprint = &strip->footprint;
+static MemRef fetch_patches(const BlockRow *self) {
+    Lowering *lowering = self->lowering;
+    const Footprint *footprint = &self->footprint;
     const Positions *rows = &footprint->rows.reads;
-    View flat = view_dense(2, (int[]){strip->blocks, footprint->patch});
-    int band = strip->block->input_band;
+    View flat = view_dense(2, (int[]){self->blocks, footprint->patch});
+    int band = self->block->input_band;
     int together =
         positions_extent(rows, 1) <= rows->advance && (band % rows->count == 0 || rows->count % band == 0)
             ? rows->count
             : 1;
-    Value patches = {.buffer = -1};
+    MemRef patches = {.value = -1};
     for (int line = 0; line < rows->count; line += together) {
-        bool is_read = together > 1 || is_inside(strip, line);
-        Value pixels = is_read ? fetch_lines(strip, line, together) : patches;
+        bool is_read = together > 1 || is_inside(self, line);
+        MemRef pixels = is_read ? fetch_lines(self, line, together) : patches;
         if (is_read && together == rows->count && view_is_contiguous(&pixels.view)) {
             flat.offset = pixels.view.offset;
-            return (Value){pixels.buffer, flat};
+            return (MemRef){pixels.value, flat};
         }
         if (!line)
             patches = new_value(
-                builder, builder->core, 4,
-                (int[]){strip->blocks, rows->count, footprint->columns.reads.count, footprint->inputs});
-        ADD(builder, &builder->main, is_read ? OP_LMV : OP_LLDI, value_slice(patches, 1, line, together),
-            pixels);
+                lowering, 4,
+                (int[]){self->blocks, rows->count, footprint->columns.reads.count, footprint->inputs});
+        ADD(lowering, &lowering->own_job, is_read ? OP_LMV : OP_LLDI,
+            memref_slice(patches, 1, line, together), pixels);
     }
-    return (Value){patches.buffer, flat};
+    return (MemRef){patches.value, flat};
 }
 
 // [blocks][slice], where it lies in its input row.
-static Value slice_in_place(const Strip *strip, const Slice *slice) {
-    Value pixels = fetch_lines(strip, slice->first / strip->footprint.line, 1);
-    return (Value){pixels.buffer,
-                   {2,
-                    pixels.view.offset + slice->first % strip->footprint.line,
-                    {strip->blocks, slice->length},
-                    {pixels.view.stride[0], 1}}};
+static MemRef slice_in_place(const BlockRow *self, const Slice *slice) {
+    MemRef pixels = fetch_lines(self, slice->first / self->footprint.line, 1);
+    return (MemRef){pixels.value,
+                    {2,
+                     pixels.view.offset + slice->first % self->footprint.line,
+                     {self->blocks, slice->length},
+                     {pixels.view.stride[0], 1}}};
 }
 
 // One output row's share of the products, and where it is summed.
@@ -96,34 +96,35 @@ typedef struct {
     int sums, first_sum; // likewise
     int first_column, columns;
     bool is_fresh;
-} Sums;
+} RowSums;
 
-static int column_of(const Strip *strip, int block, int write) {
-    const Positions *writes = &strip->footprint.columns.writes;
-    return writes->first + (strip->box->start[AT_BLOCK_COLUMN] + block) * writes->advance +
+static int column_of(const BlockRow *self, int block, int write) {
+    const Positions *writes = &self->footprint.columns.writes;
+    return writes->first + (self->box->start[AT_BLOCK_COLUMN] + block) * writes->advance +
            write * writes->pitch;
 }
 
-// Finds or starts the partial sums of an output row. Tasks on one core share them where they can.
-static bool open_sums(const Strip *strip, int row, Sums *sums) {
-    Builder *builder = strip->builder;
-    const int *shape = result_shape(&builder->mapping->graph, strip->node)->size;
-    int last = column_of(strip, strip->blocks - 1, strip->footprint.columns.writes.count - 1);
-    sums->first_column = MAX(column_of(strip, 0, 0), 0);
+// Finds or starts the partial sums of an output row. A worker's tasks share them.
+static bool open_sums(const BlockRow *self, int row, RowSums *sums) {
+    Lowering *lowering = self->lowering;
+    const int *shape = result_shape(&lowering->mapping->graph, self->node)->size;
+    int last = column_of(self, self->blocks - 1, self->footprint.columns.writes.count - 1);
+    sums->first_column = MAX(column_of(self, 0, 0), 0);
     sums->columns = MIN(last + 1, shape[2]) - sums->first_column;
     if (row < 0 || row >= shape[1] || sums->columns <= 0)
         return false;
-    int within = row % strip->block->band, top = row - within, channels = strip->footprint.outputs;
-    int *held = CACHED(builder, KEY_SUMS, builder->core, strip->node->result, strip->sample, top,
-                       sums->first_column, sums->columns, strip->first_output, channels);
-    if (*held < 0) {
+    int within = row % self->block->band, top = row - within, channels = self->footprint.outputs;
+    int key[] = {lowering->worker, self->sample,       top,     sums->first_column,
+                 sums->columns,    self->first_output, channels};
+    int number = intern(&lowering->band_keys, key, sizeof key);
+    if (number == lowering->bands.count) {
         Box box = {4,
-                   {strip->sample, top, sums->first_column, strip->first_output},
-                   {1, MIN(strip->block->band, shape[1] - top), sums->columns, channels}};
-        Value value = new_value(builder, builder->core, box.rank, box.size);
-        *held = PUSH(builder->arena, builder->bands, (Band){{box, value.view, value.buffer}, 0});
+                   {self->sample, top, sums->first_column, self->first_output},
+                   {1, MIN(self->block->band, shape[1] - top), sums->columns, channels}};
+        MemRef buffer = new_value(lowering, box.rank, box.size);
+        PUSH(lowering->scratch, lowering->bands, (SumBand){{box, buffer.view, buffer.value}, 0});
     }
-    Band *band = &builder->bands.at[*held];
+    SumBand *band = &ITEM(lowering->bands, number);
     sums->sums = band->tile.holder;
     sums->first_sum = within * band->tile.view.stride[1];
     sums->is_fresh = !(band->started >> within & 1);
@@ -131,148 +132,169 @@ static bool open_sums(const Strip *strip, int row, Sums *sums) {
     return true;
 }
 
-void finish_conv(Builder *builder) {
-    EACH (band, builder->bands) {
-        for (unsigned rows = band->started; rows; rows &= rows + (rows & -rows)) {
-            int first = __builtin_ctz(rows), count = __builtin_ctz(~(rows >> first));
-            Tile tile = {band->tile.box, view_slice(band->tile.view, 1, first, count, 1), band->tile.holder};
+// Each run of started rows in a band becomes a tile. Rows that no block of this worker feeds hold nothing.
+void finish_conv(Lowering *lowering) {
+    EACH (band, lowering->bands) {
+        for (int first = 0, end; first < band->tile.box.size[1]; first = end + 1) {
+            for (end = first; band->started >> end & 1;)
+                end++;
+            if (end == first)
+                continue;
+            Tile tile = {band->tile.box, view_slice(band->tile.view, 1, first, end - first, 1),
+                         band->tile.holder};
             tile.box.start[1] += first;
-            tile.box.size[1] = count;
-            PUSH(builder->arena, builder->tiles, tile);
+            tile.box.size[1] = end - first;
+            PUSH(lowering->scratch, lowering->tiles, tile);
         }
     }
-    builder->bands.count = 0;
+    lowering->bands.count = 0;
+    lowering->band_keys = (Interner){.arena = lowering->scratch};
 }
 
-static Value fetch_bias(const Strip *strip, const View *like, const View *products) {
-    Operand bias = strip->node->inputs.at[2];
-    bias.view = view_slice(bias.view, 0, strip->first_output, strip->footprint.outputs, 1);
+static MemRef fetch_bias(const BlockRow *self, const View *like, const View *products) {
+    Operand bias = self->node->inputs.at[2];
+    bias.view = view_slice(bias.view, 0, self->first_output, self->footprint.outputs, 1);
     bool blocks_join = view_is_contiguous(products);
     bias.view = view_insert_axis(view_insert_axis(bias.view, 0, like->size[1], 0), 0,
                                  blocks_join ? like->size[0] : 1, 0);
-    Value value = fetch_broadcast(strip->builder, &bias, LONG_RUN);
+    MemRef value = fetch_broadcast(self->lowering, &bias, LONG_RUN);
     value.view.size[0] = like->size[0];
     value.view.stride[0] *= blocks_join;
     return value;
 }
 
-typedef enum { SET = 1, BIASED = 2 } Manner; // or 0, to add
+// What is done with a product besides adding it to its sum.
+typedef struct {
+    bool sets; // it is the first, and takes the place of the sum
+    bool adds_bias;
+} Combination;
 
-static void combine(const Strip *strip, Value to, Value products, Manner manner) {
-    Builder *builder = strip->builder;
-    if (manner == SET)
-        ADD(builder, &builder->main, OP_LMV, to, products);
-    if (!(manner & SET))
-        ADD(builder, &builder->main, OP_VVADD, to, to, products);
-    if (manner & BIASED) {
-        Value bias = fetch_bias(strip, &to.view, &products.view);
-        ADD(builder, &builder->main, OP_VVADD, to, manner & SET ? products : to, bias);
+static void combine(const BlockRow *self, MemRef to, MemRef products, Combination how) {
+    Lowering *lowering = self->lowering;
+    if (!how.sets)
+        ADD(lowering, &lowering->own_job, OP_VVADD, to, to, products);
+    else if (!how.adds_bias)
+        ADD(lowering, &lowering->own_job, OP_LMV, to, products);
+    if (how.adds_bias) {
+        MemRef bias = fetch_bias(self, &to.view, &products.view);
+        ADD(lowering, &lowering->own_job, OP_VVADD, to, how.sets ? products : to, bias);
     }
 }
 
 // Combines the writes from `first_write` of the blocks from `first_block`, but none outside the result.
-static void combine_range(const Strip *strip, const Sums *sums, int first_block, int end_block,
-                          int first_write, int end_write, Manner manner) {
-    const Positions *writes = &strip->footprint.columns.writes;
-    int channels = strip->footprint.outputs, width = sums->width;
+static void combine_range(const BlockRow *self, const RowSums *sums, int first_block, int end_block,
+                          int first_write, int end_write, Combination how) {
+    const Positions *writes = &self->footprint.columns.writes;
+    int channels = self->footprint.outputs, width = sums->width;
     Window reach = {end_write - first_write, writes->advance, writes->pitch,
-                    sums->first_column - column_of(strip, 0, first_write)};
+                    sums->first_column - column_of(self, 0, first_write)};
     for (int block = first_block, count; block < end_block && reach.size; block += count) {
         int first, end;
         window_taps(&reach, block, sums->columns, &first, &end);
-        int room = sums->first_column + sums->columns - 1 - column_of(strip, block, end_write - 1);
+        int room = sums->first_column + sums->columns - 1 - column_of(self, block, end_write - 1);
         count = end - first == reach.size ? MIN(room / writes->advance + 1, end_block - block) : 1;
         if (first == end)
             continue;
         int write = first_write + first;
         View to = {3,
-                   sums->first_sum + (column_of(strip, block, write) - sums->first_column) * channels,
+                   sums->first_sum + (column_of(self, block, write) - sums->first_column) * channels,
                    {count, end - first, channels},
                    {writes->advance * channels, writes->pitch * channels, 1}};
         View from = {3,
                      sums->first_product + block * width + write * channels,
                      {count, end - first, channels},
                      {width, channels, 1}};
-        combine(strip, (Value){sums->sums, to}, (Value){sums->products, from}, manner);
+        combine(self, (MemRef){sums->sums, to}, (MemRef){sums->products, from}, how);
     }
 }
 
-// Each block's last writes are new columns, and the others overlap the blocks before it. So the first
-// write of a column sets it and adds the bias, and nothing is cleared.
-static void accumulate(const Strip *strip, const Sums *sums, bool biased) {
-    const Positions *writes = &strip->footprint.columns.writes;
-    int overlap = writes->count - writes->advance, first_block = strip->box->start[AT_BLOCK_COLUMN];
-    int openers = MIN(writes->pitch, strip->blocks); // blocks whose overlapping writes are new to this strip
-    if (sums->is_fresh && openers < writes->pitch) {
-        int elements = sums->columns * strip->footprint.outputs;
-        ADD(strip->builder, &strip->builder->main, OP_LLDI,
+// Combines the products of the lead slice. Neighbouring blocks that scatter write some columns in common, and
+// the first write of a column sets it and adds the bias, so that no sum has to be cleared. For a window of 3:
+//
+//     block 0:  o o N            N: a column that no block before has written
+//     block 1:    o o N          o: a column that overlaps the blocks before, and is only added to,
+//     block 2:      o o N           except in the first block, before which there is none
+//
+// A dilated window interleaves `pitch` such rows of blocks, so that many blocks count as first.
+static void accumulate(const BlockRow *self, const RowSums *sums, bool adds_bias) {
+    const Positions *writes = &self->footprint.columns.writes;
+    int overlap = writes->count - writes->advance, start = self->box->start[AT_BLOCK_COLUMN];
+    int first_in_task = MIN(writes->pitch, self->blocks);
+    if (sums->is_fresh && first_in_task < writes->pitch) { // too few blocks to write every column
+        int elements = sums->columns * self->footprint.outputs;
+        ADD(self->lowering, &self->lowering->own_job, OP_LLDI,
             {sums->sums, {1, sums->first_sum, {elements}, {1}}});
     }
-    Manner set = sums->is_fresh ? SET : 0, bias = biased ? BIASED : 0;
-    if (!(set | bias) || (strip->blocks == 1 && (!bias || first_block < writes->pitch))) {
-        combine_range(strip, sums, 0, strip->blocks, 0, writes->count, set | bias);
+    Combination new_column = {sums->is_fresh, adds_bias};
+    bool treats_all_alike =
+        (!sums->is_fresh && !adds_bias) || (self->blocks == 1 && (!adds_bias || start < writes->pitch));
+    if (treats_all_alike) {
+        combine_range(self, sums, 0, self->blocks, 0, writes->count, new_column);
         return;
     }
-    int leftmost = MIN(MAX(writes->pitch - first_block, 0), openers); // and new to the whole row
-    combine_range(strip, sums, 0, strip->blocks, overlap, writes->count, set | bias);
-    combine_range(strip, sums, 0, leftmost, 0, overlap, set | bias);
-    combine_range(strip, sums, leftmost, openers, 0, overlap, set);
-    combine_range(strip, sums, openers, strip->blocks, 0, overlap, 0);
+    // Where another task's blocks lie to the left, that task adds the bias of the overlapping columns.
+    int first_in_row = MIN(MAX(writes->pitch - start, 0), first_in_task);
+    combine_range(self, sums, 0, self->blocks, overlap, writes->count, new_column);
+    combine_range(self, sums, 0, first_in_row, 0, overlap, new_column);
+    combine_range(self, sums, first_in_row, first_in_task, 0, overlap, (Combination){.sets = sums->is_fresh});
+    combine_range(self, sums, first_in_task, self->blocks, 0, overlap, (Combination){0});
 }
 
 // Returns the products' buffer, or -1 if the slice is all padding.
-static int multiply(const Strip *strip, Value patches, int number, int group) {
-    const Footprint *footprint = &strip->footprint;
-    Slice slice = block_slice(strip->node, footprint, number);
-    if (patches.buffer < 0 && number != footprint->lead && !is_inside(strip, slice.first / footprint->line))
+static int multiply(const BlockRow *self, MemRef patches, int number, int group) {
+    const Footprint *footprint = &self->footprint;
+    Slice slice = block_slice(self->node, footprint, number);
+    if (patches.value < 0 && number != footprint->lead && !is_inside(self, slice.first / footprint->line))
         return -1;
-    Value input = patches.buffer < 0 ? slice_in_place(strip, &slice)
-                                     : value_slice(patches, 1, slice.first, slice.length);
-    Value products = new_value(strip->builder, strip->builder->core, 2,
-                               (int[]){strip->blocks, (int)slice_width(footprint, &slice)});
+    MemRef input = patches.value < 0 ? slice_in_place(self, &slice)
+                                     : memref_slice(patches, 1, slice.first, slice.length);
+    MemRef products =
+        new_value(self->lowering, 2, (int[]){self->blocks, (int)slice_width(footprint, &slice)});
     Kernel kernel = kernel_product(OP_MVMUL, (View[]){products.view, input.view});
-    add_kernel(strip->builder, &strip->builder->main, &kernel, (Value[]){products, input}, group);
-    return products.buffer;
+    Call call = make_call(&self->lowering->builder, &kernel, (MemRef[]){products, input});
+    call.group = group;
+    add_call(self->lowering, &self->lowering->own_job, call);
+    return products.value;
 }
 
-static void add_products(const Strip *strip, int products, int number) {
-    const Footprint *footprint = &strip->footprint;
+static void add_products(const BlockRow *self, int products, int number) {
+    const Footprint *footprint = &self->footprint;
     const Positions *writes = &footprint->rows.writes;
-    const int *start = strip->box->start;
-    Slice slice = block_slice(strip->node, footprint, number);
+    const int *start = self->box->start;
+    Slice slice = block_slice(self->node, footprint, number);
     bool has_bias =
-        strip->node->inputs.count > 2 && !start[AT_TAP_ROW] && !start[AT_TAP_COLUMN] && !start[AT_INPUT];
+        self->node->inputs.count > 2 && !start[AT_TAP_ROW] && !start[AT_TAP_COLUMN] && !start[AT_INPUT];
     for (int write = slice.first_row; write < slice.first_row + slice.rows && products >= 0; write++) {
-        Sums sums = {.products = products,
-                     .width = (int)slice_width(footprint, &slice),
-                     .first_product = ((write - slice.first_row) * slice.columns - slice.first_column) *
-                                      footprint->outputs};
-        bool is_first_write = write >= writes->count - writes->advance || strip->block_row < writes->pitch;
-        if (!open_sums(strip, writes->first + strip->block_row * writes->advance + write * writes->pitch,
+        RowSums sums = {.products = products,
+                        .width = (int)slice_width(footprint, &slice),
+                        .first_product = ((write - slice.first_row) * slice.columns - slice.first_column) *
+                                         footprint->outputs};
+        bool is_first_write = write >= writes->count - writes->advance || self->block_row < writes->pitch;
+        if (!open_sums(self, writes->first + self->block_row * writes->advance + write * writes->pitch,
                        &sums))
             continue;
         if (number == footprint->lead)
-            accumulate(strip, &sums, has_bias && is_first_write);
+            accumulate(self, &sums, has_bias && is_first_write);
         else
-            combine_range(strip, &sums, 0, strip->blocks, slice.first_column,
-                          slice.first_column + slice.columns, 0);
+            combine_range(self, &sums, 0, self->blocks, slice.first_column,
+                          slice.first_column + slice.columns, (Combination){0});
     }
 }
 
 // As many groups multiply together as the reorder buffer can overlap.
-static void lower_strip(const Strip *strip, int first_group) {
-    enum { MOST_TOGETHER = 4 };
-    const Footprint *footprint = &strip->footprint;
-    Value patches = reads_in_place(footprint) ? (Value){.buffer = -1} : fetch_patches(strip);
+static void lower_block_row(const BlockRow *self, int first_group) {
+    const Footprint *footprint = &self->footprint;
+    MemRef patches = reads_in_place(footprint) ? (MemRef){.value = -1} : fetch_patches(self);
     for (int first = 0, together; first < footprint->slices; first += together) {
-        int products[MOST_TOGETHER];
-        together = MIN(MIN(strip->builder->pim->chip.rob_size, MOST_TOGETHER), footprint->slices - first);
+        int products[MOST_OVERLAPPED_GROUPS];
+        together =
+            MIN(MIN(self->lowering->pim->chip.rob_size, MOST_OVERLAPPED_GROUPS), footprint->slices - first);
         for (int i = 0; i < together; i++) {
             int number = (footprint->lead + first + i) % footprint->slices;
-            products[i] = multiply(strip, patches, number, first_group + number);
+            products[i] = multiply(self, patches, number, first_group + number);
         }
         for (int i = 0; i < together; i++)
-            add_products(strip, products[i], (footprint->lead + first + i) % footprint->slices);
+            add_products(self, products[i], (footprint->lead + first + i) % footprint->slices);
     }
 }
 
@@ -286,22 +308,24 @@ static Operand sample_input(const Node *node, const Box *box, int sample) {
     return x;
 }
 
-void lower_conv(Builder *builder, const Node *node, const Block *block, const Box *box) {
+void lower_conv_task(Lowering *lowering, const Box *box) {
+    const Node *node = lowering->node;
+    const Block *block = lowering->block;
     int per_group = node->inputs.at[1].view.size[3] / node->conv.groups;
-    Strip strip = {.builder = builder,
-                   .node = node,
-                   .block = block,
-                   .box = box,
-                   .footprint = block_footprint(node, block, box, builder->pim->chip.crossbar_rows),
-                   .blocks = box->size[AT_BLOCK_COLUMN],
-                   .first_output = box->start[AT_GROUP] * per_group + box->start[AT_OUTPUT]};
-    int first_group = resident_groups(builder, node, block, &strip.footprint, box);
+    BlockRow self = {.lowering = lowering,
+                     .node = node,
+                     .block = block,
+                     .box = box,
+                     .footprint = block_footprint(node, block, box, lowering->pim->chip.crossbar_rows),
+                     .blocks = box->size[AT_BLOCK_COLUMN],
+                     .first_output = box->start[AT_GROUP] * per_group + box->start[AT_OUTPUT]};
+    int first_group = weight_groups(lowering, &self.footprint, box);
     for (int sample = 0; sample < box->size[AT_SAMPLE]; sample++) {
-        strip.sample = box->start[AT_SAMPLE] + sample;
-        strip.input = sample_input(node, box, strip.sample);
+        self.sample = box->start[AT_SAMPLE] + sample;
+        self.input = sample_input(node, box, self.sample);
         for (int row = 0; row < box->size[AT_BLOCK_ROW]; row++) {
-            strip.block_row = box->start[AT_BLOCK_ROW] + row;
-            lower_strip(&strip, first_group);
+            self.block_row = box->start[AT_BLOCK_ROW] + row;
+            lower_block_row(&self, first_group);
         }
     }
 }

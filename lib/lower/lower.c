@@ -1,112 +1,94 @@
-// Lowers a schedule's tasks one by one, between the loads of the inputs and the stores of the outputs.
-#include "lower/builder.h"
+// Declares the host's memory, and then lowers each node's tasks by the node's method.
+#include "lower/lowering.h"
 
-#include "base/number.h"
+static const struct {
+    void (*lower_task)(Lowering *, const Box *);
+    void (*finish_node)(Lowering *); // may be NULL
+} methods[] = {
+    [METHOD_VIEW] = {NULL, NULL},
+    [METHOD_CROSSBAR] = {lower_conv_task, finish_conv},
+    [METHOD_VECTOR] = {lower_vector_task, NULL},
+    [METHOD_RELAY] = {lower_vector_task, NULL},
+};
 
-// Returns the global that each tensor is stored to, or -1.
-static int *declare_host_memory(Builder *builder) {
-    const Graph *graph = &builder->mapping->graph;
-    for (int tensor = 0; tensor < graph->tensors.count; tensor++)
+static void declare_host_tensor(Lowering *lowering, int tensor, GlobalKind kind, const char *name,
+                                View layout) {
+    lowering->host_globals[tensor] = new_global(
+        &lowering->builder, (Global){.kind = kind, .size = VOLUME(layout), .name = name, .layout = layout});
+}
+
+static void declare_host_memory(Lowering *lowering) {
+    const Graph *graph = &lowering->mapping->graph;
+    lowering->host_globals = NEW(lowering->scratch, int, graph->tensors.count);
+    for (int tensor = 0; tensor < graph->tensors.count; tensor++) {
+        lowering->host_globals[tensor] = -1;
         if (graph->tensors.at[tensor].kind == TENSOR_CONSTANT)
-            PUSH(builder->arena, builder->pim->constants,
+            PUSH(lowering->builder.arena, lowering->pim->constants,
                  (Constant){tensor, VOLUME(graph->tensors.at[tensor].shape)});
-    builder->input_globals = NEW(builder->arena, int, graph->tensors.count);
-    const Layout *layout = builder->mapping->layouts.at;
-    EACH (input, graph->inputs) {
-        builder->input_globals[input->tensor] = new_global(builder, (Global){.kind = GLOBAL_INPUT,
-                                                                             .size = VOLUME(layout->view),
-                                                                             .name = input->name,
-                                                                             .layout = layout->view});
-        layout++;
     }
-    int *stores =
-        memset(NEW(builder->arena, int, graph->tensors.count), -1, graph->tensors.count * sizeof(int));
+    for (int i = 0; i < graph->inputs.count; i++)
+        declare_host_tensor(lowering, graph->inputs.at[i].tensor, GLOBAL_INPUT, graph->inputs.at[i].name,
+                            lowering->mapping->layouts.at[i].view);
     EACH (output, graph->outputs)
-        stores[output->value.tensor] = new_global(builder, (Global){.kind = GLOBAL_OUTPUT,
-                                                                    .size = VOLUME(output->value.view),
-                                                                    .name = output->name,
-                                                                    .layout = output->value.view});
-    return stores;
+        declare_host_tensor(lowering, output->value.tensor, GLOBAL_OUTPUT, output->name, output->value.view);
 }
 
-static int layer_of(Builder *builder, Interner *names, const Node *node) {
-    int layer = intern(names, node->name, strlen(node->name));
-    if (layer == builder->pim->layers.count)
-        PUSH(builder->arena, builder->pim->layers, (Layer){node->name, node->operation, 0});
-    builder->pim->layers.at[layer].macs += node_macs(&builder->mapping->graph, node);
-    return layer;
+void enter_layer(Lowering *lowering, const char *name, const char *operation) {
+    lowering->builder.layer = intern(&lowering->layer_names, name, strlen(name));
+    if (lowering->builder.layer == lowering->pim->layers.count)
+        PUSH(lowering->builder.arena, lowering->pim->layers, (Layer){name, operation, 0});
 }
 
-static View whole_result(const Builder *builder, const Node *node) {
-    const Shape *shape = result_shape(&builder->mapping->graph, node);
-    return view_dense(shape->rank, shape->size);
-}
-
-static Value lower_copy(Builder *builder, const Node *node, const Box *box) {
-    return fetch(builder, &(Operand){node->result, view_crop(whole_result(builder, node), box)});
-}
-
-static void lower_tile(Builder *builder, const Node *node, const Box *box, int store) {
-    static Value (*const lowerings[])(Builder *, const Node *, const Box *) = {[NODE_MATMUL] = lower_matmul,
-                                                                               [NODE_MAP] = lower_map,
-                                                                               [NODE_REDUCE] = lower_reduce,
-                                                                               [NODE_COPY] = lower_copy};
-    Value result = lowerings[node->kind](builder, node, box);
-    PUSH(builder->arena, builder->tiles, (Tile){*box, result.view, result.buffer});
-    if (store >= 0)
-        ADD(builder, &builder->main, OP_ST, {store, view_crop(whole_result(builder, node), box)}, result);
-}
-
-// Room that is never touched is free, while growing an array copies it.
-static void reserve_room(Builder *builder) {
-    enum { MOST_TASKS = 1 << 17 };
-    Workload *workload = builder->workload;
-    size_t jobs = 4 * (size_t)MIN(builder->mapping->tasks.count, MOST_TASKS);
-    RESERVE(builder->arena, workload->jobs, jobs);
-    RESERVE(builder->arena, workload->pim.buffers, jobs);
-    RESERVE(builder->arena, workload->pim.calls, 2 * jobs);
-    RESERVE(builder->arena, workload->paces, 2 * jobs);
-    RESERVE(builder->cached.arena, builder->cached.keys, 32 * jobs);
-}
-
-Workload *lower_tasks(Arena *arena, const Mapping *mapping, Lowering how) {
-    Workload *workload = NEW(arena, Workload, 1);
-    workload->pim = (Pim){.target = mapping->target, .chip = mapping->chip};
-    Arena *scratch = arena_new(arena);
-    Builder builder = {.arena = arena,
-                       .mapping = mapping,
-                       .how = how,
-                       .workload = workload,
-                       .pim = &workload->pim,
-                       .owner_map = owner_map_new(scratch, &mapping->graph),
-                       .kernel_numbers = {.arena = arena},
-                       .cached = {.arena = scratch}};
-    builder.unattended_ns = (float)unattended_ns(&mapping->chip, mapping->target.bits);
-    Interner layer_names = {.arena = scratch};
-    const int *stores = declare_host_memory(&builder);
-    reserve_room(&builder);
-    int convs = 0;
-    while (builder.task < mapping->tasks.count) {
-        int number = mapping->tasks.at[builder.task].node;
-        const Node *node = &mapping->graph.nodes.at[number];
-        builder.layer = layer_of(&builder, &layer_names, node);
-        builder.tiles = (Tiles){0};
-        for (; builder.task < mapping->tasks.count && mapping->tasks.at[builder.task].node == number;
-             builder.task++) {
-            const Task *task = &mapping->tasks.at[builder.task];
-            builder.core = task->core;
-            PUSH(arena, workload->first_job, workload->jobs.count);
-            if (node->kind == NODE_CONV)
-                lower_conv(&builder, node, &mapping->blocks.at[convs].block, &task->box);
-            else
-                lower_tile(&builder, node, &task->box, stores[node->result]);
-            finish_job(&builder, &builder.main);
-        }
-        finish_conv(&builder);
-        convs += node->kind == NODE_CONV;
-        owner_map_set(builder.owner_map, node->result, builder.tiles);
+// Lowers the tasks of the node that the next task belongs to.
+static void lower_node(Lowering *lowering, int number) {
+    const Mapping *mapping = lowering->mapping;
+    JobBuilder *builder = &lowering->builder;
+    Method method = mapping->methods.at[number].method;
+    lowering->node = &mapping->graph.nodes.at[number];
+    lowering->tiles = (Tiles){0};
+    enter_layer(lowering, lowering->node->name, lowering->node->operation);
+    lowering->pim->layers.at[builder->layer].macs += node_macs(&mapping->graph, lowering->node);
+    for (; builder->task < mapping->tasks.count && mapping->tasks.at[builder->task].node == number;
+         builder->task++) {
+        const Task *task = &mapping->tasks.at[builder->task];
+        lowering->worker = task->worker;
+        methods[method].lower_task(lowering, &task->box);
+        finish_job(builder, &lowering->own_job, false);
     }
-    PUSH(arena, workload->first_job, workload->jobs.count);
+    if (methods[method].finish_node)
+        methods[method].finish_node(lowering);
+    owner_map_set(lowering->owner_map, lowering->node->result, lowering->tiles);
+}
+
+Lowered *lower_tasks(Arena *arena, const Mapping *mapping) {
+    Lowered *lowered = NEW(arena, Lowered, 1);
+    Pim *pim = &lowered->graph.pim;
+    *pim = (Pim){.target = mapping->target, .chip = mapping->chip};
+    PUSH(arena, pim->types, (ValueType){.kind = TYPE_SIGNED, .bits = mapping->target.bits});
+    Arena *scratch = arena_new(arena);
+    Interner empty = {.arena = scratch};
+    Lowering lowering = {.builder = {arena, &lowered->graph, kernel_index(arena, &pim->kernels), 0, 0},
+                         .scratch = scratch,
+                         .mapping = mapping,
+                         .lowered = lowered,
+                         .pim = pim,
+                         .owner_map = owner_map_new(scratch, &mapping->graph),
+                         .layer_names = empty,
+                         .band_keys = empty,
+                         .contents = empty,
+                         .holding_keys = empty,
+                         .constant_keys = empty,
+                         .weight_sets = empty,
+                         .matrix_keys = empty,
+                         .group_keys = empty};
+    declare_host_memory(&lowering);
+    const NodeBlock *next_block = mapping->blocks.at;
+    while (lowering.builder.task < mapping->tasks.count) {
+        int node = mapping->tasks.at[lowering.builder.task].node;
+        if (mapping->methods.at[node].method == METHOD_CROSSBAR)
+            lowering.block = &next_block++->block;
+        lower_node(&lowering, node);
+    }
     arena_free(scratch);
-    return workload;
+    return lowered;
 }

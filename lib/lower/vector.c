@@ -1,124 +1,125 @@
-// Lowers the tasks that run on the vector unit: maps, reductions and products of two tensors.
-#include "lower/builder.h"
+// Lowers the tasks that run on the vector unit: maps, reductions, matmuls and copies.
+#include "lower/lowering.h"
 
 #include "base/number.h"
 
-static Value new_like(Builder *builder, const View *view) {
-    return new_value(builder, builder->core, view->rank, view->size);
+static MemRef new_like(Lowering *lowering, const View *view) {
+    return new_value(lowering, view->rank, view->size);
 }
 
-static Value apply(Builder *builder, StepOp op, Value to, Value a, Value b) {
-    add_over(builder, &builder->main, step_instructions[op].op, step_instructions[op].variant,
-             (Value[]){to, a, b});
+static MemRef apply(Lowering *lowering, StepOp op, MemRef to, MemRef a, MemRef b) {
+    add_call(lowering, &lowering->own_job,
+             make_call_over(&lowering->builder, step_instructions[op].op, step_instructions[op].variant,
+                            (MemRef[]){to, a, b}));
     return to;
 }
 
-Value lower_map(Builder *builder, const Node *node, const Box *box) {
-    Value *values = NEW(builder->arena, Value, (size_t)node->inputs.count + node->steps.count),
-          *next = values;
+static MemRef lower_map(Lowering *lowering, const Node *node, const Box *box) {
+    MemRef *values = NEW(lowering->scratch, MemRef, (size_t)node->inputs.count + node->steps.count),
+           *next = values;
     EACH (input, node->inputs)
-        *next++ = fetch_broadcast(builder, &(Operand){input->tensor, view_crop(input->view, box)}, LONG_RUN);
+        *next++ = fetch_broadcast(lowering, &(Operand){input->tensor, view_crop(input->view, box)}, LONG_RUN);
     EACH (step, node->steps)
         *next++ = step->op == STEP_NUMBER
-                      ? fetch_number(builder, step->number, box->rank, box->size)
-                      : apply(builder, step->op, new_value(builder, builder->core, box->rank, box->size),
+                      ? fetch_number(lowering, step->number, box->rank, box->size)
+                      : apply(lowering, step->op, new_value(lowering, box->rank, box->size),
                               values[step->of[0]], values[step->of[step->arity - 1]]);
-    Value result = next[-1];
+    MemRef result = next[-1];
     arena_release(values);
     return result;
 }
 
-static Value dot(Builder *builder, Value to, Value a, Value b) {
-    Value values[] = {{to.buffer, view_insert_axis(to.view, to.view.rank, 1, 1)}, a, b};
+static MemRef dot(Lowering *lowering, MemRef to, MemRef a, MemRef b) {
+    MemRef values[] = {{to.value, view_insert_axis(to.view, to.view.rank, 1, 1)}, a, b};
     Kernel kernel = kernel_product(OP_VVDMUL, (View[]){values[0].view, a.view, b.view});
-    add_kernel(builder, &builder->main, &kernel, values, 0);
+    add_call(lowering, &lowering->own_job, make_call(&lowering->builder, &kernel, values));
     return to;
 }
 
-Value lower_matmul(Builder *builder, const Node *node, const Box *box) {
+static MemRef lower_matmul(Lowering *lowering, const Node *node, const Box *box) {
     Box with_depth = *box;
     with_depth.size[with_depth.rank++] = node->inputs.at->view.size[box->rank];
-    Value factors[2];
+    MemRef factors[2];
     for (int i = 0; i < 2; i++) {
         const Operand *input = &node->inputs.at[i];
-        factors[i] = fetch_broadcast(builder, &(Operand){input->tensor, view_crop(input->view, &with_depth)},
+        factors[i] = fetch_broadcast(lowering, &(Operand){input->tensor, view_crop(input->view, &with_depth)},
                                      MIN(with_depth.size[box->rank], 2));
     }
-    return dot(builder, new_value(builder, builder->core, box->rank, box->size), factors[0], factors[1]);
+    return dot(lowering, new_value(lowering, box->rank, box->size), factors[0], factors[1]);
 }
 
 // A reduction's values have the axes outer, output, tap, inner; its results have one tap.
 enum { OUTER, OUTPUT, TAP, INNER, REDUCTION_RANK };
 
 // A value of these sizes, in which either the taps or the outputs lie side by side.
-static Value new_taps(Builder *builder, View like, bool along_taps) {
+static MemRef new_taps(Lowering *lowering, View like, bool along_taps) {
     static const int swap[] = {OUTER, TAP, OUTPUT, INNER};
     like = along_taps ? like : view_permute(like, swap);
-    Value value = new_like(builder, &like);
-    return (Value){value.buffer, along_taps ? value.view : view_permute(value.view, swap)};
+    MemRef value = new_like(lowering, &like);
+    return (MemRef){value.value, along_taps ? value.view : view_permute(value.view, swap)};
 }
 
 // Folds the taps in halves, so that a long window takes few instructions.
-static void fold_taps(Builder *builder, StepOp op, Value to, Value taps) {
+static void fold_taps(Lowering *lowering, StepOp op, MemRef to, MemRef taps) {
     if (taps.view.size[TAP] == 1)
-        ADD(builder, &builder->main, OP_LMV, to, taps);
+        ADD(lowering, &lowering->own_job, OP_LMV, to, taps);
     bool along_taps = taps.view.size[INNER] == 1 && taps.view.stride[OUTPUT] != 1;
     for (int count = taps.view.size[TAP]; count > 1; count /= 2) {
         int half = count / 2;
-        Value low = value_slice(taps, TAP, 0, half), folded = to;
+        MemRef low = memref_slice(taps, TAP, 0, half), folded = to;
         if (half > 1)
-            folded = new_taps(builder, low.view, along_taps);
-        apply(builder, op, folded, low, value_slice(taps, TAP, half, half));
+            folded = new_taps(lowering, low.view, along_taps);
+        apply(lowering, op, folded, low, memref_slice(taps, TAP, half, half));
         if (count % 2) {
-            Value first = value_slice(folded, TAP, 0, 1);
-            apply(builder, op, first, first, value_slice(taps, TAP, count - 1, 1));
+            MemRef first = memref_slice(folded, TAP, 0, 1);
+            apply(lowering, op, first, first, memref_slice(taps, TAP, count - 1, 1));
         }
         taps = folded;
     }
 }
 
-static void reduce_windows(Builder *builder, StepOp op, Value to, Value taps) {
+static void reduce_windows(Lowering *lowering, StepOp op, MemRef to, MemRef taps) {
     const int *size = taps.view.size, *stride = taps.view.stride;
     bool is_strided = size[INNER] == 1 && size[OUTPUT] > 1 && stride[OUTPUT] > 1;
     bool sums_rows = op == STEP_ADD && size[INNER] == 1 && stride[TAP] == 1 && size[TAP] > size[OUTPUT];
     if (sums_rows) {
-        Value rows = {taps.buffer, view_remove_axis(taps.view, INNER)};
-        Value ones = fetch_number(builder, 1, 1, &size[TAP]);
+        MemRef rows = {taps.value, view_remove_axis(taps.view, INNER)};
+        MemRef ones = fetch_number(lowering, 1, 1, &size[TAP]);
         ones.view = view_insert_axis(view_insert_axis(ones.view, 0, size[OUTPUT], 0), 0, size[OUTER], 0);
-        dot(builder, (Value){to.buffer, view_remove_axis(view_remove_axis(to.view, INNER), TAP)}, rows, ones);
+        dot(lowering, (MemRef){to.value, view_remove_axis(view_remove_axis(to.view, INNER), TAP)}, rows,
+            ones);
         return;
     }
     if (is_strided && size[TAP] <= size[OUTPUT] && size[TAP] > 1) {
         // No axis is contiguous, so first gather each tap into a row.
-        Value rows = new_taps(builder, taps.view, false);
-        ADD(builder, &builder->main, OP_LMV, rows, taps);
+        MemRef rows = new_taps(lowering, taps.view, false);
+        ADD(lowering, &lowering->own_job, OP_LMV, rows, taps);
         taps = rows;
     }
-    fold_taps(builder, op, to, taps);
+    fold_taps(lowering, op, to, taps);
 }
 
 // Fetching each tap by itself lets the next windows find it, and needs no copy to put taps together.
-static Value reduce_slabs(Builder *builder, const Reduce *reduce, const Operand *input, const Box *box) {
+static MemRef reduce_slabs(Lowering *lowering, const Reduce *reduce, const Operand *input, const Box *box) {
     const Window *window = &reduce->window;
     int axis = reduce->axis;
-    Value result = new_value(builder, builder->core, box->rank, box->size);
+    MemRef result = new_value(lowering, box->rank, box->size);
     for (int output = 0; output < box->size[axis]; output++) {
         int position = box->start[axis] + output, first, end;
         window_taps(window, position, input->view.size[axis], &first, &end);
-        Value to = value_slice(result, axis, output, 1), so_far = to;
+        MemRef to = memref_slice(result, axis, output, 1), so_far = to;
         for (int tap = first; tap < end; tap++) {
             int at = position * window->stride - window->pad + tap * window->dilation;
-            Value slab = fetch_stretches(builder, input, &(Stretch){axis, at, 1, 1}, 1);
-            so_far = tap == first ? slab : apply(builder, reduce->op, to, so_far, slab);
+            MemRef slab = fetch_ranges(lowering, input, &(AxisRange){axis, at, 1, 1}, 1);
+            so_far = tap == first ? slab : apply(lowering, reduce->op, to, so_far, slab);
         }
         if (end - first < 2)
-            ADD(builder, &builder->main, first == end ? OP_LLDI : OP_LMV, to, so_far);
+            ADD(lowering, &lowering->own_job, first == end ? OP_LLDI : OP_LMV, to, so_far);
     }
     return result;
 }
 
-Value lower_reduce(Builder *builder, const Node *node, const Box *box) {
-    enum { MOST_SLABS = 16, SHORTEST_SLAB = 16 };
+static MemRef lower_reduce(Lowering *lowering, const Node *node, const Box *box) {
     const Reduce *reduce = &node->reduce;
     const Window *window = &reduce->window;
     int axis = reduce->axis, length = node->inputs.at->view.size[axis];
@@ -130,16 +131,16 @@ Value lower_reduce(Builder *builder, const Node *node, const Box *box) {
     Operand input = {node->inputs.at->tensor, view_crop(node->inputs.at->view, &across)};
     bool is_outermost = axis + 2 < box->rank && outer == 1 && outputs <= TALLEST_BAND;
     if ((outputs == 1 || is_outermost) && window->size <= MOST_SLABS && inner >= SHORTEST_SLAB)
-        return reduce_slabs(builder, reduce, &input, box);
+        return reduce_slabs(lowering, reduce, &input, box);
 
     // A sum reads zeros beyond the input; a maximum leaves those taps out.
     int start = position * window->stride - window->pad;
     int end = start + (outputs - 1) * window->stride + window_extent(window);
     int low = reduce->op == STEP_ADD ? start : MAX(start, 0),
         high = reduce->op == STEP_ADD ? end : MIN(end, length);
-    Value source = fetch_stretches(builder, &input, &(Stretch){axis, low, high - low, 1}, 1);
-    Value result = new_value(builder, builder->core, box->rank, box->size);
-    Value to = {result.buffer, view_dense(REDUCTION_RANK, (int[]){outer, outputs, 1, inner})};
+    MemRef source = fetch_ranges(lowering, &input, &(AxisRange){axis, low, high - low, 1}, 1);
+    MemRef result = new_value(lowering, box->rank, box->size);
+    MemRef to = {result.value, view_dense(REDUCTION_RANK, (int[]){outer, outputs, 1, inner})};
     Window fetched = {window->size, window->stride, window->dilation, low - start};
     for (int output = 0, count; output < outputs; output += count) {
         int first, last, next_first, next_last;
@@ -155,8 +156,30 @@ Value lower_reduce(Builder *builder, const Node *node, const Box *box) {
                      {outer, count, last - first, inner},
                      {(high - low) * inner, count > 1 ? window->stride * inner : 0,
                       last - first > 1 ? window->dilation * inner : 0, 1}};
-        reduce_windows(builder, reduce->op, value_slice(to, OUTPUT, output, count),
-                       (Value){source.buffer, taps});
+        reduce_windows(lowering, reduce->op, memref_slice(to, OUTPUT, output, count),
+                       (MemRef){source.value, taps});
     }
     return result;
+}
+
+static View result_view(const Lowering *lowering, const Box *box) {
+    const Shape *shape = result_shape(&lowering->mapping->graph, lowering->node);
+    return view_crop(view_dense(shape->rank, shape->size), box);
+}
+
+static MemRef lower_copy(Lowering *lowering, const Node *node, const Box *box) {
+    return fetch(lowering, &(Operand){node->result, result_view(lowering, box)});
+}
+
+void lower_vector_task(Lowering *lowering, const Box *box) {
+    static MemRef (*const by_kind[])(Lowering *, const Node *, const Box *) = {[NODE_MATMUL] = lower_matmul,
+                                                                               [NODE_MAP] = lower_map,
+                                                                               [NODE_REDUCE] = lower_reduce,
+                                                                               [NODE_COPY] = lower_copy};
+    const Node *node = lowering->node;
+    MemRef result = by_kind[node->kind](lowering, node, box);
+    PUSH(lowering->scratch, lowering->tiles, (Tile){*box, result.view, result.value});
+    int output = lowering->host_globals[node->result];
+    if (output >= 0)
+        ADD(lowering, &lowering->own_job, OP_ST, {output, result_view(lowering, box)}, result);
 }

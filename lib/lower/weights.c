@@ -1,30 +1,31 @@
-// Describes the matrix of a block as placements of constants, and puts its slices on a core.
-#include "lower/builder.h"
+// Describes the matrix of a block as pieces of constants, and gives a worker one group for each of its
+// slices.
+#include "lower/lowering.h"
 
 #include "base/number.h"
 
 // The taps through which one written position sees the patch, and the patch position of the first.
 typedef struct {
     int first, count, read, read_step;
-} Sight;
+} TapRange;
 
-static Sight sight_of(const AxisAccess *access, const Window *window, int write, int first_tap, int taps) {
+static TapRange taps_of(const AxisAccess *access, const Window *window, int write, int first_tap, int taps) {
     int output = access->writes.first + write * access->writes.pitch, first, end;
     Window in_patch = {window->size, window->stride, window->dilation, window->pad + access->reads.first};
     window_taps(&in_patch, output, positions_extent(&access->reads, 1), &first, &end);
     first = MAX(first, first_tap);
     int position = output * window->stride - in_patch.pad + first * window->dilation;
-    return (Sight){first, MIN(end, first_tap + taps) - first, position / access->reads.pitch,
-                   window->dilation / access->reads.pitch};
+    return (TapRange){first, MIN(end, first_tap + taps) - first, position / access->reads.pitch,
+                      window->dilation / access->reads.pitch};
 }
 
-static void place_weights(Builder *builder, Matrix *matrix, const Node *node, const Footprint *footprint,
+static void place_weights(Lowering *lowering, Matrix *matrix, const Node *node, const Footprint *footprint,
                           const Box *box, const Slice *slice, int write_row, int write_column) {
     const int *start = box->start, *size = box->size;
-    Sight y = sight_of(&footprint->rows, &node->conv.rows, slice->first_row + write_row, start[AT_TAP_ROW],
-                       size[AT_TAP_ROW]);
-    Sight x = sight_of(&footprint->columns, &node->conv.columns, slice->first_column + write_column,
-                       start[AT_TAP_COLUMN], size[AT_TAP_COLUMN]);
+    TapRange y = taps_of(&footprint->rows, &node->conv.rows, slice->first_row + write_row, start[AT_TAP_ROW],
+                         size[AT_TAP_ROW]);
+    TapRange x = taps_of(&footprint->columns, &node->conv.columns, slice->first_column + write_column,
+                         start[AT_TAP_COLUMN], size[AT_TAP_COLUMN]);
     if (y.count <= 0 || x.count <= 0)
         return;
     // Both views have the axes tap row, tap column, group, input, output.
@@ -47,57 +48,60 @@ static void place_weights(Builder *builder, Matrix *matrix, const Node *node, co
                    size[AT_GROUP] > 1 ? size[AT_INPUT] * matrix->columns + size[AT_OUTPUT] : 0,
                    matrix->columns, 1},
            to.rank * sizeof(int));
-    Parts parts = owner_map_find(builder->owner_map, &weights, to);
+    Parts parts = owner_map_find(lowering->owner_map, &weights, to);
     EACH (part, parts) {
         if (part->tensor == ZEROS)
             continue;
         REQUIRE(!part->tile, "conv '%s' reads its weights from a copy that has tasks", node->name);
-        PUSH(builder->arena, matrix->placements, (Placement){part->move.to, {part->tensor, part->move.from}});
+        PUSH(lowering->builder.arena, matrix->pieces,
+             (MatrixPiece){part->move.to, {part->tensor, part->move.from}});
     }
 }
 
 // A matrix has the rows of the whole patch, and the columns of one slice.
-static int matrix_of(Builder *builder, const Node *node, const Footprint *footprint, const Box *box,
-                     const Slice *slice, int weights) {
-    int *number = CACHED(builder, KEY_MATRIX, weights, slice->first_row, slice->rows, slice->first_column,
-                         slice->columns);
-    if (*number >= 0)
-        return *number;
+static int matrix_of(Lowering *lowering, const Footprint *footprint, const Box *box, const Slice *slice,
+                     int weight_set) {
+    int key[] = {weight_set, slice->first_row, slice->rows, slice->first_column, slice->columns};
+    int number = intern(&lowering->matrix_keys, key, sizeof key);
+    if (number < lowering->pim->matrices.count)
+        return number;
     int64_t width = slice_width(footprint, slice);
     checked_int(checked_mul(footprint->patch, width, "a block's matrix"), "a block's matrix");
     Matrix matrix = {.rows = footprint->patch, .columns = (int)width};
-    for (int y = 0; y < slice->rows && builder->how == LOWER_FULLY; y++)
+    for (int y = 0; y < slice->rows; y++)
         for (int x = 0; x < slice->columns; x++)
-            place_weights(builder, &matrix, node, footprint, box, slice, y, x);
-    return *number = PUSH(builder->arena, builder->pim->matrices, matrix);
+            place_weights(lowering, &matrix, lowering->node, footprint, box, slice, y, x);
+    return PUSH(lowering->builder.arena, lowering->pim->matrices, matrix);
 }
 
-int resident_groups(Builder *builder, const Node *node, const Block *block, const Footprint *footprint,
-                    const Box *box) {
+// Tasks have the same weights if they differ only in their sample, row and columns, even in different convs.
+static int weight_set_of(Lowering *lowering, const Box *box) {
+    const Block *block = lowering->block;
     struct {
-        KeyKind kind;
         Operand weights;
         Conv conv;
         int block[4];
         Box box;
-    } key = {KEY_WEIGHTS,
-             node->inputs.at[1],
-             node->conv,
+    } key = {lowering->node->inputs.at[1],
+             lowering->node->conv,
              {block->rows.scatters, block->rows.step, block->columns.scatters, block->columns.step},
              *box};
     for (int axis = 0; axis < AT_TAP_ROW; axis++)
         key.box.start[axis] = key.box.size[axis] = 0;
-    int *identity = cached(builder, &key, sizeof key);
-    int weights = *identity = *identity < 0 ? builder->cached.count : *identity;
-    int *held = CACHED(builder, KEY_GROUP, builder->core, weights);
-    if (*held >= 0)
-        return *held;
-    int first = *held = builder->pim->groups.count;
+    return intern(&lowering->weight_sets, &key, sizeof key);
+}
+
+int weight_groups(Lowering *lowering, const Footprint *footprint, const Box *box) {
+    int weight_set = weight_set_of(lowering, box);
+    int held = intern(&lowering->group_keys, (int[]){lowering->worker, weight_set}, 2 * sizeof(int));
+    if (held < lowering->first_groups.count)
+        return lowering->first_groups.at[held];
+    PUSH(lowering->scratch, lowering->first_groups, lowering->pim->groups.count);
     for (int number = 0; number < footprint->slices; number++) {
-        Slice slice = block_slice(node, footprint, number);
-        int matrix = matrix_of(builder, node, footprint, box, &slice, weights);
-        PUSH(builder->arena, builder->pim->groups,
-             (Resident){builder->core, matrix, slice.first, slice.length});
+        Slice slice = block_slice(lowering->node, footprint, number);
+        int matrix = matrix_of(lowering, footprint, box, &slice, weight_set);
+        PUSH(lowering->builder.arena, lowering->pim->groups,
+             (Group){lowering->worker, matrix, slice.first, slice.length, TARGET_TYPE});
     }
-    return first;
+    return LAST(lowering->first_groups);
 }

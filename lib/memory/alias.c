@@ -1,15 +1,16 @@
-// The rules by which one value may live in another's buffer.
+// The rules by which one buffer may become a part of another.
 #include "memory/alias.h"
 
 #include "memory/alias_sets.h"
+#include "memory/allocate.h"
 #include "spat/region.h"
 
 typedef struct {
-    Sharing sharing;
+    AliasSets sets;
     Pim *pim;
-    bool *dropped; // per call
-    Interner kernel_numbers;
-} Folding;
+    KernelIndex kernels;
+    bool *is_tight; // per core: whether it has a buffer so large that MAX_OPERANDS of them would not fit
+} Bufferizer;
 
 static void remove_calls(Pim *pim, const bool *dropped) {
     int kept = 0;
@@ -19,61 +20,60 @@ static void remove_calls(Pim *pim, const bool *dropped) {
     pim->calls.count = kept;
 }
 
-static void drop_unread(Arena *arena, Pim *pim) {
-    bool *read = NEW(arena, bool, pim->buffers.count), *dropped = NEW(arena, bool, pim->calls.count);
-    for (int at = pim->calls.count - 1; at >= 0; at--) {
-        const Call *call = &pim->calls.at[at];
-        Opcode op = call_kernel(pim, call)->op;
-        dropped[at] = op != OP_ST && !read[call->buffer[0]];
-        for (int i = 1; i < call->operands && !dropped[at] && op != OP_LD; i++)
-            read[call->buffer[i]] = true;
-    }
-    remove_calls(pim, dropped);
+static bool is_root(const Bufferizer *self, int buffer) {
+    return self->sets.aliases[buffer].parent == buffer;
 }
 
-static bool is_root(const Folding *folding, int value) {
-    return folding->sharing.values[value].host == value;
+// A call on a part of a buffer needs the whole buffer in memory, so on a tight core no buffer becomes a part.
+static bool may_alias(Bufferizer *self, int buffer, int container) {
+    const Buffer *part = &self->pim->buffers.at[buffer],
+                 *root = &self->pim->buffers.at[root_of(&self->sets, container)];
+    return part->type == root->type && (!self->is_tight[part->core] || root->size <= part->size);
 }
 
-// A value that is copied whole into a larger one is made there in the first place.
-static bool embed_source(Folding *folding, int at) {
-    Sharing *sharing = &folding->sharing;
-    const Call *call = &folding->pim->calls.at[at];
-    const Kernel *kernel = call_kernel(folding->pim, call);
-    int to = call->buffer[0], from = call->buffer[1];
-    if (kernel->op != OP_LMV || kernel->loops || kernel->length != folding->pim->buffers.at[from].size ||
-        kernel->length == folding->pim->buffers.at[to].size || !is_root(folding, from) ||
-        sharing->values[from].last_write > at)
+// Whether the call copies one run that is the whole of that operand's buffer.
+static bool copies_whole(const Pim *pim, const Call *call, int operand) {
+    const Kernel *kernel = call_kernel(pim, call);
+    return kernel->op == OP_LMV && !kernel->loops &&
+           kernel->length == pim->buffers.at[call->value[operand]].size;
+}
+
+// If a buffer is copied whole into part of a larger one, its producer writes straight into that part.
+static bool embed_source(Bufferizer *self, int at) {
+    AliasSets *sets = &self->sets;
+    const Call *call = &self->pim->calls.at[at];
+    int to = call->value[0], from = call->value[1];
+    if (!copies_whole(self->pim, call, 1) || copies_whole(self->pim, call, 0) || !is_root(self, from) ||
+        sets->aliases[from].last_write > at || !may_alias(self, from, to))
         return false;
-    Extent room = extent_of(sharing, (Access){at, 0});
-    const Tenancy *host = &sharing->values[to];
-    for (const Access *access = &sharing->accesses[host->first_access]; access->call < at; access++)
-        if (extents_meet(room, extent_of(sharing, *access)))
+    RootSpan part = span_of(sets, (Access){at, 0});
+    for (const Access *access = accesses_of(&sets->liveness, to).at; access->call < at; access++)
+        if (spans_meet(part, span_of(sets, *access)))
             return false;
-    if (is_used_later(sharing, room, at, true, false))
+    if (is_used_later(sets, part, at, true, false))
         return false;
-    move_in(sharing, from, to, call->offset[0]);
+    alias_into(sets, from, to, call->offset[0]);
     return true;
 }
 
-// Whether the call is the first to touch its destination, a value by itself, and fills it in order.
-static bool creates_value(const Folding *folding, int at) {
-    const Call *call = &folding->pim->calls.at[at];
-    const Kernel *kernel = call_kernel(folding->pim, call);
-    if (kernel->op == OP_ST || kernel->loops == MAX_RANK)
+// Whether the call is the first to touch its destination, which shares nothing yet, and fills it in order.
+static bool creates_value(const Bufferizer *self, int at) {
+    const Call *call = &self->pim->calls.at[at];
+    const Kernel *kernel = call_kernel(self->pim, call);
+    if (!call->operands || kernel->op == OP_ST || kernel->loops == MAX_RANK)
         return false;
-    const Tenancy *value = &folding->sharing.values[call->buffer[0]];
-    if (!is_root(folding, call->buffer[0]) || value->has_guests ||
-        folding->sharing.accesses[value->first_access].call != at)
+    const Alias *value = &self->sets.aliases[call->value[0]];
+    if (!is_root(self, call->value[0]) || value->has_members ||
+        first_access(&self->sets.liveness, call->value[0]).call != at)
         return false;
     View written = kernel_view(kernel, 0, call->offset[0]);
-    return view_permutes(&written, folding->pim->buffers.at[call->buffer[0]].size) &&
+    return view_permutes(&written, self->pim->buffers.at[call->value[0]].size) &&
            view_is_contiguous(&written);
 }
 
-static bool compose_reader(const Folding *folding, Access access, const View *source, View *composed) {
-    const Call *call = &folding->pim->calls.at[access.call];
-    const Kernel *kernel = call_kernel(folding->pim, call);
+static bool compose_reader(const Bufferizer *self, Access access, const View *source, View *composed) {
+    const Call *call = &self->pim->calls.at[access.call];
+    const Kernel *kernel = call_kernel(self->pim, call);
     if (kernel->loops == MAX_RANK)
         return false;
     View read = kernel_view(kernel, access.operand, call->offset[access.operand]);
@@ -82,76 +82,96 @@ static bool compose_reader(const Folding *folding, Access access, const View *so
 }
 
 // Readers of a strided copy take their operand from its source, if that shortens none of their runs.
-static bool read_through_copy(Folding *folding, int at) {
-    Pim *pim = folding->pim;
+static bool read_through_copy(Bufferizer *self, int at) {
+    Pim *pim = self->pim;
     const Call *copy = &pim->calls.at[at];
-    const Tenancy *value = &folding->sharing.values[copy->buffer[0]];
-    const Access *readers = &folding->sharing.accesses[value->first_access];
+    Accesses accesses = accesses_of(&self->sets.liveness, copy->value[0]);
+    const Access *readers = accesses.at; // all but the first, which is the copy
     View source = kernel_view(call_kernel(pim, copy), 1, copy->offset[1]), composed;
-    for (int i = 1; i < value->accesses; i++)
-        if (!compose_reader(folding, readers[i], &source, &composed))
+    for (int i = 1; i < accesses.count; i++)
+        if (!compose_reader(self, readers[i], &source, &composed))
             return false;
-    for (int i = 1; i < value->accesses; i++) {
+    for (int i = 1; i < accesses.count; i++) {
         Call *call = &pim->calls.at[readers[i].call];
         Kernel kernel = *call_kernel(pim, call);
-        compose_reader(folding, readers[i], &source, &composed);
-        memcpy(kernel.step[readers[i].operand], composed.stride, kernel.loops * sizeof(int));
-        call->kernel = kernel_number(&folding->kernel_numbers, &pim->kernels, &kernel);
+        compose_reader(self, readers[i], &source, &composed);
+        memcpy(kernel.loop_stride[readers[i].operand], composed.stride, kernel.loops * sizeof(int));
+        call->kernel = kernel_number(&self->kernels, &kernel);
         call->offset[readers[i].operand] = composed.offset;
     }
-    move_in(&folding->sharing, copy->buffer[0], copy->buffer[1], 0);
+    alias_into(&self->sets, copy->value[0], copy->value[1], 0);
     return true;
 }
 
 // A copy is a view of its source if neither changes later, or if the source is not needed again.
-static bool view_source(Folding *folding, int at) {
-    Sharing *sharing = &folding->sharing;
-    const Call *call = &folding->pim->calls.at[at];
-    const Kernel *kernel = call_kernel(folding->pim, call);
-    bool changes = sharing->values[call->buffer[0]].last_write > at;
-    if (is_used_later(sharing, extent_of(sharing, (Access){at, 1}), at, !changes, true))
+static bool view_source(Bufferizer *self, int at) {
+    AliasSets *sets = &self->sets;
+    const Call *call = &self->pim->calls.at[at];
+    const Kernel *kernel = call_kernel(self->pim, call);
+    bool changes = sets->aliases[call->value[0]].last_write > at;
+    if (!may_alias(self, call->value[0], call->value[1]) ||
+        is_used_later(sets, span_of(sets, (Access){at, 1}), at, !changes, true))
         return false;
     if (kernel->op != OP_LMV || kernel->loops)
-        return !changes && read_through_copy(folding, at);
-    move_in(sharing, call->buffer[0], call->buffer[1], call->offset[1]);
+        return !changes && read_through_copy(self, at);
+    alias_into(sets, call->value[0], call->value[1], call->offset[1]);
     return true;
 }
 
 // An element-wise result takes the place of a source that is not needed again.
-static void work_in_place(Folding *folding, int at) {
-    Sharing *sharing = &folding->sharing;
-    const Pim *pim = folding->pim;
+static void work_in_place(Bufferizer *self, int at) {
+    AliasSets *sets = &self->sets;
+    const Pim *pim = self->pim;
     const Call *call = &pim->calls.at[at];
     const Kernel *kernel = call_kernel(pim, call);
     for (int i = 1; i < call->operands; i++) {
-        Extent source = extent_of(sharing, (Access){at, i});
-        bool pins_much = pim->buffers.at[source.root].size / 2 > pim->buffers.at[call->buffer[0]].size;
-        bool shared = call->operands > 2 && extents_meet(source, extent_of(sharing, (Access){at, 3 - i}));
-        if (!pins_much && !shared && !memcmp(kernel->step[i], kernel->step[0], sizeof kernel->step[0]) &&
-            !is_used_later(sharing, source, at, false, true)) {
-            move_in(sharing, call->buffer[0], call->buffer[i], call->offset[i]);
+        RootSpan source = span_of(sets, (Access){at, i});
+        bool keeps_much_alive = pim->buffers.at[source.root].size / 2 > pim->buffers.at[call->value[0]].size;
+        bool overlaps_other = call->operands > 2 && spans_meet(source, span_of(sets, (Access){at, 3 - i}));
+        if (!keeps_much_alive && may_alias(self, call->value[0], call->value[i]) && !overlaps_other &&
+            !memcmp(kernel->loop_stride[i], kernel->loop_stride[0], sizeof kernel->loop_stride[0]) &&
+            !is_used_later(sets, source, at, false, true)) {
+            alias_into(sets, call->value[0], call->value[i], call->offset[i]);
             return;
         }
     }
 }
 
 void bufferize(Arena *arena, Pim *pim) {
-    drop_unread(arena, pim);
-    Folding folding = {sharing_new(arena, pim), pim, NEW(arena, bool, pim->calls.count),
-                       renumber_kernels(arena, pim)};
+    remove_calls(pim, find_dead_calls(arena, pim));
+    Bufferizer self = {alias_sets_new(arena, pim), pim, kernel_index(arena, &pim->kernels),
+                       NEW(arena, bool, pim->chip.cores)};
+    EACH (buffer, pim->buffers)
+        self.is_tight[buffer->core] |= MAX_OPERANDS * padded_bytes(pim, buffer) > local_limit(&pim->chip);
 
+    bool *dropped = NEW(arena, bool, pim->calls.count);
     for (int at = 0; at < pim->calls.count; at++)
-        folding.dropped[at] = embed_source(&folding, at);
+        dropped[at] = embed_source(&self, at);
     for (int at = 0; at < pim->calls.count; at++) {
         const Kernel *kernel = call_kernel(pim, &pim->calls.at[at]);
-        if (folding.dropped[at] || !creates_value(&folding, at))
+        if (dropped[at] || !creates_value(&self, at))
             continue;
         if (kernel->op == OP_LMV || kernel->op == OP_VMV)
-            folding.dropped[at] = view_source(&folding, at);
+            dropped[at] = view_source(&self, at);
         else if (unit_of(kernel->op) == UNIT_VECTOR && !kernel->columns)
-            work_in_place(&folding, at);
+            work_in_place(&self, at);
     }
-    resolve_hosts(&folding.sharing);
-    remove_calls(pim, folding.dropped);
+    resolve_aliases(&self.sets);
+    remove_calls(pim, dropped);
     pim_compact(arena, pim);
+}
+
+void discount_removable_copies(const Pim *pim, CallPrice *prices) {
+    Arena *arena = arena_new(NULL);
+    bool *is_embedded = NEW(arena, bool, pim->buffers.count); // a buffer can be a part of only one other
+    for (int at = 0; at < pim->calls.count; at++) {
+        const Call *call = &pim->calls.at[at];
+        bool becomes_view = copies_whole(pim, call, 0);
+        bool embeds = !becomes_view && copies_whole(pim, call, 1) && !is_embedded[call->value[1]];
+        if (embeds)
+            is_embedded[call->value[1]] = true;
+        if (becomes_view || embeds)
+            prices[at] = (CallPrice){.iterations = 1};
+    }
+    arena_free(arena);
 }

@@ -1,89 +1,77 @@
-// Values that share a buffer form a tree, whose root lists them all.
+// Union-find with offsets.
 #include "memory/alias_sets.h"
 
-Sharing sharing_new(Arena *arena, Pim *pim) {
-    Sharing sharing = {pim, NEW(arena, Access, (size_t)pim->calls.count * MAX_OPERANDS),
-                       NEW(arena, Tenancy, pim->buffers.count)};
-    EACH (call, pim->calls)
-        for (int i = 0; i < call->operands; i++)
-            if (!is_global(call_kernel(pim, call)->op, i))
-                sharing.values[call->buffer[i]].accesses++;
-    for (int value = 0, next = 0; value < pim->buffers.count; value++) {
-        int accesses = sharing.values[value].accesses;
-        sharing.values[value] =
-            (Tenancy){.first_access = next, .host = value, .first_guest = value, .next_guest = -1};
-        next += accesses;
+AliasSets alias_sets_new(Arena *arena, Pim *pim) {
+    AliasSets sets = {pim, find_liveness(arena, pim), NEW(arena, Alias, pim->buffers.count)};
+    for (int buffer = 0; buffer < pim->buffers.count; buffer++) {
+        Alias *alias = &sets.aliases[buffer];
+        *alias = (Alias){.parent = buffer, .first_member = buffer, .next_member = -1};
+        Accesses accesses = accesses_of(&sets.liveness, buffer);
+        EACH (access, accesses)
+            alias->last_write = access->operand ? alias->last_write : access->call;
     }
-    for (int at = 0; at < pim->calls.count; at++) {
-        const Call *call = &pim->calls.at[at];
-        for (int i = 0; i < call->operands; i++) {
-            if (is_global(call_kernel(pim, call)->op, i))
-                continue;
-            Tenancy *value = &sharing.values[call->buffer[i]];
-            sharing.accesses[value->first_access + value->accesses++] = (Access){at, i};
-            value->last_write = i ? value->last_write : at;
-        }
-    }
-    return sharing;
+    return sets;
 }
 
-// Also points `value` straight at its root.
-static const Tenancy *settled(Sharing *sharing, int value) {
-    Tenancy *tenancy = &sharing->values[value];
-    for (const Tenancy *host; (host = &sharing->values[tenancy->host])->host != tenancy->host;) {
-        tenancy->offset += host->offset;
-        tenancy->host = host->host;
+// Points the buffer straight at its root.
+static const Alias *compressed(AliasSets *sets, int buffer) {
+    Alias *alias = &sets->aliases[buffer];
+    for (const Alias *parent; (parent = &sets->aliases[alias->parent])->parent != alias->parent;) {
+        alias->offset += parent->offset;
+        alias->parent = parent->parent;
     }
-    return tenancy;
+    return alias;
 }
 
-void move_in(Sharing *sharing, int guest, int host, int offset) {
-    const Tenancy *place = settled(sharing, host);
-    Tenancy *root = &sharing->values[place->host], *mover = &sharing->values[guest];
-    mover->offset = offset + place->offset;
-    mover->host = place->host;
-    int *end = &mover->first_guest;
+int root_of(AliasSets *sets, int buffer) {
+    return compressed(sets, buffer)->parent;
+}
+
+void alias_into(AliasSets *sets, int buffer, int container, int offset) {
+    const Alias *place = compressed(sets, container);
+    Alias *root = &sets->aliases[place->parent], *moved = &sets->aliases[buffer];
+    moved->offset = offset + place->offset;
+    moved->parent = place->parent;
+    int *end = &moved->first_member;
     while (*end >= 0)
-        end = &sharing->values[*end].next_guest;
-    *end = root->first_guest;
-    root->first_guest = mover->first_guest;
-    root->has_guests = true;
+        end = &sets->aliases[*end].next_member;
+    *end = root->first_member;
+    root->first_member = moved->first_member;
+    root->has_members = true;
 }
 
-Extent extent_of(Sharing *sharing, Access access) {
-    const Call *call = &sharing->pim->calls.at[access.call];
-    const Tenancy *place = settled(sharing, call->buffer[access.operand]);
-    Extent extent = {.root = place->host};
-    kernel_span(call_kernel(sharing->pim, call), access.operand, call->offset[access.operand] + place->offset,
-                &extent.first, &extent.last);
-    return extent;
+RootSpan span_of(AliasSets *sets, Access access) {
+    const Call *call = &sets->pim->calls.at[access.call];
+    const Alias *place = compressed(sets, call->value[access.operand]);
+    RootSpan span = {.root = place->parent};
+    kernel_span(call_kernel(sets->pim, call), access.operand, call->offset[access.operand] + place->offset,
+                &span.first, &span.last);
+    return span;
 }
 
-bool is_used_later(Sharing *sharing, Extent extent, int now, bool writes_only, bool forgets) {
-    for (int *link = &sharing->values[extent.root].first_guest; *link >= 0;) {
-        Tenancy *guest = &sharing->values[*link];
-        const Access *first = &sharing->accesses[guest->first_access], *access = first + guest->accesses;
-        if (forgets && (!guest->accesses || access[-1].call <= now)) {
-            *link = guest->next_guest;
+bool is_used_later(AliasSets *sets, RootSpan span, int now, bool writes_only, bool prunes) {
+    for (int *link = &sets->aliases[span.root].first_member; *link >= 0;) {
+        Alias *member = &sets->aliases[*link];
+        Accesses accesses = accesses_of(&sets->liveness, *link);
+        if (prunes && (!accesses.count || LAST(accesses).call <= now)) {
+            *link = member->next_member;
             continue;
         }
-        link = &guest->next_guest;
-        if (writes_only && guest->last_write <= now)
+        link = &member->next_member;
+        if (writes_only && member->last_write <= now)
             continue;
-        while (access-- > first && access->call > now)
-            if ((!writes_only || !access->operand) && extents_meet(extent, extent_of(sharing, *access)))
+        for (int i = accesses.count - 1; i >= 0 && accesses.at[i].call > now; i--)
+            if ((!writes_only || !accesses.at[i].operand) && spans_meet(span, span_of(sets, accesses.at[i])))
                 return true;
     }
     return false;
 }
 
-void resolve_hosts(Sharing *sharing) {
-    EACH (call, sharing->pim->calls) {
-        for (int i = 0; i < call->operands; i++) {
-            if (is_global(call_kernel(sharing->pim, call)->op, i))
-                continue;
-            const Tenancy *place = settled(sharing, call->buffer[i]);
-            call->buffer[i] = place->host;
+void resolve_aliases(AliasSets *sets) {
+    EACH (call, sets->pim->calls) {
+        EACH_LOCAL (i, sets->pim, call) {
+            const Alias *place = compressed(sets, call->value[i]);
+            call->value[i] = place->parent;
             call->offset[i] += place->offset;
         }
     }

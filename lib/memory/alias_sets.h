@@ -1,46 +1,45 @@
-// Records which values live inside which buffers, and asks what later calls do to a part of one.
+// Records which buffers have become parts of others, and answers what later calls do to such a part.
+//
+// The buffers that share storage form a set, as in union-find. Its root is the buffer that contains the
+// others.
 #pragma once
 
-#include "pim/pim.h"
+#include "memory/liveness.h"
 
 typedef struct {
-    int call, operand;
-} Access;
-
-typedef struct {
-    int first_access, accesses; // in the order of the calls
+    int parent, offset;            // the buffer that it lies in, or itself
+    int first_member, next_member; // a linked list of the set, whose head is in the root
+    bool has_members;              // other than itself
     int last_write;
-    int host, offset;            // the value that it lives in, or itself
-    int first_guest, next_guest; // a list, from a host that is its own
-    bool has_guests;
-} Tenancy;
+} Alias;
 
 typedef struct {
     Pim *pim;
-    Access *accesses;
-    Tenancy *values;
-} Sharing;
+    Liveness liveness;
+    Alias *aliases; // per buffer
+} AliasSets;
 
-// Elements of the outermost host, both ends included.
+// Some elements of a root, both ends included.
 typedef struct {
     int root;
     int64_t first, last;
-} Extent;
+} RootSpan;
 
-Sharing sharing_new(Arena *arena, Pim *pim);
+AliasSets alias_sets_new(Arena *arena, Pim *pim);
 
-// `guest`, with all that lives in it, moves to `offset` in `host`.
-void move_in(Sharing *sharing, int guest, int host, int offset);
+// The root `buffer`, with its whole set, becomes the part of `container` that starts at `offset`.
+void alias_into(AliasSets *sets, int buffer, int container, int offset);
 
-Extent extent_of(Sharing *sharing, Access access);
+int root_of(AliasSets *sets, int buffer);
+RootSpan span_of(AliasSets *sets, Access access);
 
-static inline bool extents_meet(Extent a, Extent b) {
+static inline bool spans_meet(RootSpan a, RootSpan b) {
     return a.root == b.root && a.first <= b.last && b.first <= a.last;
 }
 
-// Whether a call after `now` touches the extent, or writes it. `now` never goes back between
-// calls with `forgets`, which drops the guests whose time is over.
-bool is_used_later(Sharing *sharing, Extent extent, int now, bool writes_only, bool forgets);
+// Whether a call after `now` touches the span, or with `writes_only` writes it. With `prunes`, the caller
+// promises that `now` will never go back, so that members which are dead by then can leave the list.
+bool is_used_later(AliasSets *sets, RootSpan span, int now, bool writes_only, bool prunes);
 
-// Rewrites every call to name outermost hosts.
-void resolve_hosts(Sharing *sharing);
+// Rewrites every call to name roots.
+void resolve_aliases(AliasSets *sets);

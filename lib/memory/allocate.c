@@ -1,96 +1,271 @@
-// Packs buffers by offset: each goes, as it is born, into the tightest gap among those then alive.
+// A linear scan over the calls. Each buffer goes, when a call first needs it, into the tightest gap on its
+// core. If there is none, neighbouring buffers are evicted to make one. As in Belady's rule, they are those
+// that are not needed for longest, weighed by what they cost to move. An evicted buffer comes back as a new
+// one.
+//
+// Spilling belongs here and not in an earlier pass, because only the addresses tell whether a buffer fits.
 #include "memory/allocate.h"
 
-#include "base/number.h"
-#include "pim/live.h"
+#include "chip/cost.h"
+#include "memory/address_map.h"
+#include "memory/liveness.h"
+#include "tuning/tuning.h"
+
+#include <math.h>
+
+enum { NONE = -1 };
+
+// The state of one of the program's original buffers.
+typedef struct {
+    int resident;    // the buffer that holds it in local memory now, or NONE
+    int next_access; // an index into the liveness's accesses
+    int slot;        // its offset in its spill area, or NONE
+    bool is_dirty;   // local memory has elements that the slot lacks
+} BufferState;
+
+// An address that no longer holds anything, but that the reorder buffer may still be reading.
+typedef struct {
+    int address, until; // the latter is a count of the core's calls
+} RestingAddress;
 
 typedef struct {
-    Arena *arena;
+    AddressMap map; // of the resident buffers and the resting addresses
+    ARRAY(RestingAddress) resting;
+    int rested, calls; // how many of those have been freed, and how many calls the core has made
+} CoreMemory;
+
+// A scratch global for the spills of one type on one core. No other core touches it, so it needs no signals.
+typedef struct {
+    int global;
+    AddressMap slots; // in elements
+} SpillArea;
+
+typedef struct {
+    Arena *arena, *scratch;
     Pim *pim;
-    bool shares;
-    int64_t *peaks; // per core
-    int worst_core; // and what it holds at its peak
-    Ints worst_buffers;
-} Packing;
+    Liveness liveness;
+    KernelIndex kernels;
+    BufferState *states;
+    CoreMemory *cores;
+    Interner area_keys;
+    ARRAY(SpillArea) areas;
+    int64_t limit;
+    int rest;       // in calls
+    int now, layer; // of the original call being allocated
+    MemoryUse use;
+} Allocator;
 
-static int64_t bytes_of(const Pim *pim, int buffer) {
-    return (int64_t)pim->buffers.at[buffer].size * element_bytes(pim);
+static SpillArea *area_of(Allocator *self, int buffer) {
+    Buffer spilled = self->pim->buffers.at[buffer];
+    int number = intern(&self->area_keys, (int[]){spilled.core, spilled.type}, 2 * sizeof(int));
+    if (number == self->areas.count) {
+        int global =
+            PUSH(self->arena, self->pim->globals, (Global){.kind = GLOBAL_SCRATCH, .type = spilled.type});
+        PUSH(self->scratch, self->areas, (SpillArea){.global = global});
+    }
+    return &ITEM(self->areas, number);
 }
 
-static int place_buffer(void *context, int number, Ints live) {
-    Packing *packing = context;
-    const Pim *pim = packing->pim;
-    Buffer *buffer = &pim->buffers.at[number];
-    int64_t bytes = bytes_of(pim, number), end = 0, address = -1, tightest = INT64_MAX;
-    int place = live.count;
-    for (int i = 0; i < live.count && packing->shares && tightest > bytes; i++) {
-        int64_t start = pim->buffers.at[live.at[i]].address;
-        if (start - end >= bytes && start - end < tightest) {
-            tightest = start - end;
-            address = end;
-            place = i;
+// Adds the store or load between a resident buffer and its slot.
+static void add_spill_call(Allocator *self, Opcode op, int buffer) {
+    const BufferState *state = &self->states[buffer];
+    Kernel kernel = {.op = op, .length = self->pim->buffers.at[buffer].size};
+    Call call = {.kernel = kernel_number(&self->kernels, &kernel), .layer = self->layer, .operands = 2};
+    int local = op == OP_ST, global = !local;
+    call.value[local] = state->resident;
+    call.value[global] = area_of(self, buffer)->global;
+    call.offset[global] = state->slot;
+    PUSH(self->arena, self->pim->calls, call);
+}
+
+static void take_slot(Allocator *self, int buffer) {
+    SpillArea *area = area_of(self, buffer);
+    int size = self->pim->buffers.at[buffer].size;
+    int64_t slot = address_map_best_fit(&area->slots, size, INT64_MAX);
+    address_map_take(self->scratch, &area->slots, (AddressRange){slot, slot + size, buffer});
+    int *area_size = &self->pim->globals.at[area->global].size;
+    *area_size = MAX(*area_size, checked_int(slot + size, "the size of one core's spills"));
+    self->states[buffer].slot = (int)slot;
+}
+
+static void evict(Allocator *self, CoreMemory *core, int index) {
+    int buffer = core->map.at[index].owner;
+    BufferState *state = &self->states[buffer];
+    if (state->is_dirty) {
+        if (state->slot == NONE)
+            take_slot(self, buffer);
+        add_spill_call(self, OP_ST, buffer);
+        self->use.spilled_bytes += buffer_bytes(self->pim, &self->pim->buffers.at[buffer]);
+    }
+    state->is_dirty = false;
+    state->resident = NONE;
+    REMOVE(core->map, index);
+}
+
+// What evicting the buffer costs, for each call that then has its room. The present call's buffers must stay.
+static double eviction_cost(const Allocator *self, const AddressRange *range) {
+    const BufferState *state = &self->states[range->owner];
+    int distance = self->liveness.accesses[state->next_access].call - self->now,
+        core = self->pim->buffers.at[range->owner].core;
+    int64_t bytes = range->end - range->start;
+    double ns = cost_load(&self->pim->chip, core, bytes).ns +
+                (state->is_dirty ? cost_store(&self->pim->chip, core, bytes).ns : 0);
+    return distance ? ns / distance : INFINITY;
+}
+
+// Evicts the cheapest run of neighbours that leaves a gap of `bytes`. False if the present call's are in the
+// way.
+static bool make_gap(Allocator *self, CoreMemory *core, int64_t bytes) {
+    const AddressMap *map = &core->map;
+    double *costs = NEW(self->scratch, double, map->count), least = INFINITY;
+    for (int i = 0; i < map->count; i++)
+        costs[i] = eviction_cost(self, &map->at[i]);
+    int best_first = 0, best_end = 0;
+    for (int first = 0; first < map->count; first++) {
+        int64_t start = first ? map->at[first - 1].end : 0;
+        double cost = 0;
+        int end = first;
+        for (; end < map->count && map->at[end].start < start + bytes && cost < least; end++)
+            cost += costs[end];
+        if (start + bytes <= self->limit && cost < least) {
+            least = cost;
+            best_first = first;
+            best_end = end;
         }
-        end = start + bytes_of(pim, live.at[i]);
     }
-    int64_t *peak = &packing->peaks[buffer->core];
-    if (address < 0)
-        address = packing->shares ? end : *peak;
-    buffer->address = checked_int(address, "a local address");
-    if (address + bytes > MAX(local_limit(&pim->chip), packing->peaks[packing->worst_core])) {
-        packing->worst_core = buffer->core;
-        packing->worst_buffers.count = 0;
-        EACH (other, live)
-            PUSH(packing->arena, packing->worst_buffers, *other);
-        PUSH(packing->arena, packing->worst_buffers, number);
-    }
-    *peak = MAX(*peak, address + bytes);
-    return place;
+    arena_release(costs);
+    for (int i = best_first; i < best_end; i++)
+        evict(self, core, best_first);
+    return !isinf(least);
 }
 
-static _Noreturn void die_too_large(Packing *packing) {
-    enum { NAMED = 3 };
-    const Pim *pim = packing->pim;
-    const Life *lives = buffer_lives(packing->arena, pim);
-    Ints *held = &packing->worst_buffers;
-    const char *largest = "";
-    for (int named = 0, all = held->count; named < MIN(NAMED, all); named++) {
-        int *best = held->at;
-        EACH (buffer, *held)
-            best = bytes_of(pim, *buffer) > bytes_of(pim, *best) ? buffer : best;
-        largest = arena_printf(packing->arena, "%s%s%lld bytes for '%s'", largest, named ? ", " : "",
-                               (long long)bytes_of(pim, *best),
-                               pim->layers.at[pim->calls.at[lives[*best].first].layer].name);
-        *best = held->at[--held->count];
-    }
-    die("core %d needs %lld bytes of local memory and has %lld; its largest buffers then are %s",
-        packing->worst_core, (long long)packing->peaks[packing->worst_core],
-        (long long)local_limit(&pim->chip), largest);
+// Frees the addresses whose rest is over when the core has made that many calls.
+static void end_rests(CoreMemory *core, int calls) {
+    for (; core->rested < core->resting.count && core->resting.at[core->rested].until <= calls;
+         core->rested++)
+        address_map_free(&core->map, core->resting.at[core->rested].address);
 }
 
-static void place_globals(Arena *arena, Pim *pim) {
-    int64_t end = 0, limit = global_limit(&pim->chip);
+static int64_t find_room(Allocator *self, CoreMemory *core, int64_t bytes) {
+    end_rests(core, core->calls);
+    int64_t address = address_map_best_fit(&core->map, bytes, self->limit);
+    if (address != NO_ADDRESS)
+        return address;
+    end_rests(core, INT_MAX);
+    address = address_map_best_fit(&core->map, bytes, self->limit);
+    if (address == NO_ADDRESS && make_gap(self, core, bytes))
+        address = address_map_best_fit(&core->map, bytes, self->limit);
+    return address;
+}
+
+static bool make_resident(Allocator *self, int buffer) {
+    BufferState *state = &self->states[buffer];
+    if (state->resident != NONE)
+        return true;
+    Buffer placed = self->pim->buffers.at[buffer];
+    CoreMemory *core = &self->cores[placed.core];
+    int64_t bytes = padded_bytes(self->pim, &placed), address = find_room(self, core, bytes);
+    if (address == NO_ADDRESS)
+        return false;
+    address_map_take(self->scratch, &core->map, (AddressRange){address, address + bytes, buffer});
+    self->use.peak_bytes = MAX(self->use.peak_bytes, address + bytes);
+    placed.address = (int)address;
+    if (state->slot == NONE) {
+        self->pim->buffers.at[state->resident = buffer] = placed;
+    } else {
+        state->resident = PUSH(self->arena, self->pim->buffers, placed);
+        add_spill_call(self, OP_LD, buffer);
+    }
+    return true;
+}
+
+// If the call's own buffers split the memory too finely, the core starts again with an empty one.
+static void make_operands_resident(Allocator *self, const Call *call) {
+    EACH_LOCAL (i, self->pim, call) {
+        if (make_resident(self, call->value[i]))
+            continue;
+        CoreMemory *core = &self->cores[self->pim->buffers.at[call->value[i]].core];
+        while (core->map.count)
+            evict(self, core, core->map.count - 1);
+        EACH_LOCAL (again, self->pim, call)
+            REQUIRE(make_resident(self, call->value[again]), "call %d needs more memory than a core has",
+                    self->now);
+        return;
+    }
+}
+
+static void release(Allocator *self, int buffer) {
+    const BufferState *state = &self->states[buffer];
+    const Buffer *placed = &self->pim->buffers.at[state->resident];
+    CoreMemory *core = &self->cores[placed->core];
+    PUSH(self->scratch, core->resting, (RestingAddress){placed->address, core->calls + self->rest});
+    if (state->slot != NONE)
+        address_map_free(&area_of(self, buffer)->slots, state->slot);
+}
+
+static void allocate_call(Allocator *self, const Call *original) {
+    Pim *pim = self->pim;
+    self->layer = original->layer;
+    make_operands_resident(self, original);
+    self->cores[call_core(pim, original)].calls++;
+    if (call_sender(pim, original) != NO_CORE)
+        self->cores[call_sender(pim, original)].calls++;
+    Call call = *original;
+    EACH_LOCAL (i, pim, original) {
+        int buffer = original->value[i];
+        BufferState *state = &self->states[buffer];
+        call.value[i] = state->resident;
+        state->is_dirty |= !i;
+        if (++state->next_access == self->liveness.first[buffer + 1])
+            release(self, buffer);
+    }
+    PUSH(self->arena, pim->calls, call);
+}
+
+static int64_t place_globals(Arena *arena, Pim *pim) {
+    int64_t end = 0;
     Ints order = globals_in_memory_order(arena, pim);
     EACH (number, order) {
         Global *global = &pim->globals.at[*number];
+        end = round_up(end, type_bytes(pim, global->type));
         global->address = (int)MIN(end, INT_MAX);
-        end += (int64_t)global->size * element_bytes(pim);
+        end += global_bytes(pim, global);
     }
-    REQUIRE(end <= limit, "the program needs %lld bytes of global memory and the chip has %lld",
-            (long long)end, (long long)limit);
+    return end;
 }
 
-// Reusing an address too soon would make an instruction wait for one that is still in the reorder
-// buffer, so buffers linger if memory allows.
-void assign_addresses(Arena *arena, Pim *pim, bool shares) {
-    enum { LONGEST_LINGER = 32 };
-    for (int linger = MIN(pim->chip.rob_size - 1, LONGEST_LINGER);; linger /= 4) {
-        Packing packing = {
-            .arena = arena, .pim = pim, .shares = shares, .peaks = NEW(arena, int64_t, pim->chip.cores)};
-        sweep_lives(pim, linger, place_buffer, &packing);
-        if (!packing.worst_buffers.count)
-            break;
-        if (!linger)
-            die_too_large(&packing);
+MemoryUse allocate_memory(Arena *arena, Pim *pim) {
+    Arena *scratch = arena_new(arena);
+    Allocator self = {.arena = arena,
+                      .scratch = scratch,
+                      .pim = pim,
+                      .liveness = find_liveness(scratch, pim),
+                      .kernels = kernel_index(arena, &pim->kernels),
+                      .states = NEW(scratch, BufferState, pim->buffers.count),
+                      .cores = NEW(scratch, CoreMemory, pim->chip.cores),
+                      .area_keys = {.arena = scratch},
+                      .limit = local_limit(&pim->chip),
+                      .rest = MIN(pim->chip.rob_size - 1, LONGEST_ADDRESS_REST)};
+    for (int buffer = 0; buffer < pim->buffers.count; buffer++)
+        self.states[buffer] = (BufferState){NONE, self.liveness.first[buffer], NONE, false};
+    DETACH(arena, pim->globals);
+    Calls originals = pim->calls;
+    pim->calls = (Calls){0};
+    RESERVE(arena, pim->calls, originals.count);
+    for (; self.now < originals.count; self.now++)
+        allocate_call(&self, &originals.at[self.now]);
+    self.use.global_bytes = place_globals(scratch, pim);
+    arena_free(scratch);
+    return self.use;
+}
+
+MemoryUse allocate_without_sharing(Arena *arena, Pim *pim) {
+    MemoryUse use = {.global_bytes = place_globals(arena, pim)};
+    int64_t *ends = NEW(arena, int64_t, pim->chip.cores);
+    EACH (buffer, pim->buffers) {
+        buffer->address = (int)MIN(ends[buffer->core], INT_MAX);
+        ends[buffer->core] += padded_bytes(pim, buffer);
+        use.peak_bytes = MAX(use.peak_bytes, ends[buffer->core]);
     }
-    place_globals(arena, pim);
+    return use;
 }

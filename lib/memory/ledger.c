@@ -1,51 +1,92 @@
-// The ledger of local memory.
+// Counts down the jobs that touch each buffer.
 #include "memory/ledger.h"
 
 #include "base/number.h"
+#include "memory/liveness.h"
 
-Ledger ledger_new(Arena *arena, const Workload *workload, int cores) {
-    Ledger ledger = {.workload = workload,
-                     .accesses = NEW(arena, int, workload->pim.buffers.count),
-                     .held = NEW(arena, int64_t, cores)};
-    EACH (buffer, workload->touched)
-        ledger.accesses[*buffer]--;
-    return ledger;
+JobMemory job_memory(Arena *arena, const JobGraph *graph) {
+    const Pim *pim = &graph->pim;
+    JobMemory memory = {.graph = graph,
+                        .first_shared = NEW(arena, int, (size_t)graph->jobs.count + 1),
+                        .sharers = NEW(arena, int, pim->buffers.count),
+                        .temporary_bytes = NEW(arena, int, graph->jobs.count)};
+    Arena *scratch = arena_new(arena);
+    Liveness liveness = find_liveness(scratch, pim);
+    int *listed_by = NEW(scratch, int, pim->buffers.count); // the last job to list it, plus one
+    int64_t *held = NEW(scratch, int64_t, pim->chip.cores);
+    RESERVE(arena, memory.shared, 2 * (size_t)graph->jobs.count);
+    for (int number = 0; number < graph->jobs.count; number++) {
+        const Job *job = &graph->jobs.at[number];
+        int end = job->first_call + job->calls;
+        for (const Call *call = &pim->calls.at[job->first_call]; call < &pim->calls.at[end]; call++) {
+            EACH_LOCAL (i, pim, call) {
+                int buffer = call->value[i];
+                if (listed_by[buffer] == number + 1 ||
+                    (first_access(&liveness, buffer).call >= job->first_call &&
+                     last_access(&liveness, buffer).call < end))
+                    continue;
+                listed_by[buffer] = number + 1;
+                memory.sharers[buffer]++;
+                PUSH(arena, memory.shared, buffer);
+            }
+        }
+        memory.first_shared[number + 1] = memory.shared.count;
+        int64_t temporary = job->calls > 1 ? peak_live_bytes(pim, &liveness, job->first_call, end, held) : 0;
+        memory.temporary_bytes[number] = (int)MIN(temporary, INT_MAX);
+    }
+    arena_free(scratch);
+    return memory;
 }
 
-int64_t ledger_growth(const Ledger *ledger, const Job *job) {
-    const int *touched = ledger->workload->touched.at + job->first_touched;
+Ledger ledger_new(Arena *arena, const JobMemory *memory) {
+    const Pim *pim = &memory->graph->pim;
+    return (Ledger){.memory = memory,
+                    .is_taken = NEW(arena, bool, pim->buffers.count),
+                    .sharers = arena_copy(arena, memory->sharers, pim->buffers.count * sizeof(int)),
+                    .held = NEW(arena, int64_t, pim->chip.cores)};
+}
+
+static Ints shared_by(const JobMemory *memory, int job) {
+    return (Ints){memory->shared.at + memory->first_shared[job],
+                  memory->first_shared[job + 1] - memory->first_shared[job], 0};
+}
+
+int64_t ledger_growth(const Ledger *ledger, int job) {
+    const JobGraph *graph = ledger->memory->graph;
+    Ints shared = shared_by(ledger->memory, job);
     int64_t growth = 0;
-    for (int i = 0; i < job->touched; i++) {
-        const Buffer *buffer = &ledger->workload->pim.buffers.at[touched[i]];
-        int accesses = ledger->accesses[touched[i]];
-        if (buffer->core == job->core)
-            growth += accesses < -1 ? buffer->size : accesses == 1 ? -buffer->size : 0;
+    EACH (number, shared) {
+        const Buffer *buffer = &graph->pim.buffers.at[*number];
+        if (buffer->core != graph->jobs.at[job].core)
+            continue;
+        if (!ledger->is_taken[*number])
+            growth += buffer_bytes(&graph->pim, buffer);
+        else if (ledger->sharers[*number] == 1)
+            growth -= buffer_bytes(&graph->pim, buffer);
     }
     return growth;
 }
 
-void ledger_start(Ledger *ledger, const Job *job) {
-    const int *touched = ledger->workload->touched.at + job->first_touched;
-    int64_t temporary = 0;
-    for (int i = 0; i < job->touched; i++) {
-        int *accesses = &ledger->accesses[touched[i]],
-            size = ledger->workload->pim.buffers.at[touched[i]].size;
-        // A job's own values follow one another, so only the largest counts.
-        if (*accesses == -1)
-            temporary = MAX(temporary, size);
-        else if (*accesses < 0) {
-            *accesses = -*accesses;
-            ledger->held[job->core] += size;
-        }
+void ledger_start(Ledger *ledger, int job) {
+    const JobGraph *graph = ledger->memory->graph;
+    int64_t *held = &ledger->held[graph->jobs.at[job].core];
+    Ints shared = shared_by(ledger->memory, job);
+    EACH (number, shared) {
+        if (!ledger->is_taken[*number])
+            *held += buffer_bytes(&graph->pim, &graph->pim.buffers.at[*number]);
+        ledger->is_taken[*number] = true;
     }
-    ledger->peak = MAX(ledger->peak, ledger->held[job->core] + 2 * temporary);
+    *held += ledger->memory->temporary_bytes[job];
+    ledger->peak = MAX(ledger->peak, *held);
 }
 
-void ledger_finish(Ledger *ledger, const Job *job) {
-    const int *touched = ledger->workload->touched.at + job->first_touched;
-    for (int i = 0; i < job->touched; i++) {
-        const Buffer *buffer = &ledger->workload->pim.buffers.at[touched[i]];
-        if (!--ledger->accesses[touched[i]])
-            ledger->held[buffer->core] -= buffer->size;
+void ledger_finish(Ledger *ledger, int job) {
+    const JobGraph *graph = ledger->memory->graph;
+    Ints shared = shared_by(ledger->memory, job);
+    EACH (number, shared) {
+        const Buffer *buffer = &graph->pim.buffers.at[*number];
+        if (!--ledger->sharers[*number])
+            ledger->held[buffer->core] -= buffer_bytes(&graph->pim, buffer);
     }
+    ledger->held[graph->jobs.at[job].core] -= ledger->memory->temporary_bytes[job];
 }

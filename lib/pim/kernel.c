@@ -1,24 +1,39 @@
-// Builds kernels from views, and prices them.
+// Builds kernels from views, and gives the views back.
 #include "pim/kernel.h"
 
 #include "base/number.h"
 
 #include <string.h>
 
-int kernel_number(Interner *numbers, Kernels *kernels, const Kernel *kernel) {
-    int number = intern(numbers, kernel, kernel->loops ? sizeof *kernel : offsetof(Kernel, count));
-    if (number == kernels->count)
-        PUSH(numbers->arena, *kernels, *kernel);
-    return number;
+static int distinct_number(KernelIndex *index, const Kernel *kernel) {
+    return intern(&index->distinct, kernel, kernel->loops ? sizeof *kernel : offsetof(Kernel, count));
 }
 
-int kernel_operands(Opcode op) {
-    static const char operands[] = {
-        [OP_MVMUL] = 2, [OP_VVADD] = 3, [OP_VVSUB] = 3, [OP_VVMUL] = 3, [OP_VVDMUL] = 3,
-        [OP_VVMAX] = 3, [OP_VRELU] = 2, [OP_VTANH] = 2, [OP_VSIGM] = 2, [OP_VMV] = 2,
-        [OP_LD] = 2,    [OP_ST] = 2,    [OP_LLDI] = 1,  [OP_LMV] = 2,   [OP_SEND] = 2,
+KernelIndex kernel_index(Arena *arena, Kernels *kernels) {
+    KernelIndex index = {kernels, {.arena = arena}, {0}};
+    DETACH(arena, *kernels);
+    for (int number = 0; number < kernels->count; number++)
+        if (distinct_number(&index, &kernels->at[number]) == index.numbers.count)
+            PUSH(arena, index.numbers, number);
+    return index;
+}
+
+int kernel_number(KernelIndex *index, const Kernel *kernel) {
+    Arena *arena = index->distinct.arena;
+    int distinct = distinct_number(index, kernel);
+    if (distinct == index->numbers.count)
+        PUSH(arena, index->numbers, PUSH(arena, *index->kernels, *kernel));
+    return ITEM(index->numbers, distinct);
+}
+
+bool kernel_may_use(Opcode op) {
+    static const bool portable[OPCODE_COUNT] = {
+        [OP_MVMUL] = true, [OP_VVADD] = true, [OP_VVSUB] = true, [OP_VVMUL] = true, [OP_VVDMUL] = true,
+        [OP_VVMAX] = true, [OP_VRELU] = true, [OP_VTANH] = true, [OP_VSIGM] = true, [OP_VMV] = true,
+        [OP_LD] = true,    [OP_ST] = true,    [OP_LLDI] = true,  [OP_LMV] = true,   [OP_SEND] = true,
+        [OP_SYNC] = true,  [OP_WAIT] = true,
     };
-    return (int)op < LENGTH(operands) ? operands[op] : 0;
+    return portable[op];
 }
 
 static void set_loops(Kernel *kernel, const View *views, int loops) {
@@ -26,7 +41,7 @@ static void set_loops(Kernel *kernel, const View *views, int loops) {
     for (int i = 0; i < loops; i++) {
         kernel->count[i] = views->size[i];
         for (int v = 0; v < kernel_operands(kernel->op); v++)
-            kernel->step[v][i] = views[v].stride[i];
+            kernel->loop_stride[v][i] = views[v].stride[i];
     }
 }
 
@@ -87,7 +102,11 @@ static int operand_stride(const Kernel *kernel, int operand) {
 View kernel_view(const Kernel *kernel, int operand, int offset) {
     View view = {.rank = kernel->loops, .offset = offset};
     memcpy(view.size, kernel->count, sizeof view.size);
-    memcpy(view.stride, kernel->step[operand], sizeof view.stride);
+    memcpy(view.stride, kernel->loop_stride[operand], sizeof view.stride);
+    if (view.rank == MAX_RANK) {
+        assert(operand_length(kernel, operand) == 1);
+        return view;
+    }
     return view_insert_axis(view, view.rank, operand_length(kernel, operand),
                             operand_stride(kernel, operand));
 }
@@ -96,47 +115,23 @@ void kernel_span(const Kernel *kernel, int operand, int offset, int64_t *least, 
     *least = offset;
     *greatest = offset + (int64_t)(operand_length(kernel, operand) - 1) * operand_stride(kernel, operand);
     for (int i = 0; i < kernel->loops; i++) {
-        int64_t reach = (int64_t)(kernel->count[i] - 1) * kernel->step[operand][i];
+        int64_t reach = (int64_t)(kernel->count[i] - 1) * kernel->loop_stride[operand][i];
         *(reach < 0 ? least : greatest) += reach;
     }
 }
 
-Kernel kernel_shortened(Kernel kernel, int count) {
-    kernel.count[0] = count;
-    if (count > 1)
+Kernel kernel_shortened(Kernel kernel, int iterations) {
+    kernel.count[0] = iterations;
+    if (iterations > 1)
         return kernel;
     View nest[MAX_OPERANDS] = {0};
     for (int v = 0; v < kernel_operands(kernel.op); v++) {
         nest[v] = (View){.rank = kernel.loops};
         memcpy(nest[v].size, kernel.count, sizeof kernel.count);
-        memcpy(nest[v].stride, kernel.step[v], sizeof kernel.count);
+        memcpy(nest[v].stride, kernel.loop_stride[v], sizeof kernel.count);
         nest[v] = view_remove_axis(nest[v], 0);
     }
     Kernel inner = {kernel.op, kernel.variant, kernel.length, kernel.stride, kernel.columns, 0, {0}, {{0}}};
     set_loops(&inner, nest, kernel.loops - 1);
     return inner;
-}
-
-static Cost bare_cost(const Chip *chip, int bits, int core, const Kernel *kernel) {
-    int bytes = checked_int((int64_t)kernel->length * (bits / 8), "the size of a transfer");
-    switch (kernel->op) {
-    case OP_MVMUL:
-        return cost_mvmul(chip, bits, (int)ceil_div(kernel->columns, chip_columns(chip, bits)));
-    case OP_LD:
-        return cost_load(chip, core, bytes);
-    case OP_ST:
-        return cost_store(chip, core, bytes);
-    case OP_LLDI:
-        return cost_fill(chip, bytes);
-    case OP_LMV:
-        return cost_move(chip, bytes);
-    default:
-        return cost_vector(chip, bits, kernel->length, kernel_operands(kernel->op) - 1);
-    }
-}
-
-Cost kernel_instruction_cost(const Chip *chip, int bits, int core, const Kernel *kernel) {
-    Cost cost = bare_cost(chip, bits, core, kernel);
-    cost.ns += cycle_ns(chip);
-    return cost;
 }

@@ -4,7 +4,6 @@
 
 #include "base/intern.h"
 #include "base/view.h"
-#include "chip/cost.h"
 #include "isa/isa.h"
 
 enum { MAX_OPERANDS = 3 }; // the destination, then the sources
@@ -13,17 +12,30 @@ enum { MAX_OPERANDS = 3 }; // the destination, then the sources
 typedef struct {
     Opcode op;
     Variant variant;
-    int length;  // elements of each operand, but for the three fields' exceptions below
+    int length;  // elements of each operand, except as the next two say; for OP_WAIT, the signals
     int stride;  // OP_VMV reads every stride-th element
     int columns; // OP_MVMUL writes this many, and OP_VVDMUL one
-    int loops, count[MAX_RANK], step[MAX_OPERANDS][MAX_RANK];
+    int loops, count[MAX_RANK], loop_stride[MAX_OPERANDS][MAX_RANK];
 } Kernel;
 
-// Distinct kernels by number.
 typedef ARRAY(Kernel) Kernels;
-int kernel_number(Interner *numbers, Kernels *kernels, const Kernel *kernel);
 
-int kernel_operands(Opcode op); // 0 if no kernel has this instruction
+// Finds a kernel's number in a list, and appends the kernel if the list lacks it.
+typedef struct {
+    Kernels *kernels;
+    Interner distinct;
+    Ints numbers; // in the list, of each distinct kernel
+} KernelIndex;
+
+// Moves the list to `arena`, so that a shallow copy of Pim IR can add kernels without harm to the original.
+KernelIndex kernel_index(Arena *arena, Kernels *kernels);
+int kernel_number(KernelIndex *index, const Kernel *kernel);
+
+bool kernel_may_use(Opcode op);
+
+static inline int kernel_operands(Opcode op) {
+    return opcode_operands[op];
+}
 
 // Applies an element-wise instruction or a transfer to equally sized views, in the longest runs
 // that they allow. OP_LMV becomes OP_VMV where only the source is strided. Offsets are ignored.
@@ -40,8 +52,9 @@ static inline int kernel_instructions(const Kernel *kernel) {
     return volume(kernel->loops, kernel->count);
 }
 
-// The same kernel with `count` turns of its outermost loop.
-Kernel kernel_shortened(Kernel kernel, int count);
+// An iteration is one pass through the outermost loop. A schedule may interrupt a kernel between two of them.
+static inline int kernel_iterations(const Kernel *kernel) {
+    return kernel->loops ? kernel->count[0] : 1;
+}
 
-// One of the kernel's instructions on `core`, with the sldi that it is likely to need. Not for OP_SEND.
-Cost kernel_instruction_cost(const Chip *chip, int bits, int core, const Kernel *kernel);
+Kernel kernel_shortened(Kernel kernel, int iterations);

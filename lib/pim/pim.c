@@ -3,9 +3,15 @@
 
 #include "base/number.h"
 
+const char *const type_kind_names[] = {"signed", "unsigned", "float", NULL};
 const char *const global_kind_names[] = {"input", "output", "constant", "number", "scratch", NULL};
 
 const Schema target_schema = SCHEMA(Target, FIELD(Target, bits, "bits", FIELD_INT));
+
+static const Schema type_schema = SCHEMA(
+    ValueType, FIELD(ValueType, kind, "kind", FIELD_CHOICE, .names = type_kind_names),
+    FIELD(ValueType, bits, "bits", FIELD_INT), FIELD(ValueType, scale, "scale", FIELD_REAL, .optional = true),
+    FIELD(ValueType, zero_point, "zero_point", FIELD_INT, .optional = true));
 
 static const Schema layer_schema = SCHEMA(Layer, FIELD(Layer, name, "name", FIELD_TEXT),
                                           FIELD(Layer, operation, "operator", FIELD_TEXT, .optional = true),
@@ -14,29 +20,35 @@ static const Schema layer_schema = SCHEMA(Layer, FIELD(Layer, name, "name", FIEL
 static const Schema constant_schema =
     SCHEMA(Constant, FIELD(Constant, tensor, "tensor", FIELD_INT), FIELD(Constant, size, "size", FIELD_INT));
 
-static const Schema placement_schema =
-    SCHEMA(Placement, FIELD(Placement, to, "to", FIELD_RECORD, .schema = &view_schema),
-           FIELD(Placement, from, "from", FIELD_RECORD, .schema = &operand_schema));
+static const Schema piece_schema =
+    SCHEMA(MatrixPiece, FIELD(MatrixPiece, to, "to", FIELD_RECORD, .schema = &view_schema),
+           FIELD(MatrixPiece, from, "from", FIELD_RECORD, .schema = &operand_schema));
 
 static const Schema matrix_schema =
     SCHEMA(Matrix, FIELD(Matrix, rows, "rows", FIELD_INT), FIELD(Matrix, columns, "columns", FIELD_INT),
-           FIELD(Matrix, placements, "placements", FIELD_LIST, .schema = &placement_schema));
+           FIELD(Matrix, pieces, "placements", FIELD_LIST, .schema = &piece_schema));
 
 static const Schema group_schema =
-    SCHEMA(Resident, FIELD(Resident, core, "core", FIELD_INT), FIELD(Resident, matrix, "matrix", FIELD_INT),
-           FIELD(Resident, first_row, "first_row", FIELD_INT), FIELD(Resident, rows, "rows", FIELD_INT));
+    SCHEMA(Group, FIELD(Group, core, "core", FIELD_INT), FIELD(Group, matrix, "matrix", FIELD_INT),
+           FIELD(Group, first_row, "first_row", FIELD_INT), FIELD(Group, rows, "rows", FIELD_INT),
+           FIELD(Group, type, "type", FIELD_INT, .optional = true));
 
-static const Schema global_schema = SCHEMA(
-    Global, FIELD(Global, kind, "kind", FIELD_CHOICE, .names = global_kind_names),
-    FIELD(Global, size, "size", FIELD_INT), FIELD(Global, address, "address", FIELD_INT, .optional = true),
-    FIELD(Global, name, "name", FIELD_TEXT, .optional = true),
-    FIELD(Global, layout, "layout", FIELD_RECORD, .schema = &view_schema, .optional = true),
-    FIELD(Global, contents, "contents", FIELD_RECORD, .schema = &operand_schema, .optional = true),
-    FIELD(Global, number, "number", FIELD_REAL, .optional = true));
+static const Schema global_schema =
+    SCHEMA(Global, FIELD(Global, kind, "kind", FIELD_CHOICE, .names = global_kind_names),
+           FIELD(Global, size, "size", FIELD_INT), FIELD(Global, type, "type", FIELD_INT, .optional = true),
+           FIELD(Global, address, "address", FIELD_INT, .optional = true),
+           FIELD(Global, name, "name", FIELD_TEXT, .optional = true),
+           FIELD(Global, layout, "layout", FIELD_RECORD, .schema = &view_schema, .optional = true),
+           FIELD(Global, contents, "contents", FIELD_RECORD, .schema = &operand_schema, .optional = true),
+           FIELD(Global, number, "number", FIELD_REAL, .optional = true));
 
 static const Schema buffer_schema =
     SCHEMA(Buffer, FIELD(Buffer, core, "core", FIELD_INT), FIELD(Buffer, size, "size", FIELD_INT),
+           FIELD(Buffer, type, "type", FIELD_INT, .optional = true),
            FIELD(Buffer, address, "address", FIELD_INT, .optional = true));
+
+static const Schema event_schema = SCHEMA(EventRegister, FIELD(EventRegister, core, "core", FIELD_INT),
+                                          FIELD(EventRegister, number, "register", FIELD_INT));
 
 #define LOOP_FIELD(member, name) \
     FIELD(Kernel, member, name, FIELD_VECTOR, .length_offset = offsetof(Kernel, loops), .optional = true)
@@ -47,38 +59,30 @@ static const Schema kernel_schema = SCHEMA(
           .format_1_key = "table"),
     FIELD(Kernel, length, "length", FIELD_INT), FIELD(Kernel, stride, "stride", FIELD_INT, .optional = true),
     FIELD(Kernel, columns, "columns", FIELD_INT, .optional = true), LOOP_FIELD(count, "loops"),
-    LOOP_FIELD(step[0], "to"), LOOP_FIELD(step[1], "from"), LOOP_FIELD(step[2], "with"));
+    LOOP_FIELD(loop_stride[0], "to"), LOOP_FIELD(loop_stride[1], "from"), LOOP_FIELD(loop_stride[2], "with"));
 
 static const Schema call_schema = SCHEMA(
     Call, FIELD(Call, kernel, "kernel", FIELD_INT), FIELD(Call, layer, "layer", FIELD_INT),
-    FIELD(Call, group, "group", FIELD_INT, .optional = true), VECTOR_FIELD(Call, buffer, "on", operands),
-    FIELD(Call, offset, "at", FIELD_VECTOR, .length_offset = offsetof(Call, operands), .optional = true));
+    FIELD(Call, group, "group", FIELD_INT, .optional = true), VECTOR_FIELD(Call, value, "on", operands),
+    FIELD(Call, offset, "at", FIELD_VECTOR, .length_offset = offsetof(Call, operands), .optional = true),
+    FIELD(Call, event, "event", FIELD_INT, .optional = true),
+    FIELD(Call, signaller, "from", FIELD_INT, .optional = true));
 
-const Schema pim_schema =
-    SCHEMA(Pim, FIELD(Pim, target, "target", FIELD_RECORD, .schema = &target_schema),
-           FIELD(Pim, chip, "", FIELD_INLINE, .schema = &chip_schema),
+const Schema pim_body_schema =
+    SCHEMA(Pim, FIELD(Pim, types, "type", FIELD_LIST, .schema = &type_schema, .numbered = true),
            FIELD(Pim, layers, "layer", FIELD_LIST, .schema = &layer_schema, .numbered = true),
            FIELD(Pim, constants, "constant", FIELD_LIST, .schema = &constant_schema),
            FIELD(Pim, matrices, "matrix", FIELD_LIST, .schema = &matrix_schema, .numbered = true),
            FIELD(Pim, groups, "group", FIELD_LIST, .schema = &group_schema, .numbered = true),
            FIELD(Pim, globals, "global", FIELD_LIST, .schema = &global_schema, .numbered = true),
            FIELD(Pim, buffers, "buffer", FIELD_LIST, .schema = &buffer_schema, .numbered = true),
+           FIELD(Pim, events, "event", FIELD_LIST, .schema = &event_schema, .numbered = true),
            FIELD(Pim, kernels, "kernel", FIELD_LIST, .schema = &kernel_schema, .numbered = true),
            FIELD(Pim, calls, "call", FIELD_LIST, .schema = &call_schema));
 
-Pim *pim_read(Arena *arena, Reader *reader, Stage stage) {
-    Pim *pim = NEW(arena, Pim, 1);
-    read_document(reader, &pim_schema, pim);
-    pim_verify(pim, stage, reader_name(reader));
-    return pim;
-}
-
-void pim_write(Arena *arena, const Pim *pim, Stage stage, Reader *reader) {
-    Writer *writer = writer_open(arena);
-    write_header(writer, stage);
-    write_document(writer, &pim_schema, pim);
-    forward_data(reader, writer);
-}
+const Schema pim_schema =
+    SCHEMA(Pim, FIELD(Pim, target, "target", FIELD_RECORD, .schema = &target_schema),
+           FIELD(Pim, chip, "", FIELD_INLINE, .schema = &chip_schema), WHOLE_FIELD(Pim, pim_body_schema));
 
 // Numbers the items of an array by first use, and gathers them in that order.
 typedef struct {
@@ -106,14 +110,18 @@ static inline int renumber(Renumbering *self, int old) {
 void pim_compact(Arena *arena, Pim *pim) {
     Renumbering buffers = begin_renumbering(arena, &pim->buffers, sizeof(Buffer));
     Renumbering kernels = begin_renumbering(arena, &pim->kernels, sizeof(Kernel));
-    Renumbering groups = begin_renumbering(arena, &pim->groups, sizeof(Resident));
+    Renumbering groups = begin_renumbering(arena, &pim->groups, sizeof(Group));
     EACH (call, pim->calls) {
         call->kernel = renumber(&kernels, call->kernel);
-        Opcode op = call_kernel(pim, call)->op;
-        call->group = op == OP_MVMUL ? renumber(&groups, call->group) : 0;
-        for (int i = 0; i < call->operands; i++)
-            call->buffer[i] = is_global(op, i) ? call->buffer[i] : renumber(&buffers, call->buffer[i]);
+        call->group = call_op(pim, call) == OP_MVMUL ? renumber(&groups, call->group) : 0;
+        EACH_LOCAL (i, pim, call)
+            call->value[i] = renumber(&buffers, call->value[i]);
     }
+}
+
+int group_crossbars(const Pim *pim, const Group *group) {
+    return (int)ceil_div(pim->matrices.at[group->matrix].columns,
+                         chip_columns(&pim->chip, pim->types.at[group->type].bits));
 }
 
 // How many of the view's elements lie from `first` up to `end`. Halving its longest axis soon leaves pieces
@@ -135,18 +143,14 @@ static int64_t elements_between(View view, int64_t first, int64_t end) {
            elements_between(view_slice(view, longest, half, view.size[longest] - half, 1), first, end);
 }
 
-int group_zeros(const Pim *pim, const Resident *group) {
+int group_zeros(const Pim *pim, const Group *group) {
     const Matrix *matrix = &pim->matrices.at[group->matrix];
     int64_t first = (int64_t)group->first_row * matrix->columns,
             size = (int64_t)group->rows * matrix->columns;
     int64_t zeros = size;
-    EACH (placement, matrix->placements)
-        zeros -= elements_between(placement->to, first, first + size);
+    EACH (piece, matrix->pieces)
+        zeros -= elements_between(piece->to, first, first + size);
     return (int)MAX(zeros, 0);
-}
-
-int group_crossbars(const Pim *pim, const Resident *group) {
-    return (int)ceil_div(pim->matrices.at[group->matrix].columns, chip_columns(&pim->chip, pim->target.bits));
 }
 
 Ints globals_in_memory_order(Arena *arena, const Pim *pim) {
@@ -156,16 +160,4 @@ Ints globals_in_memory_order(Arena *arena, const Pim *pim) {
             if (is_in_image(&pim->globals.at[i]) == image)
                 PUSH(arena, order, i);
     return order;
-}
-
-Interner renumber_kernels(Arena *arena, Pim *pim) {
-    Interner numbers = {.arena = arena};
-    Kernels distinct = {0};
-    int *renumbered = NEW(arena, int, pim->kernels.count);
-    for (int i = 0; i < pim->kernels.count; i++)
-        renumbered[i] = kernel_number(&numbers, &distinct, &pim->kernels.at[i]);
-    EACH (call, pim->calls)
-        call->kernel = renumbered[call->kernel];
-    pim->kernels = distinct;
-    return numbers;
 }

@@ -1,58 +1,84 @@
-// Pim IR: what every core does, as calls of kernels on buffers.
+// Pim IR: what every core does, as calls of kernels on typed values.
 //
-// The calls of the whole chip form one list, and a core runs those that touch its buffers, in that
-// order. A send is one call that belongs to two cores, so no order can deadlock.
+// A value lives in one of three address spaces. It is a buffer in a core's local memory, a global in global
+// memory, or a group of crossbars.
 //
-// In pim0 a buffer is a value: each result gets a new one. In pim1 values share buffers. In pim2
-// buffers and globals have addresses.
+// The calls of the whole chip form one list, and each core runs its own calls in that order. A send is one
+// call that belongs to two cores, and a wait comes after the signals that it takes, so no order can deadlock.
+//
+// In pim0 each result has a buffer of its own. In pim1 results share buffers. In pim2 values have addresses.
 #pragma once
 
 #include "isa/program.h"
 #include "pim/kernel.h"
 #include "spat/spat.h"
 
-// A constant tensor whose data follows in the stream.
-typedef struct {
-    int tensor, size;
-} Constant;
+enum { NO_CORE = -1, MAX_CALLS = 1 << 25 };
 
-// Weights for one or more groups: zeros, but for the placed views of constants. Rows are inputs.
-typedef struct {
-    View to;
-    Operand from;
-} Placement;
+typedef enum { TYPE_SIGNED, TYPE_UNSIGNED, TYPE_FLOAT } TypeKind;
+extern const char *const type_kind_names[];
 
+// The type of a value's elements. An integer q stands for (q - zero_point) * scale. A scale of 0 leaves the
+// choice to the simulator's calibration.
 typedef struct {
-    int rows, columns;
-    ARRAY(Placement) placements;
-} Matrix;
+    TypeKind kind;
+    int bits, zero_point;
+    double scale;
+} ValueType;
 
-// Some rows of a matrix, on crossbars side by side.
+typedef enum { SPACE_LOCAL, SPACE_GLOBAL, SPACE_CROSSBAR } AddressSpace;
+
+// Sizes and offsets count elements, and addresses count bytes. `type` is an index into the list of types.
 typedef struct {
-    int core, matrix, first_row, rows;
-} Resident;
+    int core, size, type, address;
+} Buffer;
 
+// One core stores to a scratch global. Either other cores load it, or that core loads it back after a spill.
 typedef enum { GLOBAL_INPUT, GLOBAL_OUTPUT, GLOBAL_CONSTANT, GLOBAL_NUMBER, GLOBAL_SCRATCH } GlobalKind;
+extern const char *const global_kind_names[];
 
-// A region of global memory. Scratch carries data from the one core that stores it to those that load it.
 typedef struct {
     GlobalKind kind;
-    int size, address;
+    int size, type, address;
     const char *name; // of an input or output
     View layout;      // of an input or output: where the model's elements are
     Operand contents; // of a constant, in row-major order
     double number;
 } Global;
 
+// Some rows of a matrix, on crossbars side by side.
 typedef struct {
-    int core, size, address;
-} Buffer;
+    int core, matrix, first_row, rows, type;
+} Group;
 
-// The source of OP_LD and the destination of OP_ST are globals; all other operands are buffers.
+// A constant tensor whose data follows in the stream.
 typedef struct {
-    int kernel, layer, group;
-    int operands, buffer[MAX_OPERANDS], offset[MAX_OPERANDS];
+    int tensor, size;
+} Constant;
+
+typedef struct {
+    View to;
+    Operand from;
+} MatrixPiece;
+
+// The weights of one or more groups: zeros, except for the pieces, which copy constants. Rows are inputs.
+typedef struct {
+    int rows, columns;
+    ARRAY(MatrixPiece) pieces;
+} Matrix;
+
+// A counter on one core. A sync adds one to it, and a wait blocks until it can subtract its length.
+typedef struct {
+    int core, number;
+} EventRegister;
+
+typedef struct {
+    int kernel, layer;
+    int operands, value[MAX_OPERANDS], offset[MAX_OPERANDS]; // operand_space says what `value` indexes
+    int group;                                               // of an mvmul
+    int event, signaller; // the register of a sync or wait, and the core that runs a sync
 } Call;
+typedef ARRAY(Call) Calls;
 
 typedef struct {
     int bits;
@@ -61,26 +87,20 @@ typedef struct {
 typedef struct {
     Target target;
     Chip chip;
+    ARRAY(ValueType) types;
     ARRAY(Layer) layers;
     ARRAY(Constant) constants;
     ARRAY(Matrix) matrices;
-    ARRAY(Resident) groups;
+    ARRAY(Group) groups;
     ARRAY(Global) globals;
     ARRAY(Buffer) buffers;
+    ARRAY(EventRegister) events;
     Kernels kernels;
-    ARRAY(Call) calls;
+    Calls calls;
 } Pim;
 
 extern const Schema pim_schema, target_schema;
-extern const char *const global_kind_names[];
-
-// Reads and verifies the document that follows a header of `stage`.
-Pim *pim_read(Arena *arena, Reader *reader, Stage stage);
-void pim_verify(Pim *pim, Stage stage, const char *source);
-void target_verify(const Target *target, const char *source);
-
-// Writes a whole stream, with the data that `reader` still holds.
-void pim_write(Arena *arena, const Pim *pim, Stage stage, Reader *reader);
+extern const Schema pim_body_schema; // without the target and the chip
 
 // Drops the buffers, kernels and groups that no call uses, and numbers the rest by first use.
 void pim_compact(Arena *arena, Pim *pim);
@@ -89,30 +109,74 @@ static inline const Kernel *call_kernel(const Pim *pim, const Call *call) {
     return &pim->kernels.at[call->kernel];
 }
 
-static inline bool is_global(Opcode op, int operand) {
-    return op == (operand ? OP_LD : OP_ST);
+static inline Opcode call_op(const Pim *pim, const Call *call) {
+    return call_kernel(pim, call)->op;
 }
 
-// For a send, the core that receives.
+// The source of a load and the destination of a store are globals. An mvmul names its crossbars by `group`.
+static inline AddressSpace operand_space(const Pim *pim, const Call *call, int operand) {
+    return call_op(pim, call) == (operand ? OP_LD : OP_ST) ? SPACE_GLOBAL : SPACE_LOCAL;
+}
+
+// Sets `i` to the number of each operand that is a buffer.
+#define EACH_LOCAL(i, pim, call)                                                                            \
+    for (int i = call_op(pim, call) == OP_ST, i##_end = call_op(pim, call) == OP_LD ? 1 : (call)->operands; \
+         i < i##_end; i++)
+
+// The core that runs the call; for a send, the one that receives.
 static inline int call_core(const Pim *pim, const Call *call) {
-    return pim->buffers.at[call->buffer[call_kernel(pim, call)->op == OP_ST]].core;
+    Opcode op = call_op(pim, call);
+    if (!call->operands)
+        return op == OP_SYNC ? call->signaller : pim->events.at[call->event].core;
+    return pim->buffers.at[call->value[op == OP_ST]].core;
 }
 
-static inline int element_bytes(const Pim *pim) {
-    return pim->target.bits / 8;
+// The core that sends, or NO_CORE if the call is no send.
+static inline int call_sender(const Pim *pim, const Call *call) {
+    return call_op(pim, call) == OP_SEND ? pim->buffers.at[call->value[1]].core : NO_CORE;
 }
 
-int group_crossbars(const Pim *pim, const Resident *group);
-int group_zeros(const Pim *pim, const Resident *group); // places that no placement fills
+// The scratch global that the call loads or stores, or -1.
+static inline int call_scratch(const Pim *pim, const Call *call) {
+    Opcode op = call_op(pim, call);
+    int global = call->value[op == OP_LD];
+    return (op == OP_LD || op == OP_ST) && pim->globals.at[global].kind == GLOBAL_SCRATCH ? global : -1;
+}
 
-// Constants and numbers first, so that the memory image is short; otherwise by number.
-Ints globals_in_memory_order(Arena *arena, const Pim *pim);
+static inline int operand_type(const Pim *pim, const Call *call, int operand) {
+    return operand_space(pim, call, operand) == SPACE_GLOBAL ? pim->globals.at[call->value[operand]].type
+                                                             : pim->buffers.at[call->value[operand]].type;
+}
+
+// An element takes whole bytes.
+static inline int type_bytes(const Pim *pim, int type) {
+    return element_width(pim->types.at[type].bits);
+}
+
+static inline int64_t buffer_bytes(const Pim *pim, const Buffer *buffer) {
+    return (int64_t)buffer->size * type_bytes(pim, buffer->type);
+}
+
+static inline int64_t global_bytes(const Pim *pim, const Global *global) {
+    return (int64_t)global->size * type_bytes(pim, global->type);
+}
+
+// What one instruction of a copy or a transfer moves.
+static inline int64_t call_bytes(const Pim *pim, const Call *call) {
+    return (int64_t)call_kernel(pim, call)->length * type_bytes(pim, operand_type(pim, call, 0));
+}
+
+int group_crossbars(const Pim *pim, const Group *group);
+int group_zeros(const Pim *pim, const Group *group); // the weights that no piece fills
 
 static inline bool is_in_image(const Global *global) {
     return global->kind == GLOBAL_CONSTANT || global->kind == GLOBAL_NUMBER;
 }
 
-// Addresses are 31 bits.
+// Constants and numbers come first, so that the memory image is short. Otherwise the order is by number.
+Ints globals_in_memory_order(Arena *arena, const Pim *pim);
+
+// The bytes that a program may use. Addresses have 31 bits.
 static inline int64_t global_limit(const Chip *chip) {
     return chip->global_bytes && chip->global_bytes < INT32_MAX ? chip->global_bytes : INT32_MAX;
 }
@@ -120,6 +184,3 @@ static inline int64_t global_limit(const Chip *chip) {
 static inline int64_t local_limit(const Chip *chip) {
     return chip->local_bytes && chip->local_bytes < INT32_MAX ? chip->local_bytes : INT32_MAX;
 }
-
-// Makes equal kernels one, and returns their numbers for `kernel_number` to add to.
-Interner renumber_kernels(Arena *arena, Pim *pim);

@@ -1,5 +1,5 @@
-// Checks Pim IR once, so that passes can trust its numbers, bounds, cores and addresses.
-#include "pim/live.h"
+// Checks the numbers, bounds, types and cores of Pim IR once, so that passes can trust them.
+#include "pim/verify.h"
 
 #include "base/number.h"
 
@@ -7,16 +7,21 @@
 #include <math.h>
 
 typedef struct {
+    bool is_stored, is_shared;
+    int storer;
+} ScratchUse;
+
+typedef struct {
     Arena *arena;
     const Pim *pim;
     const char *source, *kind; // where a fault is
     int number;
-    Interner constants; // by tensor
-    int64_t *written;   // per buffer, then per global: elements written so far, with repeats
-    int *storer;        // per global: the core that stores it, plus one
-} Check;
+    Interner constants;  // by tensor
+    int64_t *written;    // per buffer, then per global: elements written so far, with repeats
+    ScratchUse *scratch; // per global
+} PimCheck;
 
-static inline void expect(const Check *check, bool condition, const char *fault) {
+static inline void expect(const PimCheck *check, bool condition, const char *fault) {
     REQUIRE(condition, "%s: %s %d %s", check->source, check->kind, check->number, fault);
 }
 
@@ -33,16 +38,28 @@ void target_verify(const Target *target, const char *source) {
             source);
 }
 
-static void check_contents(const Check *check, const Operand *contents) {
+static void check_types(PimCheck *check) {
+    EACH_NUMBERED (type, check->pim->types, "type") {
+        expect(check, type->bits > 0 && type->bits <= 32, "needs 1 to 32 bits");
+        expect(check, type->scale >= 0 && type->scale <= FLT_MAX, "has a negative or infinite scale");
+        expect(check, type->kind != TYPE_FLOAT || (type->scale == 0 && !type->zero_point),
+               "is a float, which has no scale or zero point");
+    }
+}
+
+static void expect_type(const PimCheck *check, int type) {
+    expect(check, is_index(type, check->pim->types.count), "names a missing type");
+}
+
+static void check_contents(const PimCheck *check, const Operand *contents) {
     int constant = intern_find(&check->constants, &contents->tensor, sizeof(int));
     expect(check, constant >= 0, "names no constant");
     expect(check, view_fits(&contents->view, check->pim->constants.at[constant].size),
            "has a view that is empty or leaves its constant");
 }
 
-static void check_weights(Check *check) {
+static void check_weights(PimCheck *check) {
     const Pim *pim = check->pim;
-    int columns = chip_columns(&pim->chip, pim->target.bits);
     EACH_NUMBERED (constant, pim->constants, "constant")
         expect(check,
                is_index(constant->tensor, MAX_TENSORS) && constant->size > 0 &&
@@ -50,13 +67,11 @@ static void check_weights(Check *check) {
                "is empty, out of range or declared twice");
     EACH_NUMBERED (matrix, pim->matrices, "matrix") {
         expect(check, sizes_are_valid(2, (int[]){matrix->rows, matrix->columns}), "is empty or too large");
-        expect(check,
-               columns > 0 && MAX(ceil_div(matrix->rows, pim->chip.crossbar_rows),
-                                  ceil_div(matrix->columns, columns)) <= pim->chip.crossbars,
-               "is taller or wider than a core's crossbars");
-        EACH (placement, matrix->placements) {
-            const View *to = &placement->to, *from = &placement->from.view;
-            check_contents(check, &placement->from);
+        expect(check, ceil_div(matrix->rows, pim->chip.crossbar_rows) <= pim->chip.crossbars,
+               "is taller than a core's crossbars");
+        EACH (piece, matrix->pieces) {
+            const View *to = &piece->to, *from = &piece->from.view;
+            check_contents(check, &piece->from);
             expect(check,
                    to->rank == from->rank && !memcmp(to->size, from->size, sizeof to->size) &&
                        view_fits(to, (int64_t)matrix->rows * matrix->columns),
@@ -71,14 +86,18 @@ static void check_weights(Check *check) {
                group->rows > 0 && group->rows <= pim->chip.crossbar_rows && group->first_row >= 0 &&
                    group->first_row <= pim->matrices.at[group->matrix].rows - group->rows,
                "is taller than a crossbar, or leaves its matrix");
+        expect_type(check, group->type);
+        expect(check, chip_columns(&pim->chip, pim->types.at[group->type].bits) > 0,
+               "has weights wider than a crossbar");
         used[group->core] += group_crossbars(pim, group);
         expect(check, used[group->core] <= pim->chip.crossbars, "needs more crossbars than its core has");
     }
 }
 
-static void check_globals(Check *check) {
+static void check_globals(PimCheck *check) {
     EACH_NUMBERED (global, check->pim->globals, "global") {
         expect(check, global->size > 0, "is empty");
+        expect_type(check, global->type);
         if (global->kind == GLOBAL_INPUT || global->kind == GLOBAL_OUTPUT)
             expect(check, view_permutes(&global->layout, global->size),
                    "has a layout that does more than permute");
@@ -92,11 +111,14 @@ static void check_globals(Check *check) {
     }
 }
 
-static void check_kernel(const Check *check, const Kernel *kernel) {
+static void check_kernel(const PimCheck *check, const Kernel *kernel) {
     bool is_product = kernel->op == OP_MVMUL || kernel->op == OP_VVDMUL;
-    expect(check, kernel_operands(kernel->op), "has an instruction that no kernel may use");
+    expect(check, kernel_may_use(kernel->op), "has an instruction that no kernel may use");
     expect(check, kernel->length > 0 && sizes_are_valid(kernel->loops, kernel->count),
            "is empty or too long");
+    expect(check,
+           kernel_operands(kernel->op) || (!kernel->loops && (kernel->op == OP_WAIT || kernel->length == 1)),
+           "is a sync or wait in a loop, or a sync whose length is not 1");
     expect(check, kernel->stride >= 0 && (kernel->op == OP_VMV || !kernel->stride), "has a wrong stride");
     expect(check, opcode_has_variant(kernel->op, kernel->variant), "has a variant of another opcode");
     expect(check,
@@ -105,25 +127,30 @@ static void check_kernel(const Check *check, const Kernel *kernel) {
            "has a wrong number of columns");
 }
 
-static void check_global_access(const Check *check, const Call *call, int operand) {
-    GlobalKind kind = check->pim->globals.at[call->buffer[operand]].kind;
+static void check_global_access(const PimCheck *check, const Call *call, int operand) {
+    GlobalKind kind = check->pim->globals.at[call->value[operand]].kind;
     expect(check, kind == GLOBAL_SCRATCH || (kind == GLOBAL_OUTPUT) == !operand,
            "loads an output, or stores to an input or a constant");
     if (kind != GLOBAL_SCRATCH)
         return;
-    int *storer = &check->storer[call->buffer[operand]], core = call_core(check->pim, call);
-    expect(check, operand || !*storer || *storer == core + 1,
-           "stores to another core's scratch, or after a load");
-    *storer = operand ? -1 : core + 1;
+    ScratchUse *use = &check->scratch[call->value[operand]];
+    int core = call_core(check->pim, call);
+    if (operand) {
+        use->is_shared |= core != use->storer;
+        return;
+    }
+    expect(check, !use->is_stored || (use->storer == core && !use->is_shared),
+           "stores to another core's scratch, or to scratch that another core has loaded");
+    *use = (ScratchUse){.is_stored = true, .storer = core};
 }
 
 // An instruction may work in place, but not between ranges that are shifted against each other.
 static bool overlaps_itself(const Call *call, const Kernel *kernel, int source) {
-    if (call->buffer[source] != call->buffer[0] || kernel->op == OP_LD || kernel->op == OP_ST)
+    if (call->value[source] != call->value[0] || kernel->op == OP_LD || kernel->op == OP_ST)
         return false;
     bool elementwise = kernel->op != OP_LMV && kernel->op != OP_VMV && !kernel->columns;
     if (elementwise && call->offset[source] == call->offset[0] &&
-        !memcmp(kernel->step[source], kernel->step[0], sizeof kernel->step[0]))
+        !memcmp(kernel->loop_stride[source], kernel->loop_stride[0], sizeof kernel->loop_stride[0]))
         return false;
     int64_t to, to_last, from, from_last;
     kernel_span(kernel, 0, call->offset[0], &to, &to_last);
@@ -131,20 +158,28 @@ static bool overlaps_itself(const Call *call, const Kernel *kernel, int source) 
     return to <= from_last && from <= to_last;
 }
 
-static void check_call(const Check *check, const Call *call) {
+static void check_call(const PimCheck *check, const Call *call) {
     const Pim *pim = check->pim;
-    expect(check, is_index(call->kernel, pim->kernels.count) && is_index(call->layer, pim->layers.count),
+    expect(check,
+           is_index(call->kernel, pim->kernels.count) &&
+               (is_index(call->layer, pim->layers.count) || (call->layer == NO_LAYER && !call->operands)),
            "names a missing kernel or layer");
     const Kernel *kernel = call_kernel(pim, call);
     expect(check, call->operands == kernel_operands(kernel->op), "has the wrong number of operands");
     for (int i = 0; i < call->operands; i++)
         expect(check,
-               is_index(call->buffer[i], is_global(kernel->op, i) ? pim->globals.count : pim->buffers.count),
+               is_index(call->value[i], operand_space(pim, call, i) == SPACE_GLOBAL ? pim->globals.count
+                                                                                    : pim->buffers.count),
                "names a missing buffer or global");
+    if (!call->operands)
+        expect(check, is_index(call->event, pim->events.count) && is_index(call->signaller, pim->chip.cores),
+               "names a missing event register or core");
+    if (call->operands == 2 && (unit_of(kernel->op) == UNIT_TRANSFER || kernel->op == OP_VMV))
+        expect(check, operand_type(pim, call, 0) == operand_type(pim, call, 1), "copies between two types");
     int core = call_core(pim, call);
     for (int i = call->operands - 1; i >= 0; i--) {
-        bool global = is_global(kernel->op, i);
-        int number = call->buffer[i],
+        bool global = operand_space(pim, call, i) == SPACE_GLOBAL;
+        int number = call->value[i],
             size = global ? pim->globals.at[number].size : pim->buffers.at[number].size;
         int64_t least, greatest, *written = &check->written[number + (global ? pim->buffers.count : 0)];
         kernel_span(kernel, i, call->offset[i], &least, &greatest);
@@ -162,8 +197,7 @@ static void check_call(const Check *check, const Call *call) {
                 *written + (int64_t)kernel_instructions(kernel) * MAX(kernel->length, kernel->columns), size);
     }
     if (kernel->op == OP_MVMUL) {
-        const Resident *group =
-            is_index(call->group, pim->groups.count) ? &pim->groups.at[call->group] : NULL;
+        const Group *group = is_index(call->group, pim->groups.count) ? &pim->groups.at[call->group] : NULL;
         expect(check,
                group && group->core == core && group->rows == kernel->length &&
                    pim->matrices.at[group->matrix].columns == kernel->columns,
@@ -171,74 +205,43 @@ static void check_call(const Check *check, const Call *call) {
     }
 }
 
-static int64_t end_of(const Pim *pim, int address, int size) {
-    return address + (int64_t)size * element_bytes(pim);
-}
-
-static int check_birth(void *context, int number, Ints live) {
-    Check *check = context;
-    const Pim *pim = check->pim;
-    const Buffer *buffer = &pim->buffers.at[check->number = number];
-    int64_t end = end_of(pim, buffer->address, buffer->size);
-    expect(check,
-           buffer->address >= 0 && buffer->address % element_bytes(pim) == 0 &&
-               end <= local_limit(&pim->chip),
-           "is misaligned or outside local memory");
-    int place = live_below(pim, live, buffer->address);
-    const Buffer *below = place ? &pim->buffers.at[live.at[place - 1]] : NULL;
-    expect(check,
-           (!below || end_of(pim, below->address, below->size) <= buffer->address) &&
-               (place == live.count || end <= pim->buffers.at[live.at[place]].address),
-           "overlaps a buffer that is still in use");
-    return place;
-}
-
-static void check_addresses(Check *check) {
-    const Pim *pim = check->pim;
-    int64_t end = 0, limit = global_limit(&pim->chip);
-    Ints order = globals_in_memory_order(check->arena, pim);
-    check->kind = "global";
-    EACH (number, order) {
-        const Global *global = &pim->globals.at[check->number = *number];
-        expect(check, global->address >= end && global->address % element_bytes(pim) == 0,
-               "is misaligned, or does not lie after the global before it");
-        end = end_of(pim, global->address, global->size);
-        expect(check, end <= limit, "is outside global memory");
-    }
-    check->kind = "buffer";
-    sweep_lives(pim, 0, check_birth, check);
-}
-
-void pim_verify(Pim *pim, Stage stage, const char *source) {
-    target_verify(&pim->target, source);
-    chip_verify(&pim->chip, source);
-    Arena *arena = arena_new(NULL);
-    Check *check = &(Check){.arena = arena,
-                            .pim = pim,
-                            .source = source,
-                            .constants = {.arena = arena},
-                            .written = NEW(arena, int64_t, (size_t)pim->buffers.count + pim->globals.count),
-                            .storer = NEW(arena, int, pim->globals.count)};
-    check_weights(check);
-    check_globals(check);
-    EACH_NUMBERED (buffer, pim->buffers, "buffer")
-        expect(check, is_index(buffer->core, pim->chip.cores) && buffer->size > 0,
-               "is empty or on a missing core");
-    EACH_NUMBERED (kernel, pim->kernels, "kernel")
-        check_kernel(check, kernel);
+void require_instruction_limit(const Pim *pim, const char *source) {
     int64_t instructions = 0;
-    EACH_NUMBERED (call, pim->calls, "call") {
-        check_call(check, call);
+    EACH (call, pim->calls)
         instructions += kernel_instructions(call_kernel(pim, call));
-    }
     REQUIRE(instructions <= MAX_INSTRUCTIONS, "%s: %lld unrolled instructions are over the limit of %d",
             source, (long long)instructions, MAX_INSTRUCTIONS);
+}
+
+void pim_verify(const Pim *pim, const char *source) {
+    Arena *arena = arena_new(NULL);
+    PimCheck *check =
+        &(PimCheck){.arena = arena,
+                    .pim = pim,
+                    .source = source,
+                    .constants = {.arena = arena},
+                    .written = NEW(arena, int64_t, (size_t)pim->buffers.count + pim->globals.count),
+                    .scratch = NEW(arena, ScratchUse, pim->globals.count)};
+    check_types(check);
+    check_weights(check);
+    check_globals(check);
+    EACH_NUMBERED (buffer, pim->buffers, "buffer") {
+        expect(check, is_index(buffer->core, pim->chip.cores) && buffer->size > 0,
+               "is empty or on a missing core");
+        expect_type(check, buffer->type);
+    }
+    EACH_NUMBERED (event, pim->events, "event")
+        expect(check, is_index(event->core, pim->chip.cores) && is_index(event->number, EVENT_COUNT),
+               "names a missing core or register");
+    EACH_NUMBERED (kernel, pim->kernels, "kernel")
+        check_kernel(check, kernel);
+    EACH_NUMBERED (call, pim->calls, "call")
+        check_call(check, call);
+    require_instruction_limit(pim, source);
     EACH_NUMBERED (global, pim->globals, "global")
         expect(check,
                global->kind != GLOBAL_OUTPUT ||
                    check->written[pim->buffers.count + check->number] == global->size,
                "is an output that is not stored whole");
-    if (stage == STAGE_PIM2)
-        check_addresses(check);
     arena_free(arena);
 }

@@ -1,7 +1,7 @@
 // What each worker asks of its core, and of the network: all that placement needs to know.
 #pragma once
 
-#include "schedule/rank.h"
+#include "schedule/workload.h"
 
 enum { PERIODS = 16, FEATURES = 2 * PERIODS };
 
@@ -23,5 +23,5 @@ typedef struct {
     ARRAY(Edge) edges;
 } Demand;
 
-// `graph` has a core for each worker, and `cores` is how many there will be.
-Demand *measure_demands(Arena *arena, const JobGraph *graph, int cores);
+// Per worker. The workload is on virtual cores, and `cores` is how many physical ones there will be.
+Demand *measure_demands(Arena *arena, const Workload *workload, int workers, int cores);

@@ -301,11 +301,11 @@ static void tabulate_links(Placer *placer) {
                 (float)(link_ns(placer->chip, a, b) + link_ns(placer->chip, b, a)) / 2;
 }
 
-Ints place_workers(Arena *arena, const Problem *problem, const Tiling *tiling, const JobGraph *graph,
+Ints place_workers(Arena *arena, const Problem *problem, const Tiling *tiling, const Workload *workload,
                    PlaceSettings placing) {
     Placer placer = new_placer(arena_new(arena), problem, tiling);
     placer.placing = placing;
-    placer.demands = measure_demands(placer.arena, graph, placer.cores);
+    placer.demands = measure_demands(placer.arena, workload, placer.all.count, placer.cores);
     tabulate_links(&placer);
     placer.mean_ns = 1;
     placer.starts = NEW(placer.arena, float, placer.all.count);

@@ -16,6 +16,6 @@ typedef struct {
 // Dies if the problem's constraints do not suit them.
 bool workers_pack(const Problem *problem, const Tiling *tiling, bool tightly);
 
-// For workers that pack. `graph` is of the tiling as it stands, with a core for each worker.
-Ints place_workers(Arena *arena, const Problem *problem, const Tiling *tiling, const JobGraph *graph,
+// For workers that pack. The workload is the tiling's, on virtual cores.
+Ints place_workers(Arena *arena, const Problem *problem, const Tiling *tiling, const Workload *workload,
                    PlaceSettings placing);

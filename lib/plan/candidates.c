@@ -42,7 +42,7 @@ static void add_output_shares(const Estimator *conv, Replica replica, Replicas *
         if (share != last)
             add_replica(conv, replica, replicas);
         last = (int)share;
-        if (replica.choice.share[AT_GROUP] > 1 ||
+        if (!block_may_split(&replica.choice.block, replica.choice.share, AT_OUTPUT) ||
             (replicas->count > before &&
              (LAST(*replicas).crossbars == LAST(*replicas).footprint.slices || share <= unit / 2)))
             return;
@@ -80,9 +80,10 @@ static void add_input_shares(const Estimator *conv, Replica replica, int64_t pix
 static void add_tap_shares(const Estimator *conv, const Graph *graph, Block block, Replicas *replicas) {
     const Window *rows = &conv->node->conv.rows, *columns = &conv->node->conv.columns;
     Replica replica = {.choice = {.block = block}, .space = conv_space(graph, conv->node, &block)};
-    bool splits_rows = !block.rows.scatters && block.rows.step == 1;
-    bool splits_columns = splits_rows && !block.columns.scatters && block.columns.step == 1;
     int *share = replica.choice.share;
+    bool splits_rows = block_may_split(&block, share, AT_TAP_ROW) && block.rows.step == 1;
+    bool splits_columns =
+        splits_rows && block_may_split(&block, share, AT_TAP_COLUMN) && block.columns.step == 1;
     share[AT_TAP_ROW] = rows->size;
     share[AT_TAP_COLUMN] = columns->size;
     for (;;) {

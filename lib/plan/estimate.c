@@ -2,7 +2,7 @@
 #include "plan/estimate.h"
 
 #include "base/number.h"
-#include "lower/lower.h"
+#include "pim/price.h"
 
 #include <math.h>
 
@@ -19,7 +19,8 @@ Estimator estimator_new(const Mapping *mapping) {
                        .budget = memory_budget(chip, &mapping->target),
                        .mvmul = none,
                        .wider = {one.ns - none.ns, one.pj - none.pj},
-                       .hidden_ns = unattended_ns(chip, bits) * (1 - pow(chip->rob_size, -OVERLAP_EXPONENT)),
+                       .hidden_ns =
+                           mvmul_overlap_ns(chip, bits) * (1 - pow(chip->rob_size, -OVERLAP_EXPONENT)),
                        .rendezvous_ns = WAIT_IN_ESTIMATE * one.ns,
                        .message_ns = empty.sender_ns + empty.receiver_ns,
                        .element_ns = (full.sender_ns + full.receiver_ns) / LONG,

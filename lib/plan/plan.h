@@ -1,6 +1,7 @@
 // What the mapper is asked, and what it decides before there are tasks. pimutils(7) defines the terms.
 #pragma once
 
+#include "chip/cost.h"
 #include "memory/budget.h"
 #include "rewrite/rewrite.h"
 

@@ -39,7 +39,7 @@ void sum_convs(Rewriter *rewriter) {
         const Node *reader =
             use->readers == 1 && use->last < rewriter->old.count ? &rewriter->old.at[use->last] : NULL;
         bool sums = reader && (reader->kind == NODE_MAP || reader->kind == NODE_REDUCE ||
-                               rewriter->merges->roles.at[reader->result] == COPY_RUNS);
+                               rewriter->copy_methods.at[reader->result] == METHOD_VECTOR);
         for (int i = 0; sums && i < reader->inputs.count; i++)
             sums = reader->inputs.at[i].tensor != node->result ||
                    VOLUME(reader->inputs.at[i].view) <= VOLUME(shape);
@@ -50,6 +50,6 @@ void sum_convs(Rewriter *rewriter) {
         keep_node(rewriter, *node);
         if (node->result != result)
             add_copy(rewriter, node->name, node->operation, result,
-                     whole_tensor(rewriter->graph, node->result), COPY_RUNS);
+                     whole_tensor(rewriter->graph, node->result), METHOD_VECTOR);
     }
 }

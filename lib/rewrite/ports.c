@@ -68,8 +68,9 @@ void add_ports(Rewriter *rewriter, Mapping *mapping) {
         PUSH(rewriter->arena, mapping->layouts, (Layout){host.view});
         input->tensor = host.tensor;
         graph->tensors.at[tensor].kind = TENSOR_COMPUTED;
-        add_copy(rewriter, input->name, "Input", loaded.tensor, whole_tensor(graph, host.tensor), COPY_LOADS);
-        add_copy(rewriter, input->name, "Input", tensor, loaded, COPY_VIEW);
+        add_copy(rewriter, input->name, "Input", loaded.tensor, whole_tensor(graph, host.tensor),
+                 METHOD_RELAY);
+        add_copy(rewriter, input->name, "Input", tensor, loaded, METHOD_VIEW);
     }
     EACH (node, rewriter->old)
         keep_node(rewriter, *node);
@@ -77,6 +78,6 @@ void add_ports(Rewriter *rewriter, Mapping *mapping) {
         Operand value = output->value;
         output->value = add_ordered(rewriter, TENSOR_COMPUTED, &value.view, order);
         value.view = view_permute(value.view, order);
-        add_copy(rewriter, output->name, "Output", output->value.tensor, value, COPY_RUNS);
+        add_copy(rewriter, output->name, "Output", output->value.tensor, value, METHOD_VECTOR);
     }
 }

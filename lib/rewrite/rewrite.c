@@ -34,12 +34,18 @@ static void drop_unread(Rewriter *rewriter) {
             keep_node(rewriter, *node);
 }
 
+static Method method_for(const Rewriter *rewriter, const Node *node) {
+    if (node->kind == NODE_COPY)
+        return ITEM(rewriter->copy_methods, node->result);
+    return node->kind == NODE_CONV ? METHOD_CROSSBAR : METHOD_VECTOR;
+}
+
 Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mapping *mapping) {
     Merges merges = {.nodes_before = count_computing(graph)};
-    for (int i = 0; i < graph->tensors.count; i++)
-        PUSH(arena, merges.roles, COPY_VIEW);
     mapping->graph = *graph;
     Rewriter rewriter = {.arena = arena, .graph = &mapping->graph, .merges = &merges};
+    for (int i = 0; i < graph->tensors.count; i++)
+        PUSH(arena, rewriter.copy_methods, METHOD_VIEW);
     drop_unread(&rewriter);
     for (int pass = 0; pass < MOST_MERGE_PASSES && merge_maps(&rewriter); pass++)
         continue;
@@ -48,5 +54,7 @@ Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mappi
     merge_siblings(&rewriter);
     merges.nodes_after = count_computing(&mapping->graph);
     shorten_reductions(&rewriter, longest_window);
+    EACH (node, mapping->graph.nodes)
+        PUSH(arena, mapping->methods, (NodeMethod){method_for(&rewriter, node)});
     return merges;
 }

@@ -13,14 +13,10 @@ typedef enum { MERGE_RULES(X) MERGE_RULE_COUNT } MergeRule;
 #undef X
 extern const char *const merge_rule_names[];
 
-// What a copy is for. Other copies never run.
-typedef enum { COPY_VIEW, COPY_RUNS, COPY_LOADS } CopyRole;
-
 typedef struct {
     int nodes_before, nodes_after; // that compute
     int hits[MERGE_RULE_COUNT];
-    ARRAY(CopyRole) roles; // by result tensor
 } Merges;
 
-// Sets the schedule's graph and layouts. No reduction is left longer than `longest_window`.
+// Sets the mapping's graph, layouts and methods. No reduction is left longer than `longest_window`.
 Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mapping *mapping);

@@ -31,7 +31,7 @@ void keep_node(Rewriter *rewriter, Node node) {
 int add_tensor(Rewriter *rewriter, TensorKind kind, int rank, const int *size) {
     Tensor tensor = {kind, {.rank = rank}};
     memcpy(tensor.shape.size, size, rank * sizeof *size);
-    PUSH(rewriter->arena, rewriter->merges->roles, COPY_VIEW);
+    PUSH(rewriter->arena, rewriter->copy_methods, METHOD_VIEW);
     return PUSH(rewriter->arena, rewriter->graph->tensors, tensor);
 }
 
@@ -41,9 +41,9 @@ Operand whole_tensor(const Graph *graph, int tensor) {
 }
 
 void add_copy(Rewriter *rewriter, const char *name, const char *operation, int result, Operand from,
-              CopyRole role) {
+              Method method) {
     Node copy = {.kind = NODE_COPY, .name = name, .operation = operation, .result = result};
     PUSH(rewriter->arena, copy.pieces, (Piece){.rank = from.view.rank, .from = from});
-    rewriter->merges->roles.at[result] = role;
+    rewriter->copy_methods.at[result] = method;
     keep_node(rewriter, copy);
 }

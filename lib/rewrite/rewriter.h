@@ -13,6 +13,7 @@ typedef struct {
     Arena *arena;
     Graph *graph;
     Merges *merges;
+    ARRAY(Method) copy_methods; // by tensor: the method of the copy that makes it
     ARRAY(Node) old;
     Use *uses; // by tensor, in the old nodes
 } Rewriter;
@@ -26,7 +27,7 @@ Operand whole_tensor(const Graph *graph, int tensor);
 
 // Appends a copy of one view to the tensor `result`.
 void add_copy(Rewriter *rewriter, const char *name, const char *operation, int result, Operand from,
-              CopyRole role);
+              Method method);
 
 // ---- The passes
 

@@ -47,7 +47,7 @@ static void join_siblings(Rewriter *rewriter, Ints siblings) {
     EACH (number, siblings) {
         const Node *conv = &rewriter->old.at[*number];
         share.view.size[3] = conv->inputs.at[1].view.size[3];
-        add_copy(rewriter, conv->name, conv->operation, conv->result, share, COPY_VIEW);
+        add_copy(rewriter, conv->name, conv->operation, conv->result, share, METHOD_VIEW);
         share.view.offset += share.view.size[3];
     }
     rewriter->merges->hits[MERGE_SIBLINGS] += siblings.count - 1;

@@ -1,394 +1,397 @@
-// A scheduler that moves through time. No core idles while it has work, so there are no gaps to fill
-// later, and a transfer can come between any two steps of the work on either of its cores.
-#include "memory/ledger.h"
-#include "schedule/queues.h"
-#include "schedule/schedule.h"
+// A list scheduler that moves through time. No core idles while it has work, so there are no gaps to fill
+// later, and a send can come between any two iterations of the work on either of its cores.
+#include "schedule/schedulers.h"
 
+#include "base/heap.h"
 #include "base/ranked.h"
+#include "pim/clock.h"
+#include "schedule/queue.h"
+#include "tuning/tuning.h"
 
-#include <assert.h>
 #include <math.h>
+
+// The time at which a job ends or can go on, or at which a core falls free.
+typedef struct {
+    double time;
+    int job, core; // the job is NO_JOB if this concerns only the core
+} Wakeup;
+typedef ARRAY(Wakeup) Wakeups;
+
+// At one time, jobs end before cores choose their next work.
+static inline bool is_earlier(const Wakeup *a, const Wakeup *b) {
+    if (a->time != b->time)
+        return a->time < b->time;
+    return a->job != b->job ? a->job > b->job : a->core < b->core;
+}
+DEFINE_HEAP(wakeups, Wakeups, Wakeup, is_earlier)
 
 // Jobs in the policy's order, if it has a budget.
 typedef struct {
     Ints jobs;
-    int first; // no job before it is still to start
-} Sequence;
+    int first; // every job before this one has started
+} JobSequence;
 
 typedef struct {
-    double free_at, link_free_at;
-    Queue work, transfers; // that are ready; a transfer is queued on both of its cores
-    Queue parked;          // ready but for memory, the first in the policy's order last
-    Sequence in_order;     // its own jobs
-    int last_slot;         // plus one
-    double slot_start;
-    bool asleep;
-    double *retirements; // with a larger reorder buffer: when each entry is free, as a ring
-    int oldest;
-} Core;
+    CoreClock clock;
+    bool is_idle;         // and has no wakeup coming
+    JobQueue work, sends; // that are ready; a send is queued on both of its cores
+    JobQueue held_back;   // ready but for memory, with the first in the policy's order last
+    JobSequence in_order;
+    int last_turn; // an index into the schedule's turns, or -1
+} DispatchedCore;
 
 typedef struct {
-    int needs, call, step; // still unmet; and the next to run
-    bool started;
-    double results_at; // of its mvmuls so far
-} Progress;
+    int unmet;           // dependences
+    int call, iteration; // the next to run
+    bool has_started;
+    double results_at; // when its mvmuls so far end
+} DispatchedJob;
 
 typedef struct {
     Arena *arena;
-    const JobGraph *graph;
+    const Workload *workload;
     const Job *jobs;
-    Policy policy;
+    DispatchPolicy policy;
     Schedule *schedule;
-    Core *cores;
-    Progress *progress;
+    DispatchedCore *cores;
+    DispatchedJob *states;
     Ledger ledger;
-    Sequence in_order;
-    Events events;
+    JobSequence in_order;
+    Wakeups wakeups;
     double now, port_free_at;
     double *groups_free_at;
-    int rob_size, finished;
+    int finished;
 } Dispatcher;
 
-static void wake(Dispatcher *self, int number) {
-    Core *core = &self->cores[number];
-    if (!core->asleep)
+// ---- Ready jobs
+
+// The core next chooses work when its clock is free. `job` ends at that time, unless it is NO_JOB.
+static void wake_when_free(Dispatcher *self, int core, int job) {
+    self->cores[core].is_idle = false;
+    wakeups_push(self->arena, &self->wakeups, (Wakeup){self->cores[core].clock.free_at, job, core});
+}
+
+static void wake_if_idle(Dispatcher *self, int number) {
+    DispatchedCore *core = &self->cores[number];
+    if (!core->is_idle)
         return;
-    core->asleep = false;
-    core->free_at = MAX(core->free_at, self->now);
-    post_event(self->arena, &self->events, (Event){core->free_at, -1 - number});
+    core->clock.free_at = MAX(core->clock.free_at, self->now);
+    wake_when_free(self, number, NO_JOB);
 }
 
-// `subject` is that of the event at which the core is served again: its own, or a job's that ends then.
-static void occupy(Dispatcher *self, int number, double until, int subject) {
-    self->cores[number].free_at = until;
-    self->cores[number].asleep = false;
-    post_event(self->arena, &self->events, (Event){until, subject});
-}
-
-static Entry entry_of(const Dispatcher *self, int job) {
-    return (Entry){self->policy.urgency[job], job};
+static QueuedJob queued(const Dispatcher *self, int job) {
+    return (QueuedJob){self->policy.priorities[job], job};
 }
 
 static void make_ready(Dispatcher *self, int number) {
     const Job *job = &self->jobs[number];
-    Core *core = &self->cores[job->core];
-    enqueue(self->arena, job->peer == NO_CORE ? &core->work : &core->transfers, entry_of(self, number));
-    wake(self, job->core);
-    if (job->peer != NO_CORE)
-        enqueue(self->arena, &self->cores[job->peer].transfers, entry_of(self, number));
+    DispatchedCore *core = &self->cores[job->core];
+    enqueue(self->arena, is_send(job) ? &core->sends : &core->work, queued(self, number));
+    wake_if_idle(self, job->core);
+    if (is_send(job))
+        enqueue(self->arena, &self->cores[job->sender].sends, queued(self, number));
 }
 
 static void withdraw(Dispatcher *self, int number) {
     const Job *job = &self->jobs[number];
-    Core *core = &self->cores[job->core];
-    dequeue(job->peer == NO_CORE ? &core->work : &core->transfers, entry_of(self, number));
-    if (job->peer != NO_CORE)
-        dequeue(&self->cores[job->peer].transfers, entry_of(self, number));
+    DispatchedCore *core = &self->cores[job->core];
+    dequeue(is_send(job) ? &core->sends : &core->work, queued(self, number));
+    if (is_send(job))
+        dequeue(&self->cores[job->sender].sends, queued(self, number));
 }
 
-static int first_open(const Dispatcher *self, Sequence *sequence) {
+// ---- The budget of memory
+
+static int first_unstarted(const Dispatcher *self, JobSequence *sequence) {
     while (sequence->first < sequence->jobs.count &&
-           self->progress[sequence->jobs.at[sequence->first]].started)
+           self->states[sequence->jobs.at[sequence->first]].has_started)
         sequence->first++;
-    return sequence->first < sequence->jobs.count ? sequence->jobs.at[sequence->first] : -1;
+    return sequence->first < sequence->jobs.count ? sequence->jobs.at[sequence->first] : NO_JOB;
 }
 
 // The chip's first job in the policy's order may always start, so the chip never stalls.
 static bool has_room(Dispatcher *self, int number) {
     const Job *job = &self->jobs[number];
-    if (!self->policy.budget || self->progress[number].started)
+    if (!self->policy.budget || self->states[number].has_started)
         return true;
-    int64_t growth = ledger_growth(&self->ledger, job), held = self->ledger.held[job->core] + growth;
-    return growth <= 0 || held <= self->policy.budget || first_open(self, &self->in_order) == number ||
-           (held <= 3 * self->policy.budget / 2 &&
-            first_open(self, &self->cores[job->core].in_order) == number);
+    int64_t growth = ledger_growth(&self->ledger, number), held = self->ledger.held[job->core] + growth;
+    return growth <= 0 || held <= self->policy.budget || first_unstarted(self, &self->in_order) == number ||
+           first_unstarted(self, &self->cores[job->core].in_order) == number;
 }
 
-static bool park_unless_room(Dispatcher *self, int number) {
+static bool hold_back_unless_room(Dispatcher *self, int number) {
+    const Job *job = &self->jobs[number];
     if (has_room(self, number))
         return false;
     withdraw(self, number);
-    enqueue(self->arena, &self->cores[self->jobs[number].core].parked,
-            (Entry){-(float)self->policy.order[number], number});
-    if (self->jobs[number].peer != NO_CORE) {
-        wake(self, self->jobs[number].core);
-        wake(self, self->jobs[number].peer);
+    enqueue(self->arena, &self->cores[job->core].held_back,
+            (QueuedJob){-(float)self->policy.order[number], number});
+    if (is_send(job)) {
+        wake_if_idle(self, job->core);
+        wake_if_idle(self, job->sender);
     }
     return true;
 }
 
-static void unpark(Dispatcher *self, int core) {
-    Queue *parked = &self->cores[core].parked;
-    if (parked->count && has_room(self, LAST(*parked).job))
-        make_ready(self, parked->at[--parked->count].job);
+static void release_held_back(Dispatcher *self, int core) {
+    JobQueue *held_back = &self->cores[core].held_back;
+    if (held_back->count && has_room(self, LAST(*held_back).job))
+        make_ready(self, held_back->at[--held_back->count].job);
 }
 
+// ---- Running jobs
+
 static void start(Dispatcher *self, int number, double time) {
-    if (self->progress[number].started)
+    if (self->states[number].has_started)
         return;
-    self->progress[number].started = true;
+    self->states[number].has_started = true;
     self->schedule->start[number] = (float)time;
-    ledger_start(&self->ledger, &self->jobs[number]);
+    ledger_start(&self->ledger, number);
 }
 
 static void finish_or_resume(Dispatcher *self, int number) {
     const Job *job = &self->jobs[number];
-    if (job->peer == NO_CORE && self->progress[number].call < job->calls) {
+    if (!is_send(job) && self->states[number].call < job->calls) {
         make_ready(self, number);
         return;
     }
     self->finished++;
     self->schedule->finish[number] = (float)self->now;
     self->schedule->ns = self->now;
-    ledger_finish(&self->ledger, job);
-    for (int i = self->graph->first_user[number]; i < self->graph->first_user[number + 1]; i++)
-        if (!--self->progress[self->graph->users[i]].needs)
-            make_ready(self, self->graph->users[i]);
-    unpark(self, job->core);
-    if (job->peer != NO_CORE)
-        unpark(self, job->peer);
+    ledger_finish(&self->ledger, number);
+    const Workload *workload = self->workload;
+    for (int i = workload->first_dependent[number]; i < workload->first_dependent[number + 1]; i++)
+        if (!--self->states[workload->dependents[i]].unmet)
+            make_ready(self, workload->dependents[i]);
+    release_held_back(self, job->core);
+    if (is_send(job))
+        release_held_back(self, job->sender);
 }
 
-// When the core can issue one more instruction. Entries retire in order, so a running mvmul holds up
-// those behind it.
-static double next_issue(const Core *core, double time) {
-    return core->retirements ? MAX(time, core->retirements[core->oldest]) : time;
+static int next_call(const Dispatcher *self, int number) {
+    return self->jobs[number].first_call + self->states[number].call;
 }
 
-static void issue(const Dispatcher *self, Core *core, double end) {
-    if (!core->retirements)
-        return;
-    double before = core->retirements[(core->oldest + self->rob_size - 1) % self->rob_size];
-    core->retirements[core->oldest] = MAX(end, before);
-    core->oldest = (core->oldest + 1) % self->rob_size;
-}
-
-// Returns when the last of a step's instructions can issue.
-static double issue_all_but_one(const Dispatcher *self, Core *core, double time, int entries) {
-    for (int i = 1; i < MIN(entries, self->rob_size + 1) && core->retirements; i++)
-        issue(self, core, time = next_issue(core, time));
-    return entries ? next_issue(core, time) : time;
-}
-
-static void run_transfer(Dispatcher *self, int number) {
-    const Job *job = &self->jobs[number];
-    Core *to = &self->cores[job->core], *from = &self->cores[job->peer];
-    double time =
-        MAX(MAX(self->now, MAX(to->free_at, from->free_at)), MAX(to->link_free_at, from->link_free_at));
-    int entries = self->graph->workload->paces.at[job->first_call].entries;
-    time = issue_all_but_one(self, to, issue_all_but_one(self, from, time, entries), entries);
-    withdraw(self, number);
-    start(self, number, time);
-    from->link_free_at = time + job->link_ns;
-    to->last_slot = from->last_slot =
-        1 + PUSH(self->arena, self->schedule->slots, (Slot){number, 0, job->ns, job->ns});
-    issue(self, to, time + job->ns);
-    issue(self, from, time + job->peer_ns);
-    occupy(self, job->core, time + job->ns, number);
-    occupy(self, job->peer, time + job->peer_ns, -1 - job->peer);
-}
-
-static const Pace *next_pace(const Dispatcher *self, int number) {
-    return &self->graph->workload->paces.at[self->jobs[number].first_call + self->progress[number].call];
+static const CallPrice *next_price(const Dispatcher *self, int number) {
+    return &self->workload->call_prices[next_call(self, number)];
 }
 
 static double *group_free_at(const Dispatcher *self, int number) {
-    const Call *call =
-        &self->graph->workload->pim.calls.at[self->jobs[number].first_call + self->progress[number].call];
-    return &self->groups_free_at[call->group];
+    return &self->groups_free_at[self->workload->graph->pim.calls.at[next_call(self, number)].group];
 }
 
-// An mvmul waits for its group, and anything else for the job's mvmuls.
+static void run_send(Dispatcher *self, int number) {
+    const Job *job = &self->jobs[number];
+    DispatchedCore *to = &self->cores[job->core], *from = &self->cores[job->sender];
+    withdraw(self, number);
+    start(self, number, clock_send(&from->clock, &to->clock, self->now, next_price(self, number)));
+    to->last_turn = from->last_turn = PUSH(self->arena, self->schedule->turns, (Turn){number, 0});
+    wake_when_free(self, job->core, number);
+    wake_when_free(self, job->sender, NO_JOB);
+}
+
+// When the job can go on: an mvmul waits for its group, and anything else for the job's mvmuls.
 static double resumption(const Dispatcher *self, int number) {
-    bool is_done = self->progress[number].call == self->jobs[number].calls;
-    return !is_done && next_pace(self, number)->unattended_ns > 0 ? *group_free_at(self, number)
-                                                                  : self->progress[number].results_at;
+    bool is_done = self->states[number].call == self->jobs[number].calls;
+    return !is_done && next_price(self, number)->overlap_ns > 0 ? *group_free_at(self, number)
+                                                                : self->states[number].results_at;
 }
 
-// Runs steps of the job's next call from `time`: one, or as many as end by `until`. Returns how many.
-static int run_call(Dispatcher *self, int number, double *time, double until) {
-    Progress *progress = &self->progress[number];
-    Core *core = &self->cores[self->jobs[number].core];
-    const Pace *pace = next_pace(self, number);
-    int count = pace->port_ns > 0 || core->retirements ? 1 : pace->steps - progress->step;
-    if (count > 1 && *time + (double)count * pace->ns > until)
-        count = MAX((int)((until - *time) / pace->ns), 1);
-    *time = issue_all_but_one(self, core, *time, pace->entries);
-    if (pace->port_ns > 0) {
-        *time = MAX(*time, self->port_free_at);
-        self->port_free_at = MAX(self->port_free_at, self->now) + pace->port_ns;
+// Runs iterations of the job's next call: one, or as many as end by `until`. Returns how many.
+static int run_call(Dispatcher *self, int number, double until) {
+    DispatchedJob *state = &self->states[number];
+    CoreClock *clock = &self->cores[self->jobs[number].core].clock;
+    const CallPrice *price = next_price(self, number);
+    int count = clock_runs_at_once(clock, price) ? price->iterations - state->iteration : 1;
+    if (count > 1 && clock->free_at + (double)count * price->ns > until)
+        count = MAX((int)((until - clock->free_at) / price->ns), 1);
+    double time = clock_begin(clock, clock->free_at, price);
+    if (price->port_ns > 0) {
+        time = MAX(time, self->port_free_at);
+        self->port_free_at = MAX(self->port_free_at, self->now) + price->port_ns;
     }
-    *time += (double)count * pace->ns;
-    if (pace->entries)
-        issue(self, core, *time);
-    if (pace->unattended_ns > 0) {
-        *group_free_at(self, number) = *time;
-        progress->results_at = MAX(progress->results_at, *time);
-        *time -= pace->unattended_ns;
+    double end = clock_run(clock, time, price, count);
+    if (price->overlap_ns > 0) {
+        *group_free_at(self, number) = end;
+        state->results_at = MAX(state->results_at, end);
     }
-    progress->step = (progress->step + count) % pace->steps;
-    progress->call += !progress->step;
+    state->iteration += count;
+    if (state->iteration == price->iterations) {
+        state->iteration = 0;
+        state->call++;
+    }
     return count;
 }
 
-// Runs the job until it has held the core long enough for others to want a turn, or must wait.
-static void run_steps(Dispatcher *self, int number) {
+// A job that goes on where it was interrupted, with nothing in between, stays one turn.
+static void record_turn(Dispatcher *self, int number, int iterations) {
+    DispatchedCore *core = &self->cores[self->jobs[number].core];
+    Turns *turns = &self->schedule->turns;
+    if (core->last_turn < 0 || turns->at[core->last_turn].job != number)
+        core->last_turn = PUSH(self->arena, *turns, (Turn){number, 0});
+    Turn *turn = &turns->at[core->last_turn];
+    turn->iterations =
+        self->states[number].call < self->jobs[number].calls ? turn->iterations + iterations : 0;
+}
+
+// Runs the job until it must wait, or until a partner in a send could have waited long enough.
+static void run_work(Dispatcher *self, int number) {
     const Job *job = &self->jobs[number];
-    Progress *progress = &self->progress[number];
-    Core *core = &self->cores[job->core];
-    double time = self->now, until = time + self->policy.partner_wait;
-    int steps = 0;
-    start(self, number, time);
-    while (progress->call < job->calls && resumption(self, number) <= time &&
-           (time == self->now || time + next_pace(self, number)->ns <= until))
-        steps += run_call(self, number, &time, until);
-    if (steps && (!core->last_slot || self->schedule->slots.at[core->last_slot - 1].job != number)) {
-        core->last_slot = 1 + PUSH(self->arena, self->schedule->slots, (Slot){.job = number});
-        core->slot_start = self->now;
-    }
-    double resumes = MAX(resumption(self, number), time);
-    if (steps) {
-        Slot *slot = &self->schedule->slots.at[core->last_slot - 1];
-        *slot = (Slot){number, progress->call < job->calls ? slot->steps + steps : 0,
-                       (float)(time - core->slot_start), (float)(resumes - core->slot_start)};
-    }
-    bool ends_now = progress->call == job->calls && resumes == time;
-    occupy(self, job->core, time, ends_now ? number : -1 - job->core);
-    if (ends_now || resumes > time)
-        dequeue(&core->work, entry_of(self, number));
-    if (resumes > time)
-        post_event(self->arena, &self->events, (Event){resumes, number});
+    DispatchedJob *state = &self->states[number];
+    DispatchedCore *core = &self->cores[job->core];
+    const double *time = &core->clock.free_at;
+    double until = self->now + self->policy.partner_wait_ns;
+    int iterations = 0;
+    start(self, number, self->now);
+    while (state->call < job->calls && resumption(self, number) <= *time &&
+           (*time == self->now || *time + next_price(self, number)->ns <= until))
+        iterations += run_call(self, number, until);
+    if (iterations)
+        record_turn(self, number, iterations);
+    double resumes = MAX(resumption(self, number), *time);
+    bool ends_now = state->call == job->calls && resumes == *time;
+    wake_when_free(self, job->core, ends_now ? number : NO_JOB);
+    if (ends_now || resumes > *time)
+        dequeue(&core->work, queued(self, number));
+    if (resumes > *time)
+        wakeups_push(self->arena, &self->wakeups, (Wakeup){resumes, number, job->core});
 }
 
-static double top_urgency(const Core *core) {
-    return core->work.count ? LAST(core->work).urgency : -INFINITY;
+// ---- Choosing work
+
+static double top_priority(const DispatchedCore *core) {
+    return core->work.count ? LAST(core->work).priority : -INFINITY;
 }
 
-// The most urgent transfer that is worth its wait, or -1. A core waits beyond its partner_wait, up to
-// LONGEST_WAIT times, only for what is more urgent than its own work by URGENT times the wait. A
-// receiver puts off what is less urgent than its own work by DEFERRED times its partner_wait.
-static int pick_transfer(Dispatcher *self, int number) {
-    enum { CONSIDERED = 12, LONGEST_WAIT = 8, URGENT = 30, DEFERRED = 30 };
-    const Core *core = &self->cores[number];
-    double partner_wait = self->policy.partner_wait, own = top_urgency(core);
-    for (int i = 1; i <= MIN(core->transfers.count, core->work.count ? CONSIDERED : 4 * CONSIDERED); i++) {
-        Entry entry = core->transfers.at[core->transfers.count - i];
-        const Job *job = &self->jobs[entry.job];
-        const Core *partner = &self->cores[job->core == number ? job->peer : job->core];
-        double wait =
-            next_issue(partner, MAX(partner->free_at, MAX(partner->link_free_at, core->link_free_at))) -
-            self->now;
-        if (partner->free_at > self->now + partner_wait && !core->work.count)
+// The most urgent send that is worth waiting for, or NO_JOB. A core that has other work waits long only for a
+// send that is much more urgent than that work. A send also waits if its receiver has much more urgent work.
+static int pick_send(Dispatcher *self, int number) {
+    const DispatchedCore *core = &self->cores[number];
+    double short_wait = self->policy.partner_wait_ns, own = top_priority(core);
+    for (int i = 1; i <= MIN(core->sends.count, core->work.count ? SENDS_CONSIDERED : 4 * SENDS_CONSIDERED);
+         i++) {
+        QueuedJob send = core->sends.at[core->sends.count - i];
+        const Job *job = &self->jobs[send.job];
+        const CoreClock *partner = &self->cores[job->core == number ? job->sender : job->core].clock;
+        if (partner->free_at > self->now + short_wait && !core->work.count)
             continue; // the partner will find this core idle
-        bool is_urgent = entry.urgency - own > URGENT * wait && wait < LONGEST_WAIT * partner_wait;
-        bool can_wait = entry.urgency + DEFERRED * partner_wait < top_urgency(&self->cores[job->core]);
-        if ((wait > partner_wait && !is_urgent && core->work.count) || can_wait)
+        double both_free = MAX(partner->free_at, MAX(partner->link_free_at, core->clock.link_free_at));
+        double wait = clock_next_issue(partner, both_free) - self->now;
+        bool is_urgent =
+            send.priority - own > URGENT_SEND_LEAD * wait && wait < LONGEST_PARTNER_WAIT * short_wait;
+        bool is_deferred =
+            send.priority + DEFERRED_SEND_LAG * short_wait < top_priority(&self->cores[job->core]);
+        if ((wait > short_wait && !is_urgent && core->work.count) || is_deferred)
             continue;
-        if (!park_unless_room(self, entry.job))
-            return entry.job;
+        if (!hold_back_unless_room(self, send.job))
+            return send.job;
         i--;
     }
-    return -1;
+    return NO_JOB;
 }
 
 // Behind a running mvmul only a few instructions can issue, and another mvmul makes the most of those.
-static int pick_companion(Dispatcher *self, const Core *core) {
-    enum { CONSIDERED = 8 };
-    if (!core->retirements ||
-        core->retirements[(core->oldest + self->rob_size - 1) % self->rob_size] <= self->now)
-        return -1;
-    for (int i = 1; i <= MIN(core->work.count, CONSIDERED); i++) {
+static int pick_overlapping_mvmul(Dispatcher *self, const DispatchedCore *core) {
+    if (clock_drained(&core->clock) <= self->now)
+        return NO_JOB;
+    for (int i = 1; i <= MIN(core->work.count, MVMULS_CONSIDERED); i++) {
         int job = core->work.at[core->work.count - i].job;
-        if (next_pace(self, job)->unattended_ns > 0 && resumption(self, job) <= self->now &&
+        if (next_price(self, job)->overlap_ns > 0 && resumption(self, job) <= self->now &&
             has_room(self, job))
             return job;
     }
-    return -1;
+    return NO_JOB;
 }
 
 static void serve(Dispatcher *self, int number) {
-    Core *core = &self->cores[number];
-    while (core->work.count && park_unless_room(self, LAST(core->work).job))
+    DispatchedCore *core = &self->cores[number];
+    while (core->work.count && hold_back_unless_room(self, LAST(core->work).job))
         continue;
-    if (next_issue(core, self->now) > self->now) {
-        occupy(self, number, next_issue(core, self->now), -1 - number);
+    core->clock.free_at = clock_next_issue(&core->clock, self->now);
+    if (core->clock.free_at > self->now) {
+        wake_when_free(self, number, NO_JOB);
         return;
     }
-    int companion = pick_companion(self, core), transfer = companion < 0 ? pick_transfer(self, number) : -1;
-    if (companion >= 0)
-        run_steps(self, companion);
-    else if (transfer >= 0)
-        run_transfer(self, transfer);
+    int mvmul = pick_overlapping_mvmul(self, core), send = mvmul == NO_JOB ? pick_send(self, number) : NO_JOB;
+    if (mvmul != NO_JOB)
+        run_work(self, mvmul);
+    else if (send != NO_JOB)
+        run_send(self, send);
     else if (core->work.count)
-        run_steps(self, LAST(core->work).job);
+        run_work(self, LAST(core->work).job);
     else
-        core->asleep = true;
-    unpark(self, number);
-    if (first_open(self, &self->in_order) >= 0)
-        unpark(self, self->jobs[first_open(self, &self->in_order)].core);
+        core->is_idle = true;
+    release_held_back(self, number);
+    if (first_unstarted(self, &self->in_order) != NO_JOB)
+        release_held_back(self, self->jobs[first_unstarted(self, &self->in_order)].core);
 }
 
-// Cores that begin by loading start a cycle apart, the most urgent first, as pimemit will have them.
-static void stagger_loads(Dispatcher *self) {
-    const Workload *workload = self->graph->workload;
+// ---- Setting out
+
+// The cores that begin with a load do so in the order of its priority.
+static void delay_opening_loads(Dispatcher *self) {
+    const JobGraph *graph = self->workload->graph;
     Ranking loads = {0};
-    for (int job = 0; job < workload->jobs.count; job++)
-        if (!self->jobs[job].needs && workload->paces.at[self->jobs[job].first_call].port_ns > 0)
-            PUSH(self->arena, loads, (Ranked){-self->policy.urgency[job], job});
+    for (int job = 0; job < graph->jobs.count; job++)
+        if (!same_round(&self->jobs[job]).count && next_price(self, job)->port_ns > 0)
+            PUSH(self->arena, loads, (Ranked){-self->policy.priorities[job], job});
     sort_ranking(loads);
-    bool *is_staggered = NEW(self->arena, bool, self->graph->cores);
-    int cycles = 0;
+    bool *is_delayed = NEW(self->arena, bool, self->workload->cores);
+    int delayed = 0;
     EACH (load, loads) {
         int core = self->jobs[load->item].core;
-        if (!is_staggered[core])
-            self->cores[core].free_at += cycles++ * cycle_ns(&workload->pim.chip);
-        is_staggered[core] = true;
+        if (!is_delayed[core])
+            self->cores[core].clock.free_at += opening_load_delay(delayed++) * cycle_ns(&graph->pim.chip);
+        is_delayed[core] = true;
     }
 }
 
-Schedule *dispatch_jobs(Arena *arena, const JobGraph *graph, Policy policy) {
-    const Workload *workload = graph->workload;
-    int count = workload->jobs.count;
-    Schedule *schedule = NEW(arena, Schedule, 1);
-    *schedule = (Schedule){.start = NEW(arena, float, count), .finish = NEW(arena, float, count)};
-    RESERVE(arena, schedule->slots, count); // in the caller's arena from the start
+static void list_in_order(Dispatcher *self) {
+    int count = self->workload->graph->jobs.count;
+    self->in_order.jobs = (Ints){NEW(self->arena, int, count), count, count};
+    for (int job = 0; job < count; job++)
+        self->in_order.jobs.at[self->policy.order[job]] = job;
+    EACH (job, self->in_order.jobs)
+        PUSH(self->arena, self->cores[self->jobs[*job].core].in_order.jobs, *job);
+}
+
+Schedule *dispatch_jobs(Arena *arena, const Workload *workload, const JobMemory *memory,
+                        DispatchPolicy policy) {
+    const JobGraph *graph = workload->graph;
+    Schedule *schedule = schedule_new(arena, workload);
     Arena *scratch = arena_new(arena);
     Dispatcher self = {.arena = scratch,
-                       .graph = graph,
-                       .jobs = workload->jobs.at,
+                       .workload = workload,
+                       .jobs = graph->jobs.at,
                        .policy = policy,
                        .schedule = schedule,
-                       .cores = NEW(scratch, Core, graph->cores),
-                       .progress = NEW(scratch, Progress, count),
-                       .ledger = ledger_new(scratch, workload, graph->cores),
-                       .groups_free_at = NEW(scratch, double, workload->pim.groups.count),
-                       .rob_size = workload->pim.chip.rob_size};
-    for (int core = 0; core < graph->cores; core++)
+                       .cores = NEW(scratch, DispatchedCore, workload->cores),
+                       .states = NEW(scratch, DispatchedJob, graph->jobs.count),
+                       .ledger = ledger_new(scratch, memory),
+                       .groups_free_at = NEW(scratch, double, graph->pim.groups.count)};
+    for (int core = 0; core < workload->cores; core++) {
         self.cores[core] =
-            (Core){.free_at = policy.release ? policy.release[core] : 0,
-                   .asleep = true,
-                   .retirements = self.rob_size > 1 ? NEW(scratch, double, self.rob_size) : NULL};
-    int *by_order = NEW(scratch, int, policy.budget ? count : 0);
-    for (int job = 0; job < count && policy.budget; job++)
-        by_order[policy.order[job]] = job;
-    for (int i = 0; i < count && policy.budget; i++)
-        PUSH(scratch, self.cores[self.jobs[by_order[i]].core].in_order.jobs, by_order[i]);
-    self.in_order.jobs = (Ints){by_order, policy.budget ? count : 0, 0};
-    stagger_loads(&self);
-    for (int job = count - 1; job >= 0; job--)
-        if (!(self.progress[job].needs = self.jobs[job].needs))
-            make_ready(&self, job);
-    while (self.events.count) {
-        Event event = next_event(&self.events);
-        self.now = event.time;
-        if (event.subject >= 0)
-            finish_or_resume(&self, event.subject);
-        int core = event.subject < 0 ? -1 - event.subject : self.jobs[event.subject].core;
-        if (self.cores[core].free_at == event.time && !self.cores[core].asleep)
-            serve(&self, core);
+            (DispatchedCore){.clock = clock_new(scratch, &graph->pim.chip), .is_idle = true, .last_turn = -1};
+        self.cores[core].clock.free_at = policy.releases ? policy.releases[core] : 0;
     }
-    assert(self.finished == count);
-    schedule->peak = self.ledger.peak;
+    if (policy.budget)
+        list_in_order(&self);
+    delay_opening_loads(&self);
+    for (int job = graph->jobs.count - 1; job >= 0; job--) {
+        self.states[job].unmet = same_round(&self.jobs[job]).count;
+        if (!self.states[job].unmet)
+            make_ready(&self, job);
+    }
+    while (self.wakeups.count) {
+        Wakeup wakeup = wakeups_pop(&self.wakeups);
+        self.now = wakeup.time;
+        if (wakeup.job != NO_JOB)
+            finish_or_resume(&self, wakeup.job);
+        if (self.cores[wakeup.core].clock.free_at == self.now && !self.cores[wakeup.core].is_idle)
+            serve(&self, wakeup.core);
+    }
+    assert(self.finished == graph->jobs.count);
+    schedule->memory.peak_bytes = self.ledger.peak;
     arena_free(scratch);
     return schedule;
 }

@@ -1,95 +1,104 @@
 // Longest paths through the jobs.
-#include "schedule/rank.h"
+#include "schedule/workload.h"
 
 #include "base/ranked.h"
+#include "tuning/tuning.h"
 
-static void list_users(Arena *arena, JobGraph *graph) {
-    const Workload *workload = graph->workload;
-    int jobs = workload->jobs.count, *first = graph->first_user = NEW(arena, int, (size_t)jobs + 2);
-    graph->users = NEW(arena, int, workload->needs.count);
-    EACH (need, workload->needs)
-        first[*need + 2]++;
-    for (int i = 0; i < jobs; i++)
-        first[i + 2] += first[i + 1];
-    for (int i = 0; i < jobs; i++)
-        for (int n = 0; n < workload->jobs.at[i].needs; n++)
-            graph->users[first[workload->needs.at[workload->jobs.at[i].first_need + n] + 1]++] = i;
+// A counting sort. The counts start one place late, so that filling leaves each entry at the start of its
+// list.
+static void list_dependents(Arena *arena, Workload *workload) {
+    const JobGraph *graph = workload->graph;
+    int jobs = graph->jobs.count, *next = (workload->first_dependent = NEW(arena, int, (size_t)jobs + 2)) + 1;
+    EACH (job, graph->jobs)
+        EACH_SAME_ROUND (dependence, job)
+            next[dependence->job + 1]++;
+    for (int job = 0; job < jobs; job++)
+        next[job + 1] += next[job];
+    workload->dependents = NEW(arena, int, next[jobs]);
+    for (int job = 0; job < jobs; job++)
+        EACH_SAME_ROUND (dependence, &graph->jobs.at[job])
+            workload->dependents[next[dependence->job]++] = job;
 }
 
-static int *lane_predecessors(Arena *arena, const Workload *workload, Tasks lanes) {
-    int *before = NEW(arena, int, workload->jobs.count), workers = 0;
-    EACH (task, lanes)
-        workers = MAX(workers, task->core + 1);
-    int *latest = NEW(arena, int, workers);
-    for (int task = 0; task < lanes.count; task++) {
-        int job = workload->first_job.at[task + 1] - 1, *last = &latest[lanes.at[task].core];
-        if (job < workload->first_job.at[task])
+static int *link_tasks(Arena *arena, const JobGraph *graph, Tasks tasks) {
+    const Job *jobs = graph->jobs.at;
+    int count = graph->jobs.count, workers = worker_count(tasks);
+    int *previous = NEW(arena, int, count), *latest = NEW(arena, int, workers);
+    for (int worker = 0; worker < workers; worker++)
+        latest[worker] = NO_JOB;
+    for (int job = 0; job < count; job++) {
+        previous[job] = NO_JOB;
+        if (job + 1 < count && jobs[job + 1].task == jobs[job].task)
             continue;
-        if (*last && lanes.at[workload->jobs.at[*last - 1].task].node == lanes.at[task].node)
-            before[job] = *last;
-        *last = job + 1;
+        const Task *task = &tasks.at[jobs[job].task];
+        int *last = &latest[task->worker];
+        if (*last != NO_JOB && tasks.at[jobs[*last].task].node == task->node)
+            previous[job] = *last;
+        *last = job;
     }
-    return before;
+    return previous;
 }
 
-// On a path, a job also waits for its core to end a step, and a transfer for two cores to.
-static float path_ns(const Job *job, float mvmul_ns) {
-    return job->ns + mvmul_ns * (job->peer != NO_CORE ? 0.4F : job->ns > 0 ? 0.1F : 0);
+// On a path, a job also waits for its core to end an iteration of other work, and a send waits for two cores.
+static float path_ns(const Workload *workload, int job, float mvmul_ns) {
+    float ns = workload->prices[job].ns;
+    return ns + mvmul_ns * (is_send(&workload->graph->jobs.at[job]) ? WAIT_ON_PATH_SEND
+                            : ns > 0                                ? WAIT_ON_PATH_LOCAL
+                                                                    : 0);
 }
 
-JobGraph *job_graph(Arena *arena, const Workload *workload, int cores, Tasks lanes) {
-    int count = workload->jobs.count;
-    const Job *jobs = workload->jobs.at;
-    JobGraph *graph = NEW(arena, JobGraph, 1);
-    *graph = (JobGraph){.workload = workload,
-                        .cores = cores,
-                        .head = NEW(arena, float, count),
-                        .tail = NEW(arena, float, count)};
-    list_users(arena, graph);
-    float mvmul_ns = (float)cost_mvmul(&workload->pim.chip, workload->pim.target.bits, 1).ns;
-    const int *before = graph->lane_before = lane_predecessors(arena, workload, lanes);
-    float *head = graph->head, *tail = graph->tail, port = 0;
-    for (int i = 0; i < count; i++) {
-        for (int n = -!!before[i]; n < jobs[i].needs; n++) {
-            int need = n < 0 ? before[i] - 1 : workload->needs.at[jobs[i].first_need + n];
-            head[i] = MAX(head[i], head[need] + path_ns(&jobs[need], mvmul_ns));
-        }
+void rank_jobs(Arena *arena, Workload *workload, Tasks tasks) {
+    const JobGraph *graph = workload->graph;
+    int count = graph->jobs.count;
+    list_dependents(arena, workload);
+    const int *previous = workload->previous_task = link_tasks(arena, graph, tasks);
+    float *head = workload->head = NEW(arena, float, count),
+          *tail = workload->tail = NEW(arena, float, count);
+    float *ends = NEW(arena, float, count), port_ns = 0;
+    float mvmul_ns = (float)cost_mvmul(&graph->pim.chip, graph->pim.target.bits, 1).ns;
+    for (int job = 0; job < count; job++) {
+        head[job] = previous[job] == NO_JOB ? 0 : ends[previous[job]];
+        EACH_SAME_ROUND (dependence, &graph->jobs.at[job])
+            head[job] = MAX(head[job], ends[dependence->job]);
         // The inputs come through one port, in the order of their tasks.
-        if (jobs[i].input_ns > 0) {
-            head[i] = MAX(head[i], port);
-            port += jobs[i].input_ns;
+        if (workload->prices[job].input_ns > 0) {
+            head[job] = MAX(head[job], port_ns);
+            port_ns += workload->prices[job].input_ns;
         }
+        ends[job] = head[job] + path_ns(workload, job, mvmul_ns);
     }
-    for (int i = count - 1; i >= 0; i--) {
-        tail[i] += path_ns(&jobs[i], mvmul_ns);
-        graph->length = MAX(graph->length, head[i] + tail[i]);
-        for (int n = -!!before[i]; n < jobs[i].needs; n++) {
-            int need = n < 0 ? before[i] - 1 : workload->needs.at[jobs[i].first_need + n];
-            tail[need] = MAX(tail[need], tail[i]);
-        }
+    arena_release(ends);
+    for (int job = count - 1; job >= 0; job--) {
+        tail[job] += path_ns(workload, job, mvmul_ns);
+        workload->length = MAX(workload->length, head[job] + tail[job]);
+        if (previous[job] != NO_JOB)
+            tail[previous[job]] = MAX(tail[previous[job]], tail[job]);
+        EACH_SAME_ROUND (dependence, &graph->jobs.at[job])
+            tail[dependence->job] = MAX(tail[dependence->job], tail[job]);
     }
-    return graph;
 }
 
-int *streaming_order(Arena *arena, const JobGraph *graph) {
-    const Workload *workload = graph->workload;
-    int count = workload->jobs.count, *order = NEW(arena, int, count), *lengths = NEW(arena, int, count);
-    const int *before = graph->lane_before;
-    for (int i = 0; i < count; i++)
-        lengths[i] = before[i] ? lengths[before[i] - 1] + 1 : 1;
-    for (int i = count - 1; i >= 0; i--)
-        if (before[i])
-            lengths[before[i] - 1] = lengths[i];
-    Ranked *jobs = NEW(arena, Ranked, count);
-    for (int i = 0; i < count; i++) {
-        jobs[i] = (Ranked){before[i] ? jobs[before[i] - 1].key + 1.0 / lengths[i] : 0, i};
-        for (int n = 0; n < workload->jobs.at[i].needs; n++)
-            jobs[i].key = MAX(jobs[i].key, jobs[workload->needs.at[workload->jobs.at[i].first_need + n]].key);
+int *streaming_order(Arena *arena, const Workload *workload) {
+    const JobGraph *graph = workload->graph;
+    const int *previous = workload->previous_task;
+    int count = graph->jobs.count, *order = NEW(arena, int, count);
+    int *tasks = NEW(arena, int, count); // in the job's chain of tasks
+    for (int job = 0; job < count; job++)
+        tasks[job] = previous[job] == NO_JOB ? 1 : tasks[previous[job]] + 1;
+    for (int job = count - 1; job >= 0; job--)
+        if (previous[job] != NO_JOB)
+            tasks[previous[job]] = tasks[job];
+    Ranked *progress = NEW(arena, Ranked, count);
+    for (int job = 0; job < count; job++) {
+        progress[job] =
+            (Ranked){previous[job] == NO_JOB ? 0 : progress[previous[job]].key + 1.0 / tasks[job], job};
+        EACH_SAME_ROUND (dependence, &graph->jobs.at[job])
+            progress[job].key = MAX(progress[job].key, progress[dependence->job].key);
     }
-    sort_ranking((Ranking){jobs, count, count});
+    sort_ranking((Ranking){progress, count, count});
     for (int i = 0; i < count; i++)
-        order[jobs[i].item] = i;
-    arena_release(jobs);
-    arena_release(lengths);
+        order[progress[i].item] = i;
+    arena_release(progress);
+    arena_release(tasks);
     return order;
 }

@@ -1,60 +1,146 @@
-// What follows from a schedule: its turns, and its pace when it is looped.
-#include "schedule/schedule.h"
+// Runs a scheduler, and then the later stages' own passes where their effect on time or memory matters.
+#include "schedule/schedulers.h"
 
 #include "base/number.h"
+#include "memory/alias.h"
+#include "pim/replay.h"
+#include "tuning/tuning.h"
 
-double interval_ns(const JobGraph *graph, const Schedule *schedule) {
-    enum { SETTLING = 3, MEASURED = 3 };
-    const Workload *workload = graph->workload;
-    Arena *arena = arena_new(NULL);
-    double *finish = NEW(arena, double, workload->jobs.count), settled = 0, latest = 0, port_ns = 0;
-    double *ends = NEW(arena, double, graph->cores);
-    for (int round = 0; round < SETTLING + MEASURED; round++) {
-        settled = round == SETTLING ? latest : settled;
-        EACH (slot, schedule->slots) {
-            const Job *job = &workload->jobs.at[slot->job];
-            double time = MAX(ends[job->core], job->peer == NO_CORE ? finish[slot->job] : ends[job->peer]);
-            for (int i = 0; i < job->needs; i++)
-                time = MAX(time, finish[workload->needs.at[job->first_need + i]]);
-            ends[job->core] = time + slot->ns;
-            finish[slot->job] = time + slot->result_ns;
-            if (job->peer != NO_CORE)
-                ends[job->peer] = time + job->peer_ns;
-            latest = MAX(latest, ends[job->core]);
-        }
-        // A core that has posted data ends its round only when that has been read.
-        for (int i = 0; i < workload->jobs.count; i++) {
-            const Job *job = &workload->jobs.at[i];
-            for (int n = 0; n < job->needs && job->peer == NO_CORE; n++) {
-                int poster = workload->jobs.at[workload->needs.at[job->first_need + n]].core;
-                ends[poster] = MAX(ends[poster], finish[i]);
-            }
-        }
-    }
-    EACH (pace, workload->paces)
-        port_ns += (double)pace->port_ns * pace->steps;
-    arena_free(arena);
-    return MAX((latest - settled) / MEASURED, port_ns);
+#include <math.h>
+
+const char *const scheduler_names[] = {"dispatch", "peft", NULL};
+
+typedef struct {
+    Arena *arena;
+    const Workload *workload;
+    const Chip *chip;
+    ScheduleSettings settings;
+    JobMemory memory;
+    DispatchPolicy policy;
+    int64_t global_bytes, buffer_bytes; // of all globals, and of all buffers
+} Scheduling;
+
+Schedule *schedule_new(Arena *arena, const Workload *workload) {
+    int jobs = workload->graph->jobs.count;
+    Schedule *schedule = NEW(arena, Schedule, 1);
+    *schedule = (Schedule){.start = NEW(arena, float, jobs), .finish = NEW(arena, float, jobs)};
+    RESERVE(arena, schedule->turns, jobs);
+    return schedule;
 }
 
-double busiest_ns(const Workload *workload, int cores) {
-    Arena *arena = arena_new(NULL);
-    double *loads = NEW(arena, double, cores), most = 0;
-    EACH (job, workload->jobs) {
-        loads[job->core] += job->ns;
-        loads[job->peer == NO_CORE ? job->core : job->peer] += job->peer_ns;
-    }
-    for (int core = 0; core < cores; core++)
-        most = MAX(most, loads[core]);
-    arena_free(arena);
-    return most;
+Forecast schedule_forecast(const Schedule *schedule, Goal goal) {
+    return (Forecast){goal, round(goal == GOAL_THROUGHPUT ? schedule->interval_ns : schedule->ns)};
 }
 
-Turns turns_of(Arena *arena, const Workload *workload, const Schedule *schedule) {
-    Turns turns = {0};
-    EACH (slot, schedule->slots) {
-        int task = workload->jobs.at[slot->job].task;
-        PUSH(arena, turns, (Turn){task, slot->job - workload->first_job.at[task], slot->steps});
+// Whether the allocator may spill, or global memory could not take the spills in the worst case.
+static bool is_tight(const Scheduling *self, const Schedule *schedule) {
+    return (double)schedule->memory.peak_bytes > PACKING_EFFICIENCY * (double)local_limit(self->chip) ||
+           self->global_bytes + self->buffer_bytes > global_limit(self->chip);
+}
+
+static double sum_pj(const Pim *pim, const CallPrice *prices) {
+    double pj = 0;
+    for (int at = 0; at < pim->calls.count; at++)
+        pj += prices[at].pj;
+    return pj;
+}
+
+// Completes a schedule's figures.
+static Schedule *evaluated(const Scheduling *self, Schedule *schedule) {
+    bool allocates = is_tight(self, schedule), loops = self->settings.goal == GOAL_THROUGHPUT;
+    schedule->memory.global_bytes = self->global_bytes;
+    if (!allocates && !loops)
+        return schedule;
+    Arena *scratch = arena_new(self->arena);
+    Pim *program = sequence_jobs(scratch, self->workload->graph, schedule->turns);
+    if (allocates) {
+        bufferize(scratch, program);
+        schedule->memory = allocate_memory(scratch, program);
     }
-    return turns;
+    if (loops || schedule->memory.spilled_bytes) {
+        CallPrice *prices = price_calls(scratch, program, CORES_PHYSICAL);
+        if (!allocates)
+            discount_removable_copies(program, prices);
+        if (loops)
+            schedule->interval_ns = replay_interval(program, prices);
+        if (schedule->memory.spilled_bytes) {
+            schedule->ns = replay_latency(program, prices, NULL, NULL);
+            schedule->spill_pj = MAX(sum_pj(program, prices) - self->workload->pj, 0);
+        }
+    }
+    arena_free(scratch);
+    return schedule;
+}
+
+static Schedule *dispatched(const Scheduling *self) {
+    return evaluated(self, dispatch_jobs(self->arena, self->workload, &self->memory, self->policy));
+}
+
+// A spill costs time, and so does holding back the work that runs ahead. This tries both.
+static Schedule *within_memory(Scheduling *self, Schedule *best) {
+    if (!best->memory.spilled_bytes)
+        return best;
+    DispatchPolicy best_policy = self->policy;
+    self->policy.order = streaming_order(self->arena, self->workload);
+    for (double share = 0.9; share > 0.2; share *= 0.7) {
+        self->policy.budget = (int64_t)(share * (double)local_limit(self->chip));
+        Schedule *schedule = dispatch_jobs(self->arena, self->workload, &self->memory, self->policy);
+        evaluated(self, schedule);
+        if (schedule->ns < best->ns) {
+            best = schedule;
+            best_policy = self->policy;
+        }
+    }
+    self->policy = best_policy;
+    return best;
+}
+
+// In a loop, the interval is about the longest time from a core's first job to its last. So each pass holds
+// the cores back until a little less than that before their last finish, which packs their work together.
+static Schedule *pack_rounds(Scheduling *self, Schedule *best) {
+    const JobGraph *graph = self->workload->graph;
+    int cores = self->workload->cores;
+    double *releases = NEW(self->arena, double, cores), busiest = busiest_ns(self->workload);
+    self->policy.releases = releases;
+    const Schedule *last = best;
+    for (int pass = 0; pass < RELEASE_PASSES; pass++) {
+        double aim = busiest + MAX(best->interval_ns - busiest, 0) / RELEASE_PASSES;
+        memset(releases, 0, cores * sizeof *releases);
+        for (int number = 0; number < graph->jobs.count; number++) {
+            const Job *job = &graph->jobs.at[number];
+            releases[job->core] = MAX(releases[job->core], last->finish[number] - aim);
+            if (is_send(job))
+                releases[job->sender] = MAX(releases[job->sender], last->finish[number] - aim);
+        }
+        Schedule *schedule = dispatched(self);
+        best = schedule->interval_ns < best->interval_ns ? schedule : best;
+        last = schedule;
+    }
+    return best;
+}
+
+Schedule *schedule_jobs(Arena *arena, const Workload *workload, ScheduleSettings settings) {
+    const Pim *pim = &workload->graph->pim;
+    float *priorities = NEW(arena, float, workload->graph->jobs.count);
+    for (int job = 0; job < workload->graph->jobs.count; job++)
+        priorities[job] = (float)((1 - settings.earliest_start_weight) * workload->tail[job] -
+                                  settings.earliest_start_weight * workload->head[job]);
+    Scheduling self = {.arena = arena,
+                       .workload = workload,
+                       .chip = &pim->chip,
+                       .settings = settings,
+                       .memory = job_memory(arena, workload->graph),
+                       .policy = {.priorities = priorities,
+                                  .partner_wait_ns = settings.partner_wait *
+                                                     cost_mvmul(&pim->chip, pim->target.bits, 1).ns}};
+    EACH (global, pim->globals)
+        self.global_bytes += global_bytes(pim, global);
+    EACH (buffer, pim->buffers)
+        self.buffer_bytes += buffer_bytes(pim, buffer);
+
+    bool dispatches = settings.scheduler == SCHEDULER_DISPATCH;
+    Schedule *best =
+        dispatches ? dispatched(&self) : evaluated(&self, insert_jobs(arena, workload, &self.memory));
+    best = within_memory(&self, best);
+    return settings.goal == GOAL_THROUGHPUT && dispatches ? pack_rounds(&self, best) : best;
 }

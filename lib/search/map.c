@@ -2,6 +2,7 @@
 #include "search/map.h"
 
 #include "base/number.h"
+#include "pim/verify.h"
 #include "search/planfile.h"
 
 #include <math.h>
@@ -45,7 +46,6 @@ static bool may_grow(const Chip *chip) {
 }
 
 Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request request) {
-    enum { MOST_GROWTHS_FOR_MEMORY = 3 };
     REQUIRE(chip_columns(chip, request.bits),
             "a row of %d cells of %d bits cannot hold one weight of %d bits", chip->crossbar_cells,
             chip->cell_bits, request.bits);
@@ -62,7 +62,7 @@ Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request re
     if (request.plan)
         plan_read(arena, request.plan, problem);
 
-    for (int growths = 0;; chip_resize(arena, &mapping->chip, 2 * mapping->chip.cores, 0, 0)) {
+    for (;; chip_resize(arena, &mapping->chip, 2 * mapping->chip.cores, 0, 0)) {
         const Candidates *lists = list_candidates(arena, problem, request.only_im2col);
         run_search(search, lists, &request);
         // The gain from overlap is a rough guess, so blocks that do not count on it may still win.
@@ -73,14 +73,13 @@ Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request re
         }
         if (!search->best && !may_grow(&mapping->chip))
             die_too_small(problem, lists);
-        if (search->best && (search->best->overflow == 1 || !may_grow(&mapping->chip) ||
-                             growths++ == MOST_GROWTHS_FOR_MEMORY))
+        if (search->best)
             break;
     }
-    Trial *best = search->best;
-    best->mapping.turns = turns_of(best->arena, best->workload, best->schedule);
-    best->mapping.forecast.goal = request.goal;
-    best->mapping.forecast.predicted_ns =
-        round(request.goal == GOAL_THROUGHPUT ? best->interval_ns : best->schedule->ns);
+    Pim *pim = &search->best->mapping.jobs.pim;
+    require_calls_fit(pim);
+    require_global_fit(&pim->chip, search->best->schedule->memory);
+    require_instruction_limit(pim, "the program");
+    pim_compact(search->best->arena, pim);
     return search;
 }

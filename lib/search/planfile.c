@@ -10,141 +10,138 @@ static const char *const share_keys[MAX_RANK] = {[AT_TAP_ROW] = "tap_rows",
                                                  [AT_INPUT] = "inputs",
                                                  [AT_OUTPUT] = "outputs"};
 
-static void write_choice(Arena *arena, FILE *file, const Choice *choice) {
-    fprintf(file, ",\n   \"rows\": \"%s\", \"columns\": \"%s\", \"sample_lanes\": %d, \"strips\": %d",
-            block_axis_text(arena, choice->block.rows), block_axis_text(arena, choice->block.columns),
-            choice->sample_lanes, choice->strips);
+static json_t *pack_choice(Arena *arena, const Choice *choice) {
+    json_t *object = json_pack("{ss ss si si}", "rows", block_axis_text(arena, choice->block.rows), "columns",
+                               block_axis_text(arena, choice->block.columns), "sample_lanes",
+                               choice->sample_lanes, "strips", choice->strips);
     for (int axis = AT_TAP_ROW; axis < MAX_RANK; axis++)
-        fprintf(file, ",%s\"%s\": %d", axis == AT_TAP_ROW ? "\n   " : " ", share_keys[axis],
-                choice->share[axis]);
+        json_object_set_new(object, share_keys[axis], json_integer(choice->share[axis]));
+    return object;
 }
 
+// One layer to a line, so that plans can be compared and edited as text.
 void plan_write(FILE *file, const Problem *problem, const Plan *plan, const Tiling *tiling) {
     Arena *arena = arena_new(NULL);
     fprintf(file, "{\"relays\": %s, \"posts\": %s, \"layers\": [", plan->routing.relays ? "true" : "false",
             plan->routing.posts ? "true" : "false");
     for (int worker = 0; worker < tiling->workers.count;) {
+        fputs(worker ? ",\n  " : "\n  ", file);
         int node = tiling->workers.at[worker].node;
-        fprintf(file, "%s\n  {\"node\": %d, \"name\": ", worker ? "," : "", node);
-        json_print_text(file, problem->mapping.graph.nodes.at[node].name);
+        json_t *cores = json_array();
+        for (; worker < tiling->workers.count && tiling->workers.at[worker].node == node; worker++)
+            json_array_append_new(cores, json_integer(plan->cores.at[worker]));
+        // The name is only a check, so one that is not UTF-8 is left out.
+        json_t *layer = json_pack("{si so*}", "node", node, "name",
+                                  json_string(problem->mapping.graph.nodes.at[node].name));
         if (problem->representatives[node] == node)
-            write_choice(arena, file, &plan->choices[node]);
-        fputs(",\n   \"cores\": [", file);
-        for (int first = worker; worker < tiling->workers.count && tiling->workers.at[worker].node == node;
-             worker++)
-            fprintf(file, "%s%d", worker > first ? ", " : "", plan->cores.at[worker]);
-        fputs("]}", file);
+            json_object_update_new(layer, pack_choice(arena, &plan->choices[node]));
+        json_object_set_new(layer, "cores", cores);
+        json_dumpf(layer, file, 0);
+        json_decref(layer);
     }
     fputs("\n]}\n", file);
     arena_free(arena);
 }
 
-// One object of the file, whose keys are ticked off as they are read.
+// The members of one layer's object. Those that it leaves out are NULL.
 typedef struct {
-    const char *place;
-    json_t *unread;
-} Object;
+    const char *place; // for errors
+    json_t *node, *cores, *sample_lanes, *strips, *share[MAX_RANK];
+    const char *name, *rows, *columns;
+} PlanLayer;
 
-static const json_t *take(Object *object, const char *key) {
-    const json_t *value = json_object_get(object->unread, key); // the file's tree keeps it alive
-    json_object_del(object->unread, key);
-    return value;
-}
-
-static Object open_object(const char *place, const json_t *value) {
-    static json_t *copy; // static, so that an error leaks nothing
-    REQUIRE(json_is_object(value), "%s is not an object", place);
-    json_decref(copy);
-    copy = json_copy((json_t *)value);
-    return (Object){place, copy};
-}
-
-static void close_object(const Object *object) {
-    void *left = json_object_iter(object->unread);
-    REQUIRE(!left, "%s: \"%s\" is not a key here", object->place, json_object_iter_key(left));
-}
-
-static int whole(const Object *object, const char *key, const json_t *value, int least, int most) {
+static int whole(const PlanLayer *layer, const char *key, const json_t *value, int least, int most) {
     int64_t number;
     REQUIRE(json_whole(value, least, most, &number), "%s: \"%s\" must be a whole number from %d to %d",
-            object->place, key, least, most);
+            layer->place, key, least, most);
     return (int)number;
 }
 
-static int take_whole(Object *object, const char *key, int least, int most) {
-    return whole(object, key, take(object, key), least, most);
-}
-
-static OptionalBool take_optional(Object *object, const char *key) {
-    const json_t *value = take(object, key);
-    REQUIRE(!value || json_is_boolean(value), "%s: \"%s\" must be true or false", object->place, key);
-    return !value ? OPTIONAL_UNSET : json_is_true(value) ? OPTIONAL_TRUE : OPTIONAL_FALSE;
-}
-
-static BlockAxis take_axis(Object *object, const char *key, const Window *window, int inputs, int outputs) {
-    const char *text = json_string_value(take(object, key)), *step = text ? strchr(text, ' ') : NULL;
+static BlockAxis parse_axis(const PlanLayer *layer, const char *key, const char *text, const Window *window,
+                            int inputs, int outputs) {
+    const char *step = text ? strchr(text, ' ') : NULL;
     char *end = NULL;
     long number = step ? strtol(step, &end, 10) : 0;
     REQUIRE(step && !*end && number == (int)number &&
                 (!strncmp(text, "gather ", 7) || !strncmp(text, "scatter ", 8)),
-            "%s: \"%s\" must be like \"gather 1\" or \"scatter 2\"", object->place, key);
+            "%s: \"%s\" must be like \"gather 1\" or \"scatter 2\"", layer->place, key);
     BlockAxis axis = {*text == 's', (int)number};
     REQUIRE(
         block_is_possible(axis, window, inputs, outputs),
         "%s: \"%s\" cannot be \"%s\": a step is from 1 to the %d outputs, and scattering must reach them all",
-        object->place, key, text, outputs);
+        layer->place, key, text, outputs);
     return axis;
 }
 
-static Choice take_choice(Object *object, const Graph *graph, const Node *node) {
+static Choice parse_choice(const PlanLayer *layer, const Graph *graph, const Node *node) {
     const int *input = node->inputs.at->view.size, *output = result_shape(graph, node)->size;
-    Choice choice = {.block.rows = take_axis(object, "rows", &node->conv.rows, input[1], output[1])};
-    choice.block.columns = take_axis(object, "columns", &node->conv.columns, input[2], output[2]);
+    Choice choice = {.block.rows =
+                         parse_axis(layer, "rows", layer->rows, &node->conv.rows, input[1], output[1])};
+    choice.block.columns =
+        parse_axis(layer, "columns", layer->columns, &node->conv.columns, input[2], output[2]);
     Shape space = conv_space(graph, node, &choice.block);
-    choice.sample_lanes = take_whole(object, "sample_lanes", 1, space.size[AT_SAMPLE]);
-    choice.strips = take_whole(object, "strips", 1, space.size[AT_BLOCK_COLUMN]);
+    choice.sample_lanes = whole(layer, "sample_lanes", layer->sample_lanes, 1, space.size[AT_SAMPLE]);
+    choice.strips = whole(layer, "strips", layer->strips, 1, space.size[AT_BLOCK_COLUMN]);
     for (int axis = AT_TAP_ROW; axis < MAX_RANK; axis++) {
-        bool is_whole = (axis == AT_TAP_ROW && choice.block.rows.scatters) ||
-                        (axis == AT_TAP_COLUMN && choice.block.columns.scatters) ||
-                        (axis == AT_OUTPUT && choice.share[AT_GROUP] > 1);
-        choice.share[axis] =
-            take_whole(object, share_keys[axis], is_whole ? space.size[axis] : 1, space.size[axis]);
+        int least = block_may_split(&choice.block, choice.share, axis) ? 1 : space.size[axis];
+        choice.share[axis] = whole(layer, share_keys[axis], layer->share[axis], least, space.size[axis]);
     }
     return choice;
 }
 
-static void read_layer(Arena *arena, Object *object, Problem *problem) {
+static PlanLayer unpack_layer(const char *place, json_t *object) {
+    PlanLayer layer = {.place = place};
+    json_error_t error;
+#define SHARE(axis) share_keys[axis], &layer.share[axis]
+    int failed = json_unpack_ex(
+        object, &error, JSON_STRICT, "{so s?s s?o s?s s?s s?o s?o s?o s?o s?o s?o s?o}", "node", &layer.node,
+        "name", &layer.name, "cores", &layer.cores, "rows", &layer.rows, "columns", &layer.columns,
+        "sample_lanes", &layer.sample_lanes, "strips", &layer.strips, SHARE(AT_TAP_ROW), SHARE(AT_TAP_COLUMN),
+        SHARE(AT_GROUP), SHARE(AT_INPUT), SHARE(AT_OUTPUT));
+#undef SHARE
+    REQUIRE(!failed, "%s: %s", place, error.text);
+    return layer;
+}
+
+static void read_layer(Arena *arena, const char *place, json_t *object, Problem *problem) {
     const Graph *graph = &problem->mapping.graph;
-    int number = take_whole(object, "node", 0, graph->nodes.count - 1);
+    PlanLayer layer = unpack_layer(place, object);
+    int number = whole(&layer, "node", layer.node, 0, graph->nodes.count - 1);
     const Node *node = &graph->nodes.at[number];
-    const char *name = json_string_value(take(object, "name"));
-    REQUIRE(!name || !strcmp(name, node->name),
-            "%s: node %d is '%s', not '%s'; is the plan for another model?", object->place, number,
-            node->name, name);
-    object->place = arena_printf(arena, "%s ('%s')", object->place, node->name);
+    REQUIRE(!layer.name || !strcmp(layer.name, node->name),
+            "%s: node %d is '%s', not '%s'; is the plan for another model?", place, number, node->name,
+            layer.name);
+    layer.place = arena_printf(arena, "%s ('%s')", place, node->name);
     Constraint *constraint = &problem->constraints[number];
-    REQUIRE(!constraint->place, "%s comes twice", object->place);
-    constraint->place = object->place;
-    const json_t *cores = take(object, "cores");
-    REQUIRE(!cores || json_is_array(cores), "%s: \"cores\" must be an array", object->place);
-    for (size_t i = 0; i < json_array_size(cores); i++)
+    REQUIRE(!constraint->place, "%s comes twice", layer.place);
+    constraint->place = layer.place;
+    REQUIRE(!layer.cores || json_is_array(layer.cores), "%s: \"cores\" must be an array", layer.place);
+    for (size_t i = 0; i < json_array_size(layer.cores); i++)
         PUSH(arena, constraint->cores,
-             whole(object, "cores", json_array_get(cores, i), 0, problem->mapping.chip.cores - 1));
+             whole(&layer, "cores", json_array_get(layer.cores, i), 0, problem->mapping.chip.cores - 1));
     if (problem->representatives[number] == number)
-        constraint->choice = take_choice(object, graph, node);
-    close_object(object);
+        constraint->choice = parse_choice(&layer, graph, node);
+    else
+        REQUIRE(json_object_size(object) == 1U + !!layer.name + !!layer.cores,
+                "%s has no block of its own, so it takes only \"node\", \"name\" and \"cores\"", layer.place);
+}
+
+static OptionalBool optional_of(int value) {
+    return value < 0 ? OPTIONAL_UNSET : value ? OPTIONAL_TRUE : OPTIONAL_FALSE;
 }
 
 void plan_read(Arena *arena, const char *path, Problem *problem) {
     const char *text = settings_text(arena, path, &(BuiltIn){0}, "plan");
-    Object plan = open_object(path, json_parse(path, text, strlen(text)));
-    problem->relays = take_optional(&plan, "relays");
-    problem->posts = take_optional(&plan, "posts");
-    const json_t *layers = take(&plan, "layers");
+    int relays = -1, posts = -1;
+    json_t *layers = NULL;
+    json_error_t error;
+    REQUIRE(!json_unpack_ex((json_t *)json_parse(path, text, strlen(text)), &error, JSON_STRICT,
+                            "{s?b s?b s?o}", "relays", &relays, "posts", &posts, "layers", &layers),
+            "%s: %s; a plan has \"relays\" and \"posts\", which are true or false, and \"layers\"", path,
+            error.text);
+    problem->relays = optional_of(relays);
+    problem->posts = optional_of(posts);
     REQUIRE(!layers || json_is_array(layers), "%s: \"layers\" must be an array", path);
-    close_object(&plan);
-    for (size_t i = 0; i < json_array_size(layers); i++) {
-        Object layer = open_object(arena_printf(arena, "%s: layer %zu", path, i), json_array_get(layers, i));
-        read_layer(arena, &layer, problem);
-    }
+    for (size_t i = 0; i < json_array_size(layers); i++)
+        read_layer(arena, arena_printf(arena, "%s: layer %zu", path, i), json_array_get(layers, i), problem);
 }

@@ -27,10 +27,10 @@ static Tally *tally_nodes(Arena *arena, const Search *search) {
         PUSH(arena, tallies[task->node].cores, task->core);
         tallies[task->node].start = INFINITY;
     }
-    for (int i = 0; i < trial->workload->jobs.count; i++) {
-        const Job *job = &trial->workload->jobs.at[i];
+    for (int i = 0; i < trial->mapping.jobs.jobs.count; i++) {
+        const Job *job = &trial->mapping.jobs.jobs.at[i];
         Tally *tally = &tallies[trial->mapping.tasks.at[job->task].node];
-        tally->busy_ns += job->ns + job->peer_ns;
+        tally->busy_ns += trial->workload->prices[i].ns + trial->workload->prices[i].sender_ns;
         tally->start = MIN(tally->start, trial->schedule->start[i]);
         tally->finish = MAX(tally->finish, trial->schedule->finish[i]);
     }
@@ -118,16 +118,17 @@ void print_report(FILE *file, const Search *search) {
         busy_ns += tallies[i].busy_ns;
     }
     fprintf(file, "search     for %s: best of %d trials, ordered by %s\n", goal_names[mapping->forecast.goal],
-            search->trials, scheduler_names[trial->settings.scheduler]);
+            search->trials, scheduler_names[trial->settings.scheduling.scheduler]);
     fprintf(file, "work       %d workers, %d tasks, %d cores\n", trial->tiling->workers.count,
-            mapping->tasks.count, trial->cores);
+            mapping->tasks.count, trial->workload->cores);
     fprintf(file, "crossbars  %.0f of %.0f (%.0f%%)\n", crossbars, present, 100 * crossbars / present);
-    fprintf(file, "memory     about %lld of %lld bytes on the fullest core\n",
-            (long long)trial->schedule->peak * (mapping->target.bits / 8), (long long)chip->local_bytes);
+    fprintf(file, "memory     about %lld of %lld bytes on the fullest core, and %lld bytes spilled\n",
+            (long long)trial->schedule->memory.peak_bytes, (long long)chip->local_bytes,
+            (long long)trial->schedule->memory.spilled_bytes);
     fprintf(file, "predicted  %.3f us %s, %.3f uJ\n", mapping->forecast.predicted_ns / 1e3,
             mapping->forecast.goal == GOAL_THROUGHPUT ? "between results" : "latency", trial->pj / 1e6);
     fprintf(file, "spread     %.3f us, were this work spread evenly; the busiest core has %.3f us\n",
-            busy_ns / chip->cores / 1e3, busiest_ns(trial->workload, trial->cores) / 1e3);
+            busy_ns / chip->cores / 1e3, busiest_ns(trial->workload) / 1e3);
     fprintf(file, "bound      %.3f us, for any dense mapping on this chip\n", lower_bound_ns(mapping) / 1e3);
     print_nodes(arena, file, search, tallies);
     arena_free(arena);

@@ -7,20 +7,28 @@
 
 #include <math.h>
 
-static double score(const Trial *trial) {
-    if (!trial)
-        return INFINITY;
-    Goal goal = trial->settings.goal;
-    double measure = goal == GOAL_LATENCY      ? trial->schedule->ns
-                     : goal == GOAL_THROUGHPUT ? trial->interval_ns
-                                               : trial->pj;
-    return (measure + 1) * (trial->overflow > 1 ? 1e6 * pow(trial->overflow, 8) : 1);
+// Trials that lack something are compared by how much they need, so that a refusal asks for the least.
+static double measure(const Trial *trial) {
+    if (trial->shortage == SHORT_OF_LOCAL_MEMORY)
+        return (double)trial->largest_call.bytes;
+    if (trial->shortage == SHORT_OF_GLOBAL_MEMORY)
+        return (double)trial->schedule->memory.global_bytes;
+    Goal goal = trial->settings.scheduling.goal;
+    return goal == GOAL_LATENCY      ? trial->schedule->ns
+           : goal == GOAL_THROUGHPUT ? trial->schedule->interval_ns
+                                     : trial->pj;
+}
+
+static bool is_better(const Trial *a, const Trial *b) {
+    if (!a || !b)
+        return a;
+    return a->shortage != b->shortage ? a->shortage < b->shortage : measure(a) < measure(b);
 }
 
 static void keep_better(Search *search, Trial *trial) {
     search->trials++;
     Trial *worse = trial;
-    if (score(trial) < score(search->best)) {
+    if (is_better(trial, search->best)) {
         worse = search->best;
         search->best = trial;
     }
@@ -64,10 +72,10 @@ static int64_t try_routes(Search *search, const Candidates *lists) {
 // Idle cores draw power, so a part of the chip may need less energy than all of it.
 static int64_t try_fewer_cores(Search *search, const Candidates *lists) {
     int64_t compile_work = 0;
-    for (double tried = 0; tried != search->best->settings.cores && search->best->cores > 1;) {
+    for (double tried = 0; tried != search->best->settings.cores && search->best->workload->cores > 1;) {
         TrialSettings half = search->best->settings, quarter = half;
         tried = half.cores;
-        half.cores = search->best->cores / 2.0;
+        half.cores = search->best->workload->cores / 2.0;
         quarter.cores = half.cores / 2;
         compile_work += try_both(search, lists, half, quarter);
     }
@@ -84,10 +92,17 @@ void run_search(Search *search, const Candidates *lists, const Request *request)
         try_both(search, lists, lean, without_surplus(alternative, problem, lists, &(TrialSettings){0}));
     else
         keep_better(search, run_trial(problem, lists, lean));
-    if ((!search->best || search->best->overflow > 1) &&
+    if ((!search->best || search->best->shortage || search->best->schedule->memory.spilled_bytes) &&
         lean.cores * lean.crossbars < settings.cores * settings.crossbars)
         keep_better(search, run_trial(problem, lists, settings));
-    if (!search->best)
+    // Posts are the one use of global memory that can be given up.
+    if (search->best && search->best->shortage == SHORT_OF_GLOBAL_MEMORY &&
+        search->best->settings.routing.posts && problem->posts == OPTIONAL_UNSET) {
+        TrialSettings direct = search->best->settings;
+        direct.routing.posts = settings.routing.posts = false;
+        keep_better(search, run_trial(problem, lists, direct));
+    }
+    if (!search->best || search->best->shortage)
         return;
     int64_t compile_work = search->best->compile_work,
             budget = request->effort * MAX(compile_work, LEAST_COMPILE_WORK);
@@ -95,7 +110,7 @@ void run_search(Search *search, const Candidates *lists, const Request *request)
         TrialSettings pipeline = for_pipeline(settings);
         TrialSettings direct = pipeline, eager = settings, leaner = pipeline;
         direct.routing.relays = stated_or(problem->relays, false);
-        eager.earliest_start_weight = 2 * settings.earliest_start_weight;
+        eager.scheduling.earliest_start_weight = 2 * settings.scheduling.earliest_start_weight;
         leaner.weights.fill = PIPELINE_LEAN_FILL;
         try_both(search, lists, pipeline, direct);
         try_both(search, lists, eager, leaner);

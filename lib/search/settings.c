@@ -18,14 +18,12 @@ static bool posting_can_pay(const Chip *chip) {
     MessageCost message = cost_message(chip, 0, chip->cores / 2, TYPICAL_POST_BYTES);
     double port_ns =
         global_port_ns(chip, TYPICAL_POST_BYTES, true) + global_port_ns(chip, TYPICAL_POST_BYTES, false);
-    return !chip->global_bytes &&
-           port_ns * chip->cores / CORES_PER_ACTIVE_POST < message.sender_ns + message.receiver_ns;
+    return port_ns * chip->cores / CORES_PER_ACTIVE_POST < message.sender_ns + message.receiver_ns;
 }
 
 TrialSettings default_settings(const Problem *problem, const Candidates *lists, const Request *request) {
     const Chip *chip = &problem->mapping.chip;
     return (TrialSettings){
-        .goal = request->goal,
         .cores = chip->cores,
         .crossbars = chip->crossbars,
         .weights = {.delay = DELAY_WEIGHT,
@@ -39,9 +37,7 @@ TrialSettings default_settings(const Problem *problem, const Candidates *lists, 
         .placing = {.traffic = TRAFFIC_WEIGHT, .moves = MOVES_PER_WORKER, .seed = 1},
         .task_limit = (double)TASKS_PER_EFFORT * request->effort,
         .bands = BANDS_PER_LAYER,
-        .scheduler = request->scheduler,
-        .partner_wait = WAIT_IN_DISPATCH,
-        .earliest_start_weight = EARLIEST_START_WEIGHT,
+        .scheduling = {request->goal, request->scheduler, WAIT_IN_DISPATCH, EARLIEST_START_WEIGHT},
     };
 }
 
@@ -84,7 +80,7 @@ TrialSettings for_pipeline(TrialSettings settings) {
     settings.weights.worker_time = PIPELINE_DELAY_WEIGHT;
     settings.weights.fill = PIPELINE_FILL;
     settings.placing.skew = PIPELINE_SKEW_WEIGHT;
-    settings.earliest_start_weight = 1;
+    settings.scheduling.earliest_start_weight = 1;
     return settings;
 }
 
@@ -102,12 +98,12 @@ static const struct {
     {offsetof(TrialSettings, weights.worker_time), 1.3},
     {offsetof(TrialSettings, cores), 2},
     {offsetof(TrialSettings, bands), 2},
-    {offsetof(TrialSettings, earliest_start_weight), 1.7},
+    {offsetof(TrialSettings, scheduling.earliest_start_weight), 1.7},
     {offsetof(TrialSettings, weights.delay), 4},
     {offsetof(TrialSettings, placing.traffic), 2},
     {offsetof(TrialSettings, weights.tasks), 4},
     {offsetof(TrialSettings, placing.skew), 1.6},
-    {offsetof(TrialSettings, partner_wait), 2},
+    {offsetof(TrialSettings, scheduling.partner_wait), 2},
     {offsetof(TrialSettings, weights.fill), 1.1},
 };
 
@@ -115,7 +111,7 @@ TrialSettings varied(TrialSettings settings, int variation, int direction) {
     int knob = variation % LENGTH(knobs), pass = variation / LENGTH(knobs);
     *(double *)((char *)&settings + knobs[knob].member) *=
         pow(knobs[knob].factor, direction / (1.0 + pass % 3));
-    settings.earliest_start_weight = MIN(settings.earliest_start_weight, 1);
+    settings.scheduling.earliest_start_weight = MIN(settings.scheduling.earliest_start_weight, 1);
     settings.weights.fill = MIN(settings.weights.fill, 1);
     settings.placing.seed = 2 * (uint64_t)variation + 2 + (direction > 0);
     return settings;

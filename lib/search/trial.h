@@ -1,39 +1,35 @@
-// One attempt at a mapping: choose, tile, place, lower and schedule under some settings.
+// One attempt at a mapping under some settings. trial.c shows the order of the passes.
 #pragma once
 
 #include "place/place.h"
 #include "plan/choose.h"
 #include "schedule/schedule.h"
 
-typedef enum { SCHEDULER_DISPATCH, SCHEDULER_PEFT } Scheduler;
-extern const char *const scheduler_names[];
-
 typedef struct {
-    Goal goal;
     double cores, crossbars; // the part of the chip to use
     CostWeights weights;
     Routing routing;
     double bands;      // see Plan
-    double task_limit; // beyond this, compile time counts for more
+    double task_limit; // a network with more tasks is cut more coarsely, to save compile time
     PlaceSettings placing;
-    Scheduler scheduler;
-    double partner_wait;          // as a share of an mvmul
-    double earliest_start_weight; // 0 ranks jobs by their latest start, and 1 by their earliest
+    ScheduleSettings scheduling;
 } TrialSettings;
+
+// What keeps a trial from being compiled.
+typedef enum { SHORT_OF_NOTHING, SHORT_OF_GLOBAL_MEMORY, SHORT_OF_LOCAL_MEMORY } Shortage;
 
 typedef struct {
     Arena *arena; // owns the rest
     TrialSettings settings;
     Plan plan;
     Tiling *tiling;
-    Mapping mapping; // placed, but with no turns yet
+    Mapping mapping;
     Workload *workload;
-    Schedule *schedule;
-    double interval_ns; // known only for GOAL_THROUGHPUT
+    LargestCall largest_call;
+    Shortage shortage;
+    Schedule *schedule; // NULL if local memory is short
     double pj;
-    int cores;       // loaded
-    double overflow; // how far the fullest core is over the bound on its memory, as a ratio; 1 if it is not
-    int64_t compile_work; // a measure of the compile time that it took
+    int64_t compile_work; // a measure of the time that the trial took, which is the same on every run
 } Trial;
 
 // The problem on the part of the chip that the settings use.

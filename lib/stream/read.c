@@ -19,6 +19,7 @@ struct Reader {
     size_t start, length; // of the current record
     msgpack_object record;
     bool put_back;
+    int format;
 };
 
 // One zone serves every reader, since a record lives only until the next is read.
@@ -198,13 +199,19 @@ Stage read_header(Reader *reader) {
     msgpack_object kind = next_kind(reader);
     REQUIRE(IS(kind, "pimutils"), "%s is not a pimutils stream", name);
     int64_t format = take_count(reader, "format", INT_MAX);
-    REQUIRE(format == STREAM_FORMAT, "%s has stream format %lld, and this version reads format %d", name,
-            (long long)format, STREAM_FORMAT);
+    REQUIRE(format >= 1 && format <= STREAM_FORMAT,
+            "%s has stream format %lld, and this version reads formats 1 to %d", name, (long long)format,
+            STREAM_FORMAT);
+    reader->format = (int)format;
     msgpack_object stage = take(reader, "stage");
     for (Stage s = 0; s < STAGE_COUNT; s++)
         if (object_is_text(&stage, stage_names[s], strlen(stage_names[s])))
             return s;
     die_in_record(&reader->place, "stage", "is not a known stage");
+}
+
+int reader_format(const Reader *reader) {
+    return reader->format;
 }
 
 void require_stage(const Reader *reader, Stage found, Stage wanted) {
@@ -221,56 +228,56 @@ typedef struct {
     const Field *field;
     void *member;
     bool seen;
-} Slot;
-typedef ARRAY(Slot) Slots;
+} RecordKind;
+typedef ARRAY(RecordKind) RecordKinds;
 
-static void list_slots(Arena *arena, const Schema *schema, char *document, Slots *slots) {
+static void list_record_kinds(Arena *arena, const Schema *schema, char *document, RecordKinds *record_kinds) {
     for (const Field *field = schema->fields; field < schema->fields + schema->count; field++)
         if (field->type == FIELD_INLINE)
-            list_slots(arena, field->schema, document + field->offset, slots);
+            list_record_kinds(arena, field->schema, document + field->offset, record_kinds);
         else
-            PUSH(arena, *slots, (Slot){field, document + field->offset, false});
+            PUSH(arena, *record_kinds, (RecordKind){field, document + field->offset, false});
 }
 
-static void read_into(Reader *reader, Slot *slot) {
-    const Field *field = slot->field;
-    void *record = slot->member;
+static void read_into(Reader *reader, RecordKind *record_kind) {
+    const Field *field = record_kind->field;
+    void *record = record_kind->member;
     take(reader, "is");
     if (field->type == FIELD_LIST) {
-        AnyArray *list = slot->member;
+        AnyArray *list = record_kind->member;
         size_t size = field->schema->size;
         if (field->numbered && take_count(reader, "id", INT_MAX) != list->count)
             die_in_record(&reader->place, "id", arena_printf(reader->arena, "must be %d here", list->count));
         if (list->count == list->capacity)
             list->at = array_grow(reader->arena, list->at, &list->capacity, (size_t)list->count + 1, size);
         record = memset(list->at + size * list->count++, 0, size);
-    } else if (slot->seen) {
+    } else if (record_kind->seen) {
         die_in_record(&reader->place, field->key, "comes twice");
     }
-    slot->seen = true;
+    record_kind->seen = true;
     const msgpack_object_map *map = &reader->record.via.map;
     record_unpack(reader->arena, field->schema, record, map->ptr, map->size, &reader->place);
 }
 
 void read_document(Reader *reader, const Schema *schema, void *document) {
-    Slots slots = {0};
-    list_slots(reader->arena, schema, document, &slots);
+    RecordKinds record_kinds = {0};
+    list_record_kinds(reader->arena, schema, document, &record_kinds);
     for (int at = 0;;) {
         msgpack_object kind = next_kind(reader);
         if (IS(kind, "data") || IS(kind, "end"))
             break;
         for (int tried = 0;
-             !object_is_text(&kind, ITEM(slots, at).field->key, slots.at[at].field->key_length);
-             at = (at + 1) % slots.count)
-            if (++tried == slots.count)
+             !object_is_text(&kind, ITEM(record_kinds, at).field->key, record_kinds.at[at].field->key_length);
+             at = (at + 1) % record_kinds.count)
+            if (++tried == record_kinds.count)
                 die_in_record(&reader->place, arena_copy(reader->arena, kind.via.str.ptr, kind.via.str.size),
                               "is not a kind of record at this stage");
-        read_into(reader, &slots.at[at]);
+        read_into(reader, &record_kinds.at[at]);
     }
     reader->put_back = true;
-    EACH (slot, slots)
-        REQUIRE(slot->seen || slot->field->type == FIELD_LIST, "%s has no \"%s\" record", reader_name(reader),
-                slot->field->key);
+    EACH (record_kind, record_kinds)
+        REQUIRE(record_kind->seen || record_kind->field->type == FIELD_LIST, "%s has no \"%s\" record",
+                reader_name(reader), record_kind->field->key);
 }
 
 static bool next_data(Reader *reader) {

@@ -49,6 +49,9 @@ struct Schema {
     }
 #define VECTOR_FIELD(Struct, member, name, length) \
     FIELD(Struct, member, name, FIELD_VECTOR, .length_offset = offsetof(Struct, length))
+// Includes the fields of another schema of the same struct.
+#define WHOLE_FIELD(Struct, other) \
+    { .key = "", .type = FIELD_INLINE, .size = sizeof(Struct), .schema = &(other) }
 #define SCHEMA(Struct, ...)                                                                     \
     {                                                                                           \
         sizeof(Struct), sizeof((const Field[]){__VA_ARGS__}) / sizeof(Field), (const Field[]) { \

@@ -6,7 +6,7 @@
 
 #include "stream/schema.h"
 
-enum { STREAM_FORMAT = 1, CHUNK_BYTES = 1 << 20, MAX_RECORD_BYTES = 16 << 20 };
+enum { STREAM_FORMAT = 2, CHUNK_BYTES = 1 << 20, MAX_RECORD_BYTES = 16 << 20 };
 
 typedef enum {
     STAGE_SPAT,
@@ -40,6 +40,7 @@ const char *reader_name(const Reader *reader);
 const msgpack_object *read_record(Reader *reader);
 
 Stage read_header(Reader *reader);
+int reader_format(const Reader *reader); // as the header states it: from 1 to STREAM_FORMAT
 void require_stage(const Reader *reader, Stage found, Stage wanted); // names the tools missing from the pipe
 void read_document(Reader *reader, const Schema *schema, void *document);
 

@@ -40,18 +40,26 @@ Boxes cut_box(Tiler *tiler, Box box, int most) {
 
 void add_task(Tiler *tiler, int worker, Box box) {
     require_tasks(tiler, 1);
-    PUSH(tiler->arena, tiler->tiling->mapping.tasks, (Task){tiler->number, worker, box});
+    PUSH(tiler->arena, tiler->tiling->mapping.tasks, (Task){tiler->number, worker, NO_CORE, box});
 }
 
 void add_tile(Tiler *tiler, int worker, Box box) {
     PUSH(tiler->arena, tiler->tiles, (Tile){.box = box, .holder = worker});
 }
 
+static void (*const tilers[])(Tiler *) = {
+    [METHOD_VIEW] = NULL,
+    [METHOD_CROSSBAR] = tile_conv,
+    [METHOD_VECTOR] = tile_vector_node,
+    [METHOD_RELAY] = tile_vector_node,
+};
+
 Tiling *tile_graph(Arena *arena, const Problem *problem, const Plan *plan) {
     const Mapping *mapping = &problem->mapping;
     Tiling *tiling = NEW(arena, Tiling, 1);
     tiling->mapping = *mapping;
     tiling->mapping.routing = plan->routing;
+    DETACH(arena, tiling->mapping.methods);
     Tiler tiler = {
         .arena = arena,
         .problem = problem,
@@ -66,14 +74,12 @@ Tiling *tile_graph(Arena *arena, const Problem *problem, const Plan *plan) {
     for (; tiler.number < mapping->graph.nodes.count; tiler.number++) {
         tiler.node = &mapping->graph.nodes.at[tiler.number];
         tiler.tiles = (Tiles){0};
-        CopyRole role = problem->merges.roles.at[tiler.node->result];
-        if (tiler.node->kind == NODE_CONV)
-            tile_conv(&tiler);
-        else if (tiler.node->kind != NODE_COPY || role == COPY_RUNS ||
-                 (role == COPY_LOADS && plan->routing.relays))
-            tile_vector_node(&tiler);
-        else
+        Method *method = &tiling->mapping.methods.at[tiler.number].method;
+        if (*method == METHOD_RELAY && !plan->routing.relays)
+            *method = METHOD_VIEW;
+        if (!tilers[*method])
             continue;
+        tilers[*method](&tiler);
         owner_map_set(tiler.owner_map, tiler.node->result, tiler.tiles);
     }
     return tiling;

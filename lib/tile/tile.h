@@ -9,7 +9,7 @@ typedef struct {
 } Worker;
 
 typedef struct {
-    Mapping mapping; // the problem's, with blocks, and tasks whose cores are the workers' numbers
+    Mapping mapping; // the problem's, with blocks, and with tasks that have workers but no cores yet
     ARRAY(Worker) workers;
 } Tiling;
 

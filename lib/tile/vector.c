@@ -4,7 +4,7 @@
 #include "tile/tiler.h"
 
 #include "base/number.h"
-#include "lower/lower.h"
+#include "pim/price.h"
 
 #include <math.h>
 
@@ -143,7 +143,7 @@ static int useful_workers(const Tiler *tiler) {
     if (constrained_workers(tiler))
         return constrained_workers(tiler);
     if (node->kind == NODE_COPY)
-        return tiler->problem->merges.roles.at[node->result] == COPY_LOADS
+        return mapping->methods.at[tiler->number].method == METHOD_RELAY
                    ? relay_count(tiler)
                    : MIN(MOST_COPY_WORKERS, mapping->chip.cores);
     int64_t fetched = 4 * (int64_t)tiler->word;

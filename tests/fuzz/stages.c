@@ -3,10 +3,10 @@
 #include "harness.h"
 
 #include "emit/emit.h"
-#include "lower/lower.h"
 #include "memory/alias.h"
 #include "memory/allocate.h"
 #include "search/map.h"
+#include "stages/stages.h"
 
 // Larger inputs are only slower.
 enum { MOST_ELEMENTS = 1 << 14, MOST_CORES = 256 };
@@ -44,37 +44,27 @@ static void own_fault(const char *message) {
 
 static void verify_own(Pim *pim, Stage stage) {
     die_handler = own_fault;
-    pim_verify(pim, stage, stage_makers[stage]);
+    pim_verify_stage(pim, stage, stage_makers[stage]);
     die_handler = refuse;
 }
 
-static Pim *lowered(Arena *arena, const Mapping *mapping) {
-    Workload *workload = lower_tasks(arena, mapping, LOWER_FULLY);
-    follow_turns(arena, workload, mapping->turns);
-    return &workload->pim;
-}
-
-static Pim *mapped(Arena *arena, const Graph *graph, size_t variety) {
-    Chip *chip = chip_load(arena, NULL);
-    chip_resize(arena, chip, 1 + (int)(variety % 3), 8 << variety % 4, 1 << 12);
-    Search *search = map_graph(arena, graph, chip, (Request){.bits = 8});
-    Pim *pim = lowered(arena, &search->best->mapping);
-    arena_free(search->best->arena);
-    verify_own(pim, STAGE_PIM0);
-    return pim;
-}
-
 static Pim *first_pim(Arena *arena, Reader *reader, Stage stage, size_t variety) {
-    if (stage == STAGE_SPAT) {
-        const Graph *graph = graph_read(arena, reader);
-        return is_small(graph) ? mapped(arena, graph, variety) : NULL;
-    }
-    if (stage != STAGE_SCHED)
+    if (stage != STAGE_SPAT && stage != STAGE_SCHED)
         return stage == STAGE_PROGRAM ? NULL : pim_read(arena, reader, stage);
-    const Mapping *mapping = mapping_read(arena, reader);
-    Pim *pim = is_small(&mapping->graph) ? lowered(arena, mapping) : NULL;
-    if (pim)
-        pim_verify(pim, STAGE_PIM0, "an edited schedule"); // it may overfill a core's crossbars
+    const Mapping *mapping = NULL;
+    if (stage == STAGE_SCHED) {
+        mapping = mapping_read(arena, reader);
+    } else {
+        const Graph *graph = graph_read(arena, reader);
+        if (!is_small(graph))
+            return NULL;
+        Chip *chip = chip_load(arena, NULL);
+        chip_resize(arena, chip, 1 + (int)(variety % 3), 8 << variety % 4, 1 << 12);
+        chip->local_bytes = 256 << variety % 7;
+        mapping = &map_graph(arena, graph, chip, (Request){.bits = 8})->best->mapping;
+    }
+    Pim *pim = sequence_jobs(arena, &mapping->jobs, mapping->turns);
+    verify_own(pim, STAGE_PIM0);
     return pim;
 }
 
@@ -89,8 +79,8 @@ static void fuzz(Arena *arena, const uint8_t *bytes, size_t size) {
         verify_own(pim, STAGE_PIM1);
     }
     if (stage < STAGE_PIM2) {
-        join_calls(arena, pim);
-        assign_addresses(arena, pim, true);
+        require_calls_fit(pim);
+        require_global_fit(&pim->chip, allocate_memory(arena, pim));
         verify_own(pim, STAGE_PIM2);
     }
     emit_program(arena, pim, reader, (ArtifactOptions){0});

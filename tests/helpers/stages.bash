@@ -65,10 +65,10 @@ pim() {
     local port='"size":16,"layout":{"offset":0,"sizes":[16],"strides":[1]}'
     printf 'input x [1]\noutput x\n' | model chip
     {
-        echo "{\"is\":\"pimutils\",\"format\":1,\"stage\":\"$1\"}"
+        echo "{\"is\":\"pimutils\",\"format\":2,\"stage\":\"$1\"}"
         spatmerge --chip "$FIXED_CHIP" --core-count 2 chip.spat | pimcat | jq -c 'select(.is | test("^(chip|target)"))'
         {
-            echo '{"is":"layer","name":"only"}'
+            echo '{"is":"type","kind":"signed","bits":8} {"is":"layer","name":"only"}'
             echo "{\"is\":\"global\",\"kind\":\"input\",\"name\":\"x\",$port}"
             echo "{\"is\":\"global\",\"kind\":\"output\",\"name\":\"y\",\"address\":16,$port}"
             cat
@@ -77,8 +77,8 @@ pim() {
     } | pimcat --pack
 }
 
-# calls [STREAM]: one line for each, as in "vvadd 16 [0,0,1] [0,0,0]".
-calls() {
-    pimcat "$@" | jq -rs 'map(select(.is == "kernel")) as $kernels | .[] | select(.is == "call") |
-        "\($kernels[.kernel].op) \($kernels[.kernel].length) \(.on) \(.at // (.on | map(0)))"'
-}
+# calls [STREAM]: as pimdis lists them, without their layers.
+calls() { pimdis "$@" | sed -n '/^core /s/ *#.*//p'; }
+
+# opcodes [STREAM]: those of the calls, on one line.
+opcodes() { pimcat "$@" | jq -rs 'map(select(.is == "kernel")) as $all | map(select(.is == "call") | $all[.kernel].op) | join(" ")'; }

@@ -10,6 +10,7 @@ records() { pimcat "$2" | jq -s "map(select(.is == \"$1\")) | length"; }
 small_pim() {
     pimcc --stop-after pim0 --set rob_size=1 --core-count 1 "$MODEL" | pimcat | jq -c 'select(.is | test("^(pimutils|target|chip)"))'
     cat <<'END'
+{"is":"type","id":0,"kind":"signed","bits":8}
 {"is":"layer","id":0,"name":"first"}
 {"is":"layer","id":1,"name":"second"}
 {"is":"global","id":0,"kind":"input","size":8,"name":"x","layout":{"offset":0,"sizes":[8],"strides":[1]}}

@@ -2,7 +2,7 @@
 load ../helpers/common
 load ../helpers/toolbox
 
-HEADER='{"is":"pimutils","format":1,"stage":"spat"}'
+HEADER='{"is":"pimutils","format":2,"stage":"spat"}'
 END='{"is":"end"}'
 
 pack() { printf '%s\n' "$@" | pimcat --pack; }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Joining, liveness and addresses.
+# Liveness, addresses and spills.
 
 load ../helpers/common
 load ../helpers/stages
@@ -30,23 +30,54 @@ addresses() { query 'map(select(.is == "buffer") | .address // 0)'; }
     [[ $(edited 'if .is == "chip_local_memory" then .memory_size = 32 else . end' overlapped.pim1 | pimcoalesce | addresses) == '[0,16,0,16]' ]]
 }
 
-@test "adjacent loads, sends and stores are joined" {
-    pim pim1 >halves.pim1 <<END
-{"is":"buffer","core":0,"size":16} {"is":"buffer","core":1,"size":16}
-{"is":"kernel","op":"ld","length":8} {"is":"kernel","op":"send","length":8} {"is":"kernel","op":"st","length":8}
-{"is":"call","kernel":0,"on":[0,0]} {"is":"call","kernel":0,"on":[0,0],"at":[8,8]}
-{"is":"call","kernel":1,"on":[1,0]} {"is":"call","kernel":1,"on":[1,0],"at":[8,8]}
-{"is":"call","kernel":2,"on":[1,1],"at":[0,8]} {"is":"call","kernel":2,"on":[1,1],"at":[8,0]}
-END
-    [[ $(pimcoalesce halves.pim1 | calls | cut -d' ' -f1,2 | xargs) == 'ld 16 send 16 st 8 st 8' ]]
+# with_memory LOCAL [GLOBAL] <STREAM
+with_memory() {
+    edited "if .is == \"chip_local_memory\" then .memory_size = $1
+        elif .is == \"chip_global_memory\" then .memory_size = ${2:-0} else . end"
 }
 
-@test "a program that does not fit names the core, the need and the largest buffers" {
-    chain
-    edited 'if .is == "chip_local_memory" then .memory_size = 24 else . end' chain.pim1 >tight.pim1
-    refuses "core 0 needs 32 bytes of local memory and has 24; its largest buffers then are 16 bytes for 'only'" pimcoalesce tight.pim1
-    edited 'if .is == "chip_global_memory" then .memory_size = 24 else . end' chain.pim1 >tight.pim1
-    refuses 'needs 32 bytes of global memory and the chip has 24' pimcoalesce tight.pim1
+# Twice over, a value waits while two others are made, and is then added to the last of them.
+skips() {
+    pim pim1 >skips.pim1 <<END
+$(printf '{"is":"buffer","core":0,"size":%d}\n' 16 16 16 16 16)
+{"is":"kernel","op":"ld","length":16} {"is":"kernel","op":"vtanh","length":16}
+{"is":"kernel","op":"vvadd","length":16} {"is":"kernel","op":"st","length":16}
+{"is":"call","kernel":0,"on":[0,0]}
+{"is":"call","kernel":1,"on":[1,0]} {"is":"call","kernel":1,"on":[2,1]} {"is":"call","kernel":2,"on":[2,2,0]}
+{"is":"call","kernel":1,"on":[3,2]} {"is":"call","kernel":1,"on":[4,3]} {"is":"call","kernel":2,"on":[4,4,2]}
+{"is":"call","kernel":3,"on":[1,4]}
+END
+}
+
+@test "a value that waits is spilled, and a later spill takes its place in global memory" {
+    skips
+    [[ $(with_memory 48 <skips.pim1 | pimcoalesce | opcodes) == 'ld vtanh vtanh vvadd vtanh vtanh vvadd st' ]]
+    with_memory 32 <skips.pim1 | pimcoalesce >spilled.pim2
+    [[ $(opcodes spilled.pim2) == 'ld vtanh st vtanh ld vvadd vtanh st vtanh ld vvadd st' ]]
+    [[ $(query 'map(select(.kind == "scratch").size)' spilled.pim2) == '[16]' ]]
+    printf 'input x [16]\na = Tanh x\nb = Tanh a\nc = Add b x\nd = Tanh c\ne = Tanh d\ny = Add e c\noutput y\n' | model same
+    pimemit spilled.pim2 >program
+    computes same.spat program 3
+}
+
+@test "each buffer takes the bytes of its own type, aligned" {
+    pim pim1 >mixed.pim1 <<END
+{"is":"type","kind":"float","bits":32}
+{"is":"buffer","core":0,"size":17} {"is":"buffer","core":0,"size":16,"type":1} {"is":"buffer","core":0,"size":32}
+{"is":"kernel","op":"ld","length":16} {"is":"kernel","op":"vtanh","length":16} {"is":"kernel","op":"st","length":16}
+{"is":"call","kernel":0,"on":[0,0]} {"is":"call","kernel":1,"on":[1,0]} {"is":"call","kernel":1,"on":[2,1]}
+{"is":"call","kernel":2,"on":[1,2]}
+END
+    pimcoalesce mixed.pim1 >mixed.pim2
+    [[ $(addresses <mixed.pim2) == '[0,20,84]' ]]
+    refuses 'type 1 is not plain signed 8 bits' pimemit mixed.pim2
+}
+
+@test "a memory that is too small is named, with the size that would do" {
+    skips
+    refuses "one vtanh of 'only' needs 32 bytes of local memory at once, and a core has 24" pimcoalesce <(with_memory 24 <skips.pim1)
+    refuses 'needs 48 bytes of global memory, and the chip has 40' pimcoalesce <(with_memory 32 40 <skips.pim1)
+    refuses 'a core needs 80 bytes of local memory and has 48' pimcoalesce --no-sharing <(with_memory 48 <skips.pim1)
 }
 
 @test "the next stage refuses addresses that collide" {

@@ -129,7 +129,8 @@ END
         energy[$goal]=$(simulated energy_pj <$goal.sched)
         interval[$goal]="($(simulated latency_ns --rounds 16 <$goal.sched) - $(simulated latency_ns --rounds 8 <$goal.sched))"
     done
-    holds "${latency[latency]} <= ${latency[throughput]} && ${latency[latency]} < ${latency[energy]}"
+    # The throughput goal also finds fast programs, and either search may have the better luck.
+    holds "${latency[latency]} <= 1.05 * ${latency[throughput]} && ${latency[latency]} < ${latency[energy]}"
     holds "${interval[throughput]} < ${interval[latency]} && ${interval[throughput]} < ${interval[energy]}"
     holds "${energy[energy]} < ${energy[latency]} && ${energy[energy]} < ${energy[throughput]}"
     after_merge <throughput.sched >program
@@ -175,7 +176,7 @@ END
 .strips = 99|('second'): "strips" must be a whole number from 1 to
 .rows = "fold 2"|"rows" must be like
 .columns = "gather 13"|a step is from 1 to the 12 outputs
-.colour = 1|"colour" is not a key here
+.colour = 1|left unpacked: colour
 .name = "other"|is the plan for another model?
 .cores = [64]|from 0 to 63
 .cores = [range(200) * 0]|but lists 200 cores

@@ -3,6 +3,7 @@
 # network at every stage, as the first version of that format wrote it. Never rewrite one: add another.
 
 load ../helpers/common
+load ../helpers/stages
 
 gives_stored_output() {
     pimsim -i "$1/expected/input_0.npy" -o actual "$2" >/dev/null && pimcmp actual "$1/expected"
@@ -42,5 +43,38 @@ dense_snr() {
             jq ".${range}[] /= 50" "$stored/ranges.json" >narrow.json
             [[ $(dense_snr "$stored" narrow.json) -lt 5 ]]
         done
+    done
+}
+
+@test "a stored pim2 is as fast as it was, and a stored plan is followed" {
+    for stored in "$ROOT"/tests/stored/format-*; do
+        ratio="$(pimemit "$stored/model.pim2" | pimsim --timing-only --json | jq .latency_ns) / $(pimsim --timing-only --json "$stored/out" | jq .latency_ns)"
+        holds "$ratio > 0.99 && $ratio < 1.01"
+        spatmerge --chip "$stored/chip.json" --plan "$stored/plan.json" --write-plan plan.json "$stored/model.spat" >/dev/null
+        [[ $(jq -cS . plan.json) == "$(jq -cS . "$stored/plan.json")" ]]
+    done
+}
+
+@test "a mapping of format 1 keeps its blocks and cores, and is as fast as it was" {
+    stored=$ROOT/tests/stored/format-1
+    pimdis "$stored/model.sched" >listing
+    [[ $(awk '$1 == "task" { print $4 }' listing | xargs) == "$(pimcat "$stored/model.sched" | jq 'select(.is == "task").core' | xargs)" ]]
+    holds "$(simulated latency_ns <"$stored/model.sched") < 1.05 * $(pimsim --timing-only --json "$stored/out" | jq .latency_ns)"
+}
+
+@test "Pim IR of format 1 gains the signals that its posts need" {
+    small_cnn
+    echo '{"posts": true}' >plan.json
+    spatmerge --chip "$FIXED_CHIP" --core-count 12 --set hop_latency=20 --plan plan.json cnn.spat | spat2pim |
+        edited 'select(.is != "type" and .is != "event" and .on != []) | (.format // empty) = 1' >old.pim0
+    pimbuf old.pim0 >new.pim1
+    [[ $(opcodes old.pim0) != *sync* && $(opcodes new.pim1) == *sync* ]]
+    pimcoalesce new.pim1 | pimemit >program
+    computes cnn.spat program 3
+}
+
+@test "a stream keeps its format on its way through JSON" {
+    for stream in "$ROOT"/tests/stored/*/model.{sched,pim0}; do
+        pimcat --data "$stream" | pimcat --pack | cmp - "$stream"
     done
 }

@@ -69,7 +69,7 @@ stages() {
         edited "$change" spatmerge.in >bad
         refuses "$message" spatmerge bad
     done <<END
-(.format // empty) = 2|has stream format 2, and this version reads format 1
+(.format // empty) = 3|has stream format 3, and this version reads formats 1 to 2
 if .id == 1 then .id = 5 else . end|record 3: "id" must be 1 here
 if .id == 0 then .colour = 1 else . end|record 2: "colour" is an unknown
 if .id == 0 then del(.shape) else . end|"shape" is missing

@@ -1,0 +1,111 @@
+// What the parts of the lowering share.
+#pragma once
+
+#include "job/builder.h"
+#include "lower/lower.h"
+#include "spat/region.h"
+#include "tuning/tuning.h"
+
+// A band of a conv's partial sums on one worker.
+typedef struct {
+    Tile tile;
+    unsigned started; // a bit for each row that some block has written
+} SumBand;
+
+// Where a worker keeps something that it has fetched.
+typedef struct {
+    int buffer, offset;
+} Holding;
+
+// Each interner numbers the items of the array below it.
+typedef struct {
+    JobBuilder builder;
+    Arena *scratch;
+    const Mapping *mapping;
+    Lowered *lowered;
+    Pim *pim;
+    OwnerMap *owner_map; // whose holders are buffers
+    int *host_globals;   // by tensor: the global that an input is loaded from or an output stored to, or -1
+    Interner layer_names;
+
+    // The node and the task being lowered.
+    const Node *node;
+    const Block *block;
+    Tiles tiles;
+    int worker;
+    Calls own_job,
+        sum_job; // the calls so far of the task's own job, and of a job that adds a partial sum for it
+    Interner band_keys;
+    ARRAY(SumBand) bands;
+
+    Interner contents;     // numbers whatever can be fetched
+    Interner holding_keys; // a worker and such a number
+    ARRAY(Holding) holdings;
+    Interner constant_keys; // a view of a constant, or a number
+    Ints constant_globals;
+
+    Interner weight_sets; // numbers the distinct shares of weights
+    Interner matrix_keys; // of the graph's matrices
+    Interner group_keys;  // a worker and a share of weights
+    Ints first_groups;
+} Lowering;
+
+// The type of every value that lowering makes.
+enum { TARGET_TYPE = 0 };
+
+// A dense buffer on the task's worker.
+static inline MemRef new_value(Lowering *lowering, int rank, const int *size) {
+    return new_buffer(&lowering->builder, lowering->worker, TARGET_TYPE, rank, size);
+}
+
+static inline void add_call(Lowering *lowering, Calls *job, Call call) {
+    PUSH(lowering->scratch, *job, call);
+}
+
+// Adds an element-wise instruction or a copy, on a destination and then the sources.
+#define ADD(lowering, job, op, ...) \
+    add_call(                       \
+        lowering, job,              \
+        make_call_over(&(lowering)->builder, op, VARIANT_NONE, (const MemRef[MAX_OPERANDS]){__VA_ARGS__}))
+
+// Makes the calls that follow belong to the layer of that name.
+void enter_layer(Lowering *lowering, const char *name, const char *operation);
+
+// ---- gather.c
+
+// Fills `to` with an operand whose `parts` have been looked up. Overlapping parts are partial sums, and are
+// added.
+void gather(Lowering *lowering, MemRef to, const Operand *operand, Parts parts);
+void load_number(Lowering *lowering, MemRef to, double number); // `to` has one element
+
+static inline bool is_remote(const Lowering *lowering, const Part *part) {
+    return part->tile && buffer_core(&lowering->builder, part->tile->holder) != lowering->worker;
+}
+
+// ---- fetch.c: each brings an operand to the task's worker, or finds it there.
+
+// The positions start + i * step of `axis`, for i below `count`; those outside the operand are zeros.
+typedef struct {
+    int axis, start, count, step;
+} AxisRange;
+
+MemRef fetch_ranges(Lowering *lowering, const Operand *operand, const AxisRange *ranges, int count); // dense
+
+static inline MemRef fetch(Lowering *lowering, const Operand *operand) {
+    return fetch_ranges(lowering, operand, NULL, 0);
+}
+
+// These repeat a broadcast operand only as far as is needed for runs of `run`, or LONG_RUN, elements.
+MemRef fetch_broadcast(Lowering *lowering, const Operand *operand, int run);
+MemRef fetch_number(Lowering *lowering, double number, int rank, const int *size);
+
+// ---- conv.c and vector.c: each method lowers one task at a time, and sets the node's tiles.
+
+void lower_conv_task(Lowering *lowering, const Box *box);
+void finish_conv(Lowering *lowering); // after its last task
+void lower_vector_task(Lowering *lowering, const Box *box);
+
+// ---- weights.c
+
+// The first of the groups that hold the weights of a conv's box on the task's worker.
+int weight_groups(Lowering *lowering, const Footprint *footprint, const Box *box);

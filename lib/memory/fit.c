@@ -1,0 +1,57 @@
+// The two conditions under which a program can be allocated.
+#include "memory/allocate.h"
+
+#include "base/number.h"
+
+// The least common multiple of the widths.
+static int alignment_of(const Pim *pim) {
+    int alignment = 1;
+    for (int type = 0; type < pim->types.count; type++)
+        for (int step = alignment; alignment % type_bytes(pim, type);)
+            alignment += step;
+    return alignment;
+}
+
+int64_t padded_bytes(const Pim *pim, const Buffer *buffer) {
+    return pim->types.count == 1 ? buffer_bytes(pim, buffer)
+                                 : round_up(buffer_bytes(pim, buffer), alignment_of(pim));
+}
+
+LargestCall find_largest_call(const Pim *pim) {
+    LargestCall largest = {0};
+    for (int at = 0; at < pim->calls.count; at++) {
+        const Call *call = &pim->calls.at[at];
+        int64_t bytes = 0;
+        EACH_LOCAL (i, pim, call) {
+            const Buffer *buffer = &pim->buffers.at[call->value[i]];
+            bool is_counted = false;
+            for (int before = call_op(pim, call) == OP_ST; before < i; before++)
+                is_counted |= call->value[before] == call->value[i];
+            // The two buffers of a send are on different cores.
+            bytes =
+                (call_op(pim, call) == OP_SEND ? 0 : bytes) + (is_counted ? 0 : padded_bytes(pim, buffer));
+            if (bytes > largest.bytes)
+                largest = (LargestCall){at, buffer->core, bytes};
+        }
+    }
+    return largest;
+}
+
+void require_calls_fit(const Pim *pim) {
+    LargestCall largest = find_largest_call(pim);
+    if (largest.bytes <= local_limit(&pim->chip))
+        return;
+    const Call *call = &pim->calls.at[largest.call];
+    die("one %s of '%s' needs %lld bytes of local memory at once, and a core has %lld; "
+        "spatmerge --set local_memory_config.memory_size=%lld would hold it",
+        opcode_names[call_op(pim, call)], pim->layers.at[call->layer].name, (long long)largest.bytes,
+        (long long)local_limit(&pim->chip), (long long)largest.bytes);
+}
+
+void require_global_fit(const Chip *chip, MemoryUse use) {
+    REQUIRE(use.global_bytes <= global_limit(chip),
+            "the program needs %lld bytes of global memory, and the chip has %lld; "
+            "spatmerge --set global_memory_config.memory_size=%lld would hold it%s",
+            (long long)use.global_bytes, (long long)global_limit(chip), (long long)use.global_bytes,
+            use.spilled_bytes ? ", and more cores or more local memory would spill less" : "");
+}

@@ -1,0 +1,106 @@
+// Prices calls. The formulas are in chip/cost.h, where the simulator finds them too.
+#include "pim/price.h"
+
+#include "base/number.h"
+
+// These two only count, and so take little more than their way through the pipeline.
+enum { SYNC_CYCLES = 3, WAIT_CYCLES = 2 };
+
+static Cost bare_cost(const Chip *chip, int core, const Kernel *kernel, int bits) {
+    int bytes = checked_int((int64_t)kernel->length * element_width(bits), "the size of a transfer");
+    switch (kernel->op) {
+    case OP_MVMUL: {
+        int crossbars = (int)ceil_div(kernel->columns, chip_columns(chip, bits));
+        return cost_product(chip, (GroupShape){crossbars, kernel->length, kernel->columns, bits}, bits, bits);
+    }
+    case OP_LD:
+        return cost_load(chip, core, bytes);
+    case OP_ST:
+        return cost_store(chip, core, bytes);
+    case OP_LLDI:
+        return cost_fill(chip, bytes);
+    case OP_LMV:
+        return cost_move(chip, bytes);
+    case OP_SYNC:
+        return (Cost){SYNC_CYCLES * cycle_ns(chip), 0};
+    case OP_WAIT:
+        return (Cost){WAIT_CYCLES * cycle_ns(chip), 0};
+    default:
+        return cost_vector(chip, bits, kernel->length, kernel_operands(kernel->op) - 1);
+    }
+}
+
+Cost price_instruction(const Chip *chip, CoreKind cores, int core, const Kernel *kernel, int bits) {
+    Cost cost = bare_cost(chip, cores == CORES_VIRTUAL ? 0 : core, kernel, bits);
+    cost.ns += cycle_ns(chip);
+    return cost;
+}
+
+MessageCost price_message(const Chip *chip, CoreKind cores, int from, int to, int64_t bytes) {
+    return cores == CORES_VIRTUAL ? cost_message(chip, 0, typical_partner(chip), bytes)
+                                  : cost_message(chip, from, to, bytes);
+}
+
+static CallPrice price_send(const Pim *pim, CoreKind cores, const Call *call) {
+    const Chip *chip = &pim->chip;
+    int64_t bytes = call_bytes(pim, call);
+    int messages = kernel_instructions(call_kernel(pim, call));
+    MessageCost cost = price_message(chip, cores, call_sender(pim, call), call_core(pim, call), bytes);
+    float ns = (float)(messages * (cost.receiver_ns + cycle_ns(chip)));
+    return (CallPrice){.iterations = 1,
+                       .entries = messages,
+                       .ns = ns,
+                       .sender_ns = (float)(ns - cost.receiver_ns + cost.sender_ns),
+                       .link_ns = (float)(ns - ns_of(work_write(&chip->local, bytes).time)),
+                       .pj = (float)(messages * cost.pj)};
+}
+
+// The width of what the call reads, or of what it writes if it reads nothing.
+static int call_bits(const Pim *pim, const Call *call) {
+    return call->operands ? pim->types.at[operand_type(pim, call, call->operands - 1)].bits : 0;
+}
+
+static CallPrice price_local_call(const Pim *pim, CoreKind cores, const Call *call) {
+    const Chip *chip = &pim->chip;
+    const Kernel *kernel = call_kernel(pim, call);
+    int bits = call_bits(pim, call), iterations = kernel_iterations(kernel);
+    int instructions = kernel_instructions(kernel) / iterations;
+    Cost cost = price_instruction(chip, cores, call_core(pim, call), kernel, bits);
+    CallPrice price = {.iterations = iterations,
+                       .entries = instructions,
+                       .ns = (float)(instructions * cost.ns),
+                       .pj = (float)(kernel_instructions(kernel) * cost.pj)};
+    if (kernel->op == OP_MVMUL)
+        price.overlap_ns = (float)mvmul_overlap_ns(chip, bits);
+    if (kernel->op == OP_LD || kernel->op == OP_ST)
+        price.port_ns =
+            (float)(instructions * global_port_ns(chip, call_bytes(pim, call), kernel->op == OP_ST));
+    if (kernel->op == OP_SYNC)
+        price.link_ns = (float)link_ns(chip, call->signaller, pim->events.at[call->event].core);
+    return price;
+}
+
+// Most calls repeat a kernel on values of the same width, and then cost the same on any core.
+typedef struct {
+    int bits;
+    CallPrice price;
+} KernelPrice;
+
+CallPrice *price_calls(Arena *arena, const Pim *pim, CoreKind cores) {
+    CallPrice *prices = NEW(arena, CallPrice, pim->calls.count);
+    KernelPrice *known = NEW(arena, KernelPrice, pim->kernels.count);
+    for (int at = 0; at < pim->calls.count; at++) {
+        const Call *call = &pim->calls.at[at];
+        Opcode op = call_op(pim, call);
+        bool uses_network = op == OP_SEND || op == OP_LD || op == OP_ST || !call->operands;
+        KernelPrice *same = &known[call->kernel];
+        if (!uses_network && same->bits == call_bits(pim, call)) {
+            prices[at] = same->price;
+            continue;
+        }
+        prices[at] = op == OP_SEND ? price_send(pim, cores, call) : price_local_call(pim, cores, call);
+        *same = (KernelPrice){call_bits(pim, call), prices[at]};
+    }
+    arena_release(known);
+    return prices;
+}

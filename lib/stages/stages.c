@@ -1,0 +1,68 @@
+// Joins each stage's schema, migration and checks.
+#include "stages/stages.h"
+
+#include "memory/allocate.h"
+#include "pim/verify.h"
+#include "route/route.h"
+#include "schedule/schedule.h"
+#include "stages/format_1.h"
+#include "tuning/tuning.h"
+
+static void schedule_anew(Arena *arena, Mapping *mapping, const char *source) {
+    // Tasks may have been moved one by one, so each core counts as one worker.
+    EACH (task, mapping->tasks)
+        task->worker = task->core;
+    Lowered *lowered = lower_tasks(arena, mapping);
+    bind_workers(arena, lowered, mapping->tasks);
+    mapping->jobs = *route_sends(arena, &lowered->graph, mapping->routing, CORES_PHYSICAL);
+    pim_compact(arena, &mapping->jobs.pim);
+    pim_verify(&mapping->jobs.pim, source);
+    require_calls_fit(&mapping->jobs.pim);
+    ScheduleSettings settings = {mapping->forecast.goal, SCHEDULER_DISPATCH, WAIT_IN_DISPATCH,
+                                 EARLIEST_START_WEIGHT};
+    const Schedule *schedule =
+        schedule_jobs(arena, workload_new(arena, &mapping->jobs, mapping->tasks, CORES_PHYSICAL), settings);
+    mapping->turns = schedule->turns;
+    mapping->forecast = schedule_forecast(schedule, settings.goal);
+}
+
+Mapping *mapping_read(Arena *arena, Reader *reader) {
+    const char *source = reader_name(reader);
+    Mapping *mapping = NEW(arena, Mapping, 1);
+    if (reader_format(reader) == 1)
+        read_format_1_mapping(arena, reader, mapping);
+    else
+        read_document(reader, &mapping_schema, mapping);
+    mapping_verify_tasks(mapping, source);
+    if (mapping->jobs.jobs.count)
+        mapping_verify_jobs(mapping, source);
+    else
+        schedule_anew(arena, mapping, source);
+    return mapping;
+}
+
+void pim_verify_stage(const Pim *pim, Stage stage, const char *source) {
+    pim_verify(pim, source);
+    pim_verify_synchronisation(pim, source);
+    if (stage == STAGE_PIM2)
+        verify_addresses(pim, source);
+}
+
+Pim *pim_read(Arena *arena, Reader *reader, Stage stage) {
+    const char *source = reader_name(reader);
+    Pim *pim = NEW(arena, Pim, 1);
+    read_document(reader, &pim_schema, pim);
+    target_verify(&pim->target, source);
+    chip_verify(&pim->chip, source);
+    if (reader_format(reader) == 1)
+        pim = migrate_format_1_pim(arena, pim, source);
+    pim_verify_stage(pim, stage, source);
+    return pim;
+}
+
+void pim_write(Arena *arena, const Pim *pim, Stage stage, Reader *reader) {
+    Writer *writer = writer_open(arena);
+    write_header(writer, stage);
+    write_document(writer, &pim_schema, pim);
+    forward_data(reader, writer);
+}
