@@ -22,14 +22,14 @@ int main(int argc, char **argv) {
         Strings files = onnx_data_files(arena, &bytes, options->import.folder);
         EACH (file, files)
             puts(*file);
-        return 0;
-    }
-    Imported imported = onnx_import(arena, &bytes, &options->import);
-    if (writer)
-        imported_write(writer, &imported, !options->no_data);
-    else
-        EACH (value, imported.values)
+    } else if (options->list_values) {
+        ListedValues values = onnx_list_values(arena, &bytes, &options->import);
+        EACH (value, values)
             printf("%s\t%s\t%s\t%s\n", value->name, value->node, value->operation,
                    sizes_text(arena, value->shape.rank, value->shape.size));
+    } else {
+        Imported imported = onnx_import(arena, &bytes, &options->import);
+        imported_write(writer, &imported);
+    }
     return 0;
 }

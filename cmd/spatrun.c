@@ -24,6 +24,15 @@ static Dense *run_samples(Arena *arena, const Graph *graph, float *const *consta
     return results;
 }
 
+// Turns the random numbers of each boolean input into truth values, by their signs.
+static void make_booleans(const Graph *graph, const Samples *samples) {
+    for (int input = 0; input < graph->inputs.count; input++) {
+        Dense *tensor = &samples->tensors[input];
+        for (int i = 0; graph->inputs.at[input].is_boolean && i < VOLUME(*tensor); i++)
+            tensor->at[i] = tensor->at[i] > 0 ? 1 : 0;
+    }
+}
+
 int main(int argc, char **argv) {
     Arena *arena = arena_new(NULL);
     Strings files = {0};
@@ -60,6 +69,8 @@ int main(int argc, char **argv) {
         specs[i] = (InputSpec){graph->inputs.at[i].name, graph->tensors.at[graph->inputs.at[i].tensor].shape};
     Samples samples = seed >= 0 ? samples_random(arena, specs, graph->inputs.count, seed, count)
                                 : samples_read(arena, files, specs, graph->inputs.count);
+    if (seed >= 0)
+        make_booleans(graph, &samples);
     Dense *results = run_samples(arena, graph, constants, &samples);
     if (seed >= 0)
         numbered_write(arena, folder, "input", samples.tensors, graph->inputs.count);

@@ -2,6 +2,7 @@
 #include "base/diag.h"
 
 #include <errno.h>
+#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,6 +28,28 @@ void die(const char *format, ...) {
         die_handler(message);
     notice("%s", message);
     exit(1);
+}
+
+static jmp_buf *catcher; // the innermost
+static const char *caught_message;
+
+static void jump_to_catcher(const char *message) {
+    caught_message = message;
+    longjmp(*catcher, 1);
+}
+
+const char *die_caught(void (*action)(void *context), void *context) {
+    jmp_buf here, *outer_catcher = catcher;
+    void (*outer_handler)(const char *) = die_handler;
+    catcher = &here;
+    die_handler = jump_to_catcher;
+    if (!setjmp(here)) {
+        action(context);
+        caught_message = NULL;
+    }
+    die_handler = outer_handler;
+    catcher = outer_catcher;
+    return caught_message;
 }
 
 void die_errno(const char *format, ...) {

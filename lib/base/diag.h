@@ -7,10 +7,13 @@
 
 extern const char *tool_name;
 
-// When set, `die` and REQUIRE call this in place of printing and exiting. It must not return, so it leaves by
-// longjmp. The importer sets it around each ONNX node, to record that node's fault and go on to the others.
-// Code that may run under it must therefore keep its memory in arenas, and hold no lock or open file.
+// When set, `die` and REQUIRE call this in place of printing and exiting. It must not return.
 extern void (*die_handler)(const char *message);
+
+// Runs `action`, and returns NULL. If the action dies, a longjmp comes back here instead, and the message is
+// returned; it lasts until the next `die`. The importer runs each ONNX node so, to report all faults at once.
+// Code that may run under it must keep its memory in arenas, and use one thread.
+const char *die_caught(void (*action)(void *context), void *context);
 
 _Noreturn void die(const char *format, ...) PRINTF_LIKE(1);
 _Noreturn void die_errno(const char *format, ...) PRINTF_LIKE(1); // appends strerror(errno)

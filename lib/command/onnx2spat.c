@@ -6,9 +6,12 @@ Onnx2spatOptions onnx2spat_options = {.import = {.work_limit = DEFAULT_WORK_LIMI
 static const Option options[] = {
     {"shape", "NAME=1x3x224x224", "size an input that has symbolic dimensions",
      .texts = &onnx2spat_options.import.shapes},
+    {"fix", "INPUT=FILE|NUMBER", "make this input a constant", .texts = &onnx2spat_options.import.fixes},
+    {"input", "NAME", "make this value or node an input, and drop what computes it",
+     .texts = &onnx2spat_options.import.inputs},
     {"output", "NAME", "make this value or node an output, in place of the model's",
      .texts = &onnx2spat_options.import.outputs},
-    {"no-data", NULL, "leave out the weights, for timing alone", .flag = &onnx2spat_options.no_data},
+    {"no-data", NULL, "leave out the weights, for timing alone", .flag = &onnx2spat_options.import.no_data},
     {"work-limit", "N", "allow N elements of compile-time work, plus 16 per byte of the model",
      .number = &onnx2spat_options.import.work_limit},
     {"list-values", NULL, "print the run-time values: name, node, operator, shape",

@@ -6,7 +6,7 @@
 
 typedef struct {
     ImportOptions import;
-    bool no_data, list_values, list_files, list_operators;
+    bool list_values, list_files, list_operators;
 } Onnx2spatOptions;
 
 extern const Tool onnx2spat_tool;

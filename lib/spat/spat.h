@@ -121,6 +121,7 @@ typedef struct {
 typedef struct {
     const char *name;
     int tensor;
+    bool is_boolean; // its elements are 1 or 0
 } Input;
 
 typedef struct {

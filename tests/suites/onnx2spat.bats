@@ -10,7 +10,7 @@ import() {
     onnx2spat "${options[@]}" "$1/model.onnx"
 }
 
-# Both spatrun and the compiled program give the case's expected outputs.
+# case_passes CASE TOLERANCE...: both spatrun and the compiled program give the case's expected outputs.
 case_passes() {
     local file inputs=()
     for file in "$1"/input_*.pb; do
@@ -18,17 +18,19 @@ case_passes() {
     done
     import "$1" >spat &&
         spatrun "${inputs[@]}" -o "$1/interpreted" spat &&
-        pimcmp -t 1e-4 -a 1e-6 "$1/interpreted" "$1" &&
-        spatmerge --core-count 4 --crossbar-size 4 spat | spat2pim | pimbuf | pimcoalesce | pimemit |
+        pimcmp "${@:2}" "$1/interpreted" "$1" &&
+        spatmerge --core-count 4 --crossbar-size 4 ${BASE_ISA:+--base-isa} spat | spat2pim | pimbuf | pimcoalesce | pimemit |
         pimsim "${inputs[@]}" -o "$1/simulated" >/dev/null &&
-        pimcmp -t 1e-4 -a 1e-6 "$1/simulated" "$1"
+        pimcmp "${@:2}" "$1/simulated" "$1"
 }
 
+# cases_pass NAME [TOLERANCE]...
 cases_pass() {
-    local case failed=0
+    local case failed=0 tolerance=("${@:2}")
+    (($# > 1)) || tolerance=(-t 1e-4 -a 1e-6)
     onnx_cases <"$ROOT/tests/data/onnx/$1.cases"
     for case in */; do
-        case_passes "${case%/}" >log || { echo "$case failed" && cat log && failed=1; }
+        case_passes "${case%/}" "${tolerance[@]}" >log || { echo "$case failed" && cat log && failed=1; }
     done
     return $failed
 }
@@ -56,6 +58,10 @@ capped() (
 @test "products" { cases_pass products; }
 @test "element-wise operators, reductions and norms" { cases_pass elementwise; }
 @test "the whole range of floats" { cases_pass range; }
+@test "comparisons, choices, quotients and casts are exact" { cases_pass exact -t 0; }
+@test "attention follows ONNX's text" { cases_pass attention; }
+@test "onnxruntime's fused operators" { cases_pass fused; }
+@test "--base-isa stands in for comparisons, choices and division by constants" { BASE_ISA=1 cases_pass base_isa; }
 @test "data movement and compile-time operators" { cases_pass movement; }
 @test "what other importers and compilers get wrong" { cases_pass pitfalls; }
 
@@ -170,6 +176,116 @@ END
     holds '[.[] | select(.is == "output") | [.name, .sizes]] == [["a", [2, 3]], ["b", [3, 2]]]'
     [[ $(onnx2spat --output b --list-values m/model.onnx) == $'a\tfirst\tRelu\t2x3\nb\tTranspose_1\tTranspose\t3x2' ]]
     refuses "has no value or node 'c'" onnx2spat --output c m/model.onnx
+}
+
+@test "a refusal prints the options that cut off the tail, ready for a shell" {
+    onnx_cases <<'END'
+case m
+input x [2]
+it's$HOME = Relu x
+kept = Neg x
+bad = Tan it's$HOME
+side = Abs x
+y = Add bad side
+output y
+output kept
+END
+    refuses "These options cut off that tail" onnx2spat m/model.onnx
+    eval "onnx2spat $(tail -1 refused.err) m/model.onnx" | pimcat | jq -r 'select(.is == "output").name' >names
+    diff names - <<<$'kept\nit\'s$HOME\nside'
+    onnx2spat --list-values m/model.onnx 2>errors | cut -f1 | sort | diff - <(sort names)
+    grep -q "(Tan): the operator is not supported" errors
+}
+
+@test "--input cuts off a head, and keeps the inputs that are still read" {
+    graph --input middle <<'END'
+input x [2,3]
+input offset [2]
+middle: t = Transpose x
+y = Add t offset
+output y
+END
+    holds '[.[] | select(.is == "input").name] == ["t", "offset"] and tensors[0].shape == [3, 2]'
+    refuses "has no value or node 'ghost'" onnx2spat --input ghost m/model.onnx
+}
+
+@test "--input needs --shape only if the head cannot be compiled" {
+    onnx_cases <<<$'case m\ninput x [n=1,w=2]\nt = Tan x\ny = Relu t\noutput y [2] 0 3'
+    refuses "These options cut off that head" onnx2spat --shape x=1x2 m/model.onnx
+    [[ $(tail -1 refused.err) == "  --input t" ]]
+    refuses "input 't' has no shape" onnx2spat --input t m/model.onnx
+    floats 2: -1 3 >t.npy
+    onnx2spat --input t --shape t=2 m/model.onnx | spatrun -i t.npy -o results
+    pimcmp -t 0 results/output_0.npy m/output_0.pb
+}
+
+@test "--fix makes an input a constant, from a number or a file" {
+    onnx_cases <<'END'
+case m
+input x [n=2] 1 -2
+input gain [n=2] 3 4
+input rate:int64 [] 16000
+const usual:int64 [] 16000
+graph scale
+a = Mul x gain
+output a
+end
+graph negate
+b = Neg x
+output b
+end
+fast = Equal rate usual
+y = If fast then_branch=$scale else_branch=$negate
+output y [2] 3 -8
+END
+    refuses "--fix makes an input a constant" onnx2spat m/model.onnx
+    onnx2spat --fix rate=16000 --fix gain=m/input_1.pb m/model.onnx | spatrun -i m/input_0.pb -o results
+    pimcmp -t 0 results m
+    onnx2spat --fix rate=8000 --fix gain=2 --shape x=2 m/model.onnx | spatrun -i m/input_0.pb -o results
+    pimcmp -t 0 results/output_0.npy <(floats 2: -1 2)
+    refuses "the value 0.5, which is no int64" onnx2spat --fix rate=0.5 m/model.onnx
+    refuses "--fix gives input 'rate' the shape 2, but the model fixes it as scalar" \
+        onnx2spat --fix rate=m/input_0.pb m/model.onnx
+    refuses "--fix names 'y', which is no input" onnx2spat --fix y=1 m/model.onnx
+    run -2 onnx2spat --fix rate m/model.onnx
+}
+
+@test "--no-data needs no file of weights, unless that file decides the program" {
+    onnx_cases <<'END'
+case m
+input x [1,2]
+external w [2,2] data 0
+external v [2,2] data 16
+external b [2] data 32
+h = Gemm x w b
+y = MatMul h v
+output y
+case shaped
+input x [1,2]
+external shape:int64 [2] data 0
+copy = Abs shape
+y = Reshape x copy
+output y
+END
+    refuses "No such file" onnx2spat m/model.onnx
+    onnx2spat --no-data m/model.onnx >without 2>errors
+    grep -q "m/data is missing" errors
+    floats 10: 1 2 3 4 5 6 7 8 9 10 | tail -c 40 >m/data
+    onnx2spat --no-data m/model.onnx | cmp - without
+    refuses "shape decides the program, so even --no-data needs shaped/data" onnx2spat --no-data shaped/model.onnx
+}
+
+@test "a divisor folds into the product before it, and a chain of negations costs nothing" {
+    graph <<<$'input x [1,3]\nconst w [3,2]\nconst d [] 3\np = MatMul x w\ny = Div p d\noutput y'
+    [[ $(kinds) == conv ]]
+    graph <<<$'input x [4]\nconst zero [] 0\nn = IsNaN x\ny = Where n zero x\noutput y'
+    holds '[nodes[].steps[].op] == ["equal", "select"]'
+}
+
+@test "random inputs of a boolean are truth values" {
+    graph <<<$'input x:bool [64]\nf = Cast x to=1\nr = Round f\noutput r'
+    onnx2spat m/model.onnx | spatrun --seed 1 -o results
+    pimcmp -t 0 results/output_0.npy results/input_0.npy
 }
 
 @test "--no-data leaves out only the data" {

@@ -37,7 +37,7 @@ static Operand add_tensor(TensorKind kind, Shape shape) {
         PUSH(arena, run_time, tensor);
     if (kind == TENSOR_INPUT) {
         const char *name = arena_printf(arena, "x%d", graph.inputs.count);
-        PUSH(arena, graph.inputs, (Input){name, tensor});
+        PUSH(arena, graph.inputs, (Input){name, .tensor = tensor});
     }
     return (Operand){tensor, view_dense(shape.rank, shape.size)};
 }

@@ -115,7 +115,7 @@ typedef struct {
     Shape shape;
     int order[MAX_RANK];
     Node node;
-    bool constant;
+    bool constant, unrounded;
     int depth;
 } CopyBuilder;
 
@@ -137,6 +137,7 @@ static void copy_put(CopyBuilder *copy, const int *start, TensorRef part) {
         piece.from.view = view_dense(piece.rank, piece.from.view.size);
     }
     copy->constant &= is_constant(part);
+    copy->unrounded |= part.unrounded;
     copy->depth = MAX(copy->depth, info_of(part)->copy_depth + 1);
     PUSH(part.builder->arena, copy->node.pieces, piece);
 }
@@ -181,6 +182,7 @@ static TensorRef copy_end(CopyBuilder *copy) {
     }
     int inverse[MAX_RANK];
     invert_order(stored.rank, copy->order, inverse);
+    result.unrounded = copy->unrounded;
     return with_type(permute(result, inverse), copy->like.type);
 }
 

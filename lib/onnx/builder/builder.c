@@ -45,7 +45,7 @@ bool has_shape(TensorRef value, Shape shape) {
     return value.view.rank == shape.rank && !memcmp(value.view.size, shape.size, sizeof shape.size);
 }
 
-GraphBuilder *builder_new(Arena *arena, int work_budget) {
+GraphBuilder *builder_new(Arena *arena, int64_t work_budget) {
     GraphBuilder *builder = NEW(arena, GraphBuilder, 1);
     builder->arena = arena;
     builder->work_budget = work_budget;
@@ -64,7 +64,7 @@ void charge_work(GraphBuilder *builder, int64_t elements) {
 TensorRef tensor_new(GraphBuilder *builder, TensorKind kind, const ElementType *type, Shape shape) {
     PUSH(builder->arena, builder->info, (TensorInfo){0});
     int tensor = PUSH(builder->arena, builder->graph.tensors, (Tensor){kind, shape});
-    return (TensorRef){builder, type, tensor, view_dense(shape.rank, shape.size)};
+    return (TensorRef){builder, type, tensor, .view = view_dense(shape.rank, shape.size)};
 }
 
 static int64_t work_per_element(const Node *node) {

@@ -9,7 +9,7 @@
 #include "tensor/element.h"
 
 typedef struct TensorRef TensorRef;
-typedef struct Softmax Softmax;
+typedef struct Negation Negation;
 
 // What the importer knows of a tensor beyond its record.
 typedef struct {
@@ -19,7 +19,9 @@ typedef struct {
     int copy_depth;      // copies that a reader fetches through
     bool channels_first; // an input whose second axis a Conv reads as channels
     TensorRef *items;    // of a sequence
-    Softmax *softmax;    // whose result it is
+    Negation *negation;  // whose result it is
+    const char
+        *missing_file; // a constant's elements are stand-ins for those in this file, or follow from such
 } TensorInfo;
 
 typedef struct {
@@ -36,6 +38,7 @@ struct TensorRef {
     const ElementType *type; // as the model declares it; run-time arithmetic is float32
     int tensor;
     View view;
+    bool unrounded; // a cast to a 16-bit float type has not rounded it yet; see `finish_rounding`
 };
 
 // A sequence of values passes for a constant of this type, with one element for each item.
@@ -86,7 +89,7 @@ static inline TensorRef with_type(TensorRef value, const ElementType *type) {
     return value;
 }
 
-GraphBuilder *builder_new(Arena *arena, int work_budget);
+GraphBuilder *builder_new(Arena *arena, int64_t work_budget);
 
 // These bound the work that a small file can ask for.
 void grant_work(GraphBuilder *builder, size_t model_bytes);

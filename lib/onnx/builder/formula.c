@@ -11,31 +11,36 @@
 enum { NO_STEP = -1, WORK_PER_FORMULA = 256 };
 
 // name, operands, the step that runs it on the chip, and its value on constants.
-#define FUNCTIONS(X)                                         \
-    X(add, 2, STEP_ADD, a + b)                               \
-    X(sub, 2, STEP_SUB, a - b)                               \
-    X(mul, 2, STEP_MUL, (a) * (b))                           \
-    X(max, 2, STEP_MAX, a > b || isnan(a) ? a : b)           \
-    X(relu, 1, STEP_RELU, a < 0 ? 0 : a)                     \
-    X(sigmoid, 1, STEP_SIGMOID, 1 / (1 + exp(-a)))           \
-    X(tanh, 1, STEP_TANH, tanh(a))                           \
-    X(exp, 1, STEP_EXP, exp(a))                              \
-    X(log, 1, STEP_LOG, log(a))                              \
-    X(reciprocal, 1, STEP_RECIPROCAL, 1 / a)                 \
-    X(sqrt, 1, STEP_SQRT, sqrt(a))                           \
-    X(erf, 1, STEP_ERF, erf(a))                              \
-    X(round, 1, STEP_ROUND, rint(a))                         \
-    X(div, 2, NO_STEP, a / b)                                \
-    X(less, 2, NO_STEP, a < b)                               \
-    X(equal, 2, NO_STEP, a == b)                             \
-    X(floor, 1, NO_STEP, floor(a))                           \
-    X(trunc, 1, NO_STEP, trunc(a))                           \
-    X(pow, 2, NO_STEP, pow(a, b))                            \
-    X(fmod, 2, NO_STEP, fmod(a, b))                          \
-    X(sin, 1, NO_STEP, sin(a))                               \
-    X(cos, 1, NO_STEP, cos(a))                               \
-    X(bitand, 2, NO_STEP, (double)(bits_of(a) & bits_of(b))) \
-    X(where, 3, NO_STEP, a != 0 ? b : c)
+#define FUNCTIONS(X)                               \
+    X(add, 2, STEP_ADD, a + b)                     \
+    X(sub, 2, STEP_SUB, a - b)                     \
+    X(mul, 2, STEP_MUL, (a) * (b))                 \
+    X(max, 2, STEP_MAX, a > b || isnan(a) ? a : b) \
+    X(relu, 1, STEP_RELU, a < 0 ? 0 : a)           \
+    X(sigmoid, 1, STEP_SIGMOID, 1 / (1 + exp(-a))) \
+    X(tanh, 1, STEP_TANH, tanh(a))                 \
+    X(exp, 1, STEP_EXP, exp(a))                    \
+    X(log, 1, STEP_LOG, log(a))                    \
+    X(reciprocal, 1, STEP_RECIPROCAL, 1 / a)       \
+    X(sqrt, 1, STEP_SQRT, sqrt(a))                 \
+    X(erf, 1, STEP_ERF, erf(a))                    \
+    X(round, 1, STEP_ROUND, rint(a))               \
+    X(floor, 1, STEP_FLOOR, floor(a))              \
+    X(sin, 1, STEP_SIN, sin(a))                    \
+    X(cos, 1, STEP_COS, cos(a))                    \
+    X(log1p, 1, STEP_LOG1P, log1p(a))              \
+    X(div, 2, STEP_DIVIDE, a / b)                  \
+    X(select, 2, STEP_SELECT, b != 0 ? a : 0)      \
+    X(greater, 2, STEP_GREATER, a > b)             \
+    X(equal, 2, STEP_EQUAL, a == b)                \
+    X(less, 2, NO_STEP, a < b)                     \
+    X(not, 1, NO_STEP, a == 0)                     \
+    X(where, 3, NO_STEP, a != 0 ? b : c)           \
+    X(abs, 1, NO_STEP, fabs(a))                    \
+    X(trunc, 1, NO_STEP, trunc(a))                 \
+    X(pow, 2, NO_STEP, pow(a, b))                  \
+    X(fmod, 2, NO_STEP, fmod(a, b))                \
+    X(bitand, 2, NO_STEP, (double)(bits_of(a) & bits_of(b)))
 
 static int64_t bits_of(double whole) {
     return fabs(whole) < 0x1p63 ? (int64_t)whole : whole > 0 ? INT64_MAX : INT64_MIN;
@@ -66,13 +71,13 @@ static const struct {
 #undef X
 };
 
-// What stands in at run time for a function that has no step. Two factors of 1e30 take the least
-// positive float past 1, so that a comparison is exactly 0 or 1.
+// What stands in at run time for a function that has no step. Truth values come only from comparisons, never
+// from sums, so that they stay exactly 0 or 1 on a chip that rounds its sums.
 static const char *const expansions[LEAF] = {
-    [FUNCTION_div] = "a * reciprocal(b)",
-    [FUNCTION_less] = "1 - relu(1 - relu(b - a) * 1e30 * 1e30)",
-    [FUNCTION_equal] = "relu(1 - max(a - b, b - a) * 1e30 * 1e30)",
-    [FUNCTION_floor] = "round(a) - less(a, round(a))",
+    [FUNCTION_less] = "greater(b, a)",
+    [FUNCTION_not] = "equal(a, 0)",
+    [FUNCTION_where] = "select(b, a) + select(c, not(a))",
+    [FUNCTION_abs] = "max(a, -a)",
     [FUNCTION_trunc] = "floor(relu(a)) - floor(relu(-a))",
 };
 
@@ -129,6 +134,12 @@ static int simplified(FormulaParser *parser, FunctionId function, int a, int b) 
         return equals(parser, b, 0) ? a : -1;
     case FUNCTION_mul:
         return equals(parser, b, 1) ? a : -1;
+    case FUNCTION_div:
+        return equals(parser, b, 1) ? a : equals(parser, a, 1) ? APPLY(parser, reciprocal, b) : -1;
+    case FUNCTION_select:
+        if (equals(parser, b, 1) || equals(parser, a, 0))
+            return a;
+        return equals(parser, b, 0) ? b : -1;
     case FUNCTION_max:
         return equals(parser, b, -INFINITY) ? a : equals(parser, b, 0) ? APPLY(parser, relu, a) : -1;
     default:
@@ -142,8 +153,9 @@ static int expand(FormulaParser *parser, FunctionId function, const int *of) {
     parser->at = expansions[function];
     PUSH(parser->arena, parser->bindings, (FormulaBinding){"a", 1, of[0]});
     PUSH(parser->arena, parser->bindings, (FormulaBinding){"b", 1, of[1]});
+    PUSH(parser->arena, parser->bindings, (FormulaBinding){"c", 1, of[2]});
     int term = parse_sum(parser);
-    parser->bindings.count -= 2;
+    parser->bindings.count -= 3;
     parser->at = resume;
     return term;
 }

@@ -3,6 +3,7 @@
 //     FORMULA("scaled = x * alpha; max(x, scaled)", x, alpha)
 //
 // A formula has + - * /, numbers, the functions of formula.c, and assignments that end in ';'.
+// A comparison gives a truth value, 1 or 0. select(x, truth) is x or 0, even if x is infinite or NaN.
 // Operands broadcast. Whatever reads only constants is worked out at once.
 #pragma once
 

@@ -200,6 +200,9 @@ TensorRef contract(TensorRef a, TensorRef b) {
     a = with_rank(a, rank);
     b = with_rank(b, rank);
     Shape result = broadcast_shape((TensorRef[]){pick(a, rank - 1, 0), pick(b, rank - 1, 0)}, 2);
+    if (is_constant(a) && is_constant(b) && a.type->kind != 'f' &&
+        needs_doubles(a.type)) // a node would round
+        return pick(reduce(FORMULA("a * b", a, b), STEP_ADD, axes_from(rank - 1, rank)), rank - 1, 0);
     if (is_constant(a) || is_constant(b))
         return is_constant(b) ? contract_with_weights(a, b) : contract_with_weights(b, a);
     Shape products = result;

@@ -20,7 +20,7 @@ static TensorUses *count_live_uses(GraphBuilder *builder) {
 }
 
 static TensorRef value_of(GraphBuilder *builder, Operand operand) {
-    return (TensorRef){builder, FLOAT32, operand.tensor, operand.view};
+    return (TensorRef){builder, FLOAT32, operand.tensor, .view = operand.view};
 }
 
 static bool reads_all_in_order(const Graph *graph, const Operand *operand) {
@@ -58,29 +58,50 @@ static Step *sole_user(const Node *map, int index) {
     return user;
 }
 
-// Makes the conv yield what `step` makes of its result, which is the map's value `index`.
-static bool fold_step(GraphBuilder *builder, Node *conv, bool own_weights, const Node *map, const Step *step,
-                      int index) {
-    if (step->op != STEP_ADD && step->op != STEP_SUB && step->op != STEP_MUL)
+// What must be known of a conv before a step is folded into it.
+typedef struct {
+    bool has_own_weights; // no other conv shares its crossbars
+    bool keeps_last_bit;  // its sums can be exact, and a rounding or a comparison then depends on their last
+                          // bit
+} FoldLimits;
+
+static double is_power_of_two(double x, double unused, double also_unused) {
+    (void)unused, (void)also_unused;
+    return fabs(frexp(x, &(int){0})) == 0.5;
+}
+
+// Scaled weights are rounded one by one, where the model rounds only their scaled sum.
+static bool may_scale(FoldLimits limits, StepOp op, TensorRef factor) {
+    if (!limits.has_own_weights ||
+        (op == STEP_DIVIDE && !is_all(FORMULA("1 / factor - 1 / factor", factor), 0)))
         return false;
-    bool second = step->of[1] == index, scales = step->op == STEP_MUL || (step->op == STEP_SUB && second);
+    return op == STEP_SUB || !limits.keeps_last_bit ||
+           is_all(evaluate(is_power_of_two, FLOAT32, &factor, 1), 1);
+}
+
+// Makes the conv yield what `step` makes of its result, which is the map's value `index`.
+static bool fold_step(GraphBuilder *builder, Node *conv, FoldLimits limits, const Node *map, const Step *step,
+                      int index) {
+    bool second = step->of[1] == index,
+         is_scale = step->op == STEP_MUL || (step->op == STEP_DIVIDE && !second);
+    if (!is_scale && step->op != STEP_ADD && step->op != STEP_SUB)
+        return false;
     int channels = result_shape(&builder->graph, conv)->size[3];
     TensorRef other = per_channel(builder, map, step->of[!second], channels);
-    if (!is_present(other) || (scales && !own_weights))
+    bool negates = step->op == STEP_SUB && second;
+    if (!is_present(other) || ((is_scale || negates) && !may_scale(limits, step->op, other)))
         return false;
-    if (scales) {
+    if (is_scale || negates) {
         TensorRef operands[] = {value_of(builder, conv->inputs.at[1]),
-                                step->op == STEP_MUL ? other : number(builder, -1)};
-        conv->inputs.at[1] = operand_of(map_values(operands, 2, &(Step){.op = STEP_MUL, 2, {0, 1}}, 1));
+                                is_scale ? other : number(builder, -1)};
+        Step scaling = {.op = is_scale ? step->op : STEP_MUL, .arity = 2, .of = {0, 1}};
+        conv->inputs.at[1] = operand_of(map_values(operands, 2, &scaling, 1));
     }
-    if (conv->inputs.count == 2 && step->op == STEP_MUL)
+    if (conv->inputs.count == 2 && is_scale)
         return true;
     TensorRef bias = conv->inputs.count == 3 ? value_of(builder, conv->inputs.at[2]) : number(builder, 0);
-    const char *text = step->op == STEP_MUL   ? "bias * other"
-                       : step->op == STEP_ADD ? "bias + other"
-                       : second               ? "other - bias"
-                                              : "bias - other";
-    Operand folded = operand_of(FORMULA(text, bias, other));
+    Step on_bias = {.op = step->op, .arity = 2, .of = {second, !second}};
+    Operand folded = operand_of(map_values((TensorRef[]){bias, other}, 2, &on_bias, 1));
     conv->inputs.count = 2;
     PUSH(builder->arena, conv->inputs, folded);
     return true;
@@ -117,7 +138,54 @@ static bool *find_own_weights(GraphBuilder *builder) {
     return own;
 }
 
-static bool fold_once(GraphBuilder *builder, Node *map, const TensorUses *uses, const bool *own_weights) {
+static bool is_discontinuous(const Node *node) {
+    EACH (step, node->steps)
+        if (step->op == STEP_ROUND || step->op == STEP_FLOOR || step->op == STEP_GREATER ||
+            step->op == STEP_EQUAL)
+            return true;
+    return false;
+}
+
+// By tensor: whether it reaches a rounding or a comparison before it reaches a product.
+static bool *find_discontinuous_uses(GraphBuilder *builder) {
+    const Graph *graph = &builder->graph;
+    bool *reaches = NEW(builder->arena, bool, graph->tensors.count);
+    for (int n = graph->nodes.count - 1; n >= 0; n--) {
+        const Node *node = &graph->nodes.at[n];
+        if (node->kind == NODE_CONV || node->kind == NODE_MATMUL ||
+            !(reaches[node->result] || is_discontinuous(node)))
+            continue;
+        for (int i = 0; i < node_operand_count(node); i++)
+            if (node_operand(node, i)->tensor != ZEROS)
+                reaches[node_operand(node, i)->tensor] = true;
+    }
+    return reaches;
+}
+
+// Quantised and whole weights have few digits, so their sums can be exact. Trained floats fail at once.
+static bool has_short_weights(GraphBuilder *builder, const Node *conv) {
+    TensorRef weights = value_of(builder, conv->inputs.at[1]);
+    for (int i = 0, count = VOLUME(weights.view); i < count; i++) {
+        double weight = constant_at(weights, i);
+        if (element_cast(&element_types[TYPE_BFLOAT16], weight) != weight)
+            return false;
+    }
+    return true;
+}
+
+// By node.
+static FoldLimits *find_fold_limits(GraphBuilder *builder) {
+    const bool *own_weights = find_own_weights(builder), *discontinuous = find_discontinuous_uses(builder);
+    FoldLimits *limits = NEW(builder->arena, FoldLimits, builder->graph.nodes.count);
+    for (int n = 0; n < builder->graph.nodes.count; n++) {
+        const Node *conv = &builder->graph.nodes.at[n];
+        limits[n] = (FoldLimits){own_weights[n], own_weights[n] && discontinuous[conv->result] &&
+                                                     has_short_weights(builder, conv)};
+    }
+    return limits;
+}
+
+static bool fold_once(GraphBuilder *builder, Node *map, const TensorUses *uses, const FoldLimits *limits) {
     Graph *graph = &builder->graph;
     for (int index = 0; index < map->inputs.count; index++) {
         Operand input = map->inputs.at[index];
@@ -127,7 +195,7 @@ static bool fold_once(GraphBuilder *builder, Node *map, const TensorUses *uses, 
             continue;
         const Step *step = sole_user(map, index);
         ptrdiff_t position = conv - graph->nodes.at;
-        if (step && fold_step(builder, &graph->nodes.at[position], own_weights[position], map, step, index)) {
+        if (step && fold_step(builder, &graph->nodes.at[position], limits[position], map, step, index)) {
             bypass_step(builder->arena, map, map->inputs.count + (int)(step - map->steps.at), index);
             return true;
         }
@@ -138,7 +206,7 @@ static bool fold_once(GraphBuilder *builder, Node *map, const TensorUses *uses, 
 static void fold_into_convs(GraphBuilder *builder) {
     Graph *graph = &builder->graph;
     TensorUses *uses = count_live_uses(builder);
-    const bool *own_weights = find_own_weights(builder);
+    const FoldLimits *limits = find_fold_limits(builder);
     int *replacement =
         NEW(builder->arena, int, graph->tensors.count); // plus one, for the result of a map that is gone
     EACH (node, graph->nodes) {
@@ -149,7 +217,7 @@ static void fold_into_convs(GraphBuilder *builder) {
         if (node->kind != NODE_MAP || !node->steps.count)
             continue;
         builder->name = node->name;
-        while (fold_once(builder, node, uses, own_weights))
+        while (fold_once(builder, node, uses, limits))
             continue;
         if (!node->steps.count) {
             replacement[node->result] = node->inputs.at[0].tensor + 1;
@@ -255,8 +323,20 @@ static int keep_tensor(GraphBuilder *builder, int tensor, Interner *kept, Graph 
     return number;
 }
 
-static float **compact(GraphBuilder *builder) {
+void remove_unread_inputs(GraphBuilder *builder) {
     const TensorUses *uses = count_live_uses(builder);
+    Graph *graph = &builder->graph;
+    int kept = 0;
+    EACH (input, graph->inputs)
+        if (uses[input->tensor].readers)
+            graph->inputs.at[kept++] = *input;
+    graph->inputs.count = kept;
+}
+
+static float **compact(GraphBuilder *builder) {
+    TensorUses *uses = count_live_uses(builder);
+    EACH (input, builder->graph.inputs) // the host writes it even if nothing reads it
+        uses[input->tensor].operands++;
     Graph *old = &builder->graph,
           graph = {.inputs = old->inputs, .nodes = old->nodes, .outputs = old->outputs};
     float **constants = NEW(builder->arena, float *, old->tensors.count);
@@ -264,7 +344,7 @@ static float **compact(GraphBuilder *builder) {
     renumbered[ZEROS] = ZEROS;
     Interner kept = {.arena = builder->arena};
     for (int tensor = 0; tensor < old->tensors.count; tensor++)
-        if (uses[tensor].operands || old->tensors.at[tensor].kind == TENSOR_INPUT)
+        if (uses[tensor].operands)
             renumbered[tensor] = keep_tensor(builder, tensor, &kept, &graph, constants);
     EACH (node, graph.nodes) {
         node->result = renumbered[node->result];

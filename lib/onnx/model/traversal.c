@@ -1,12 +1,8 @@
 // Works back from the outputs, so the order of nodes in the file does not matter, and nodes that
-// nothing needs are never looked at. A node that fails is noted, and the walk goes on.
+// nothing needs are never looked at. A node that fails is recorded, and the traversal goes on.
 #include "onnx/model/traversal.h"
 
-#include "base/intern.h"
-
-#include <setjmp.h>
-
-enum { MAX_FAULTS_SHOWN = 8, WORK_PER_ENTRY = 16, NO_NODE = -1 };
+enum { WORK_PER_ENTRY = 16, NO_NODE = -1 };
 
 typedef enum { WAITING, OPEN, DONE, FAILED } LoweringState;
 
@@ -17,6 +13,7 @@ typedef struct {
     int node, output;
     const Onnx__Tensor *initializer;
     const Onnx__SparseTensor *sparse;
+    const char *fault; // of an input that has no shape or type
 } Symbol;
 
 // A graph, one run of a subgraph, or one call of a function.
@@ -31,19 +28,6 @@ struct Scope {
     LoweringState *state; // by node
     Interner names;
     ARRAY(Symbol) symbols;
-};
-
-struct Traversal {
-    GraphBuilder *builder;
-    const Onnx__Model *model;
-    const char *source, *folder;
-    Imported *imported;
-    Scope *main;
-    Interner function_names;
-    int nesting;
-
-    Strings faults;
-    void (*fatal_handler)(const char *); // the die_handler outside lowerings
 };
 
 static bool is_standard(const char *domain) {
@@ -123,49 +107,49 @@ static const char *operator_name(Arena *arena, const Onnx__Node *node) {
     return is_standard(node->domain) ? type : arena_printf(arena, "%s.%s", node->domain, type);
 }
 
-static void record_fault(Traversal *traversal, const char *name, const Onnx__Node *node, const char *fault) {
+static void record_fault(const Scope *scope, int index, const char *fault) {
+    Traversal *traversal = scope->traversal;
     Arena *arena = traversal->builder->arena;
-    bool shown = traversal->faults.count < MAX_FAULTS_SHOWN;
-    PUSH(arena, traversal->faults,
-         shown ? arena_printf(arena, "node '%s' (%s): %s", name, operator_name(arena, node), fault) : "");
+    const Onnx__Node *node = scope->nodes[index];
+    NodeFault record = {.main_node = scope == traversal->main ? node : NULL};
+    if (traversal->faults.count < MAX_FAULTS_SHOWN)
+        record.text = arena_printf(arena, "node '%s' (%s): %s", node_name(traversal, scope, index),
+                                   operator_name(arena, node), fault);
+    PUSH(arena, traversal->faults, record);
 }
 
 // ---- One node
 
-static jmp_buf *escape;
-static const char *escaped_fault; // empty if the fault is in a subgraph, and has been noted there
-
-static void escape_with(const char *message) {
-    escaped_fault = message;
-    longjmp(*escape, 1);
+// Shapes are known even of stand-ins. Any other constant that is made from one is a stand-in too.
+static void mark_stand_ins(const OperatorCall *call, int first_new_tensor) {
+    const char *file = NULL;
+    EACH (operand, call->inputs)
+        file = file || !is_present(*operand) ? file : info_of(*operand)->missing_file;
+    if (!file || call->op->lower == op_shape || call->op->lower == op_size)
+        return;
+    EACH (output, call->outputs)
+        if (is_present(*output) && is_constant(*output) && output->tensor >= first_new_tensor)
+            info_of(*output)->missing_file = file;
 }
 
-static void lower_call(OperatorCall *call) {
+static void lower_call(void *context) {
+    OperatorCall *call = context;
     const Operator *op = call->op;
     EACH (operand, call->inputs) {
         if (!op->takes_sequences)
             require_tensor(*operand);
-        REQUIRE(!op->constants_only || !is_present(*operand) || is_constant(*operand),
+        REQUIRE(!op->constants_only || !is_present(*operand) ||
+                    is_constant(require_data(*operand, "an input")),
                 "is supported only on values that are known at compile time");
+        if (op->discontinuous)
+            *operand = finish_rounding(*operand);
     }
+    int first_new_tensor = call->builder->graph.tensors.count;
     call->outputs.at[0] = op->lower(call);
+    mark_stand_ins(call, first_new_tensor);
     EACH (output, call->outputs)
         if (is_present(*output) && op->type != OWN_TYPE)
             output->type = op->type == FIRST_INPUT_TYPE ? call->inputs.at[0].type : &element_types[op->type];
-}
-
-// What the lowering died of, or NULL.
-static const char *try_lowering(OperatorCall *call) {
-    jmp_buf here, *outer = escape;
-    escape = &here;
-    die_handler = escape_with;
-    if (!setjmp(here)) {
-        lower_call(call);
-        escaped_fault = NULL;
-    }
-    die_handler = call->scope->traversal->fatal_handler;
-    escape = outer;
-    return escaped_fault;
 }
 
 static void read_attributes(const Scope *scope, Onnx__Attribute *const *given, size_t count,
@@ -199,7 +183,7 @@ static const Onnx__Function *find_function(const Traversal *traversal, const Sco
 static void finish_output(Scope *scope, const Onnx__Node *node, size_t index, LoweringState state,
                           TensorRef value) {
     Symbol *symbol = own_symbol(scope, node->output[index]);
-    if (symbol) {
+    if (symbol && symbol->node != NO_NODE) { // or else --input has replaced it
         symbol->state = state;
         symbol->value = value;
     }
@@ -236,6 +220,8 @@ static void call_function(const Onnx__Node *node, OperatorCall *call, const Onnx
 void traversal_subgraph(const OperatorCall *call, const Onnx__Graph *graph, const TensorRef *inputs,
                         TensorRef *outputs, int count) {
     Traversal *traversal = call->scope->traversal;
+    // A malformed body is a fault of the whole model, as it is outside a subgraph.
+    void (*node_handler)(const char *) = die_handler;
     die_handler = traversal->fatal_handler;
     Scope settings = inner_settings(call->scope, call->name);
     settings.outer = call->scope;
@@ -259,9 +245,8 @@ void traversal_subgraph(const OperatorCall *call, const Onnx__Graph *graph, cons
     arena_free(body->arena);
     traversal->builder->name = call->name;
     traversal->builder->operation = call->op->name;
-    die_handler = escape_with;
-    if (!complete)
-        escape_with("");
+    die_handler = node_handler;
+    REQUIRE(complete, "%s", ""); // no message, since the body's own faults have been recorded
 }
 
 static const char *call_operator(const Onnx__Node *node, OperatorCall *call) {
@@ -272,7 +257,7 @@ static const char *call_operator(const Onnx__Node *node, OperatorCall *call) {
     }
     call->builder->name = call->name;
     call->builder->operation = call->op->name;
-    const char *fault = try_lowering(call);
+    const char *fault = die_caught(lower_call, call);
     for (size_t i = 0; i < node->n_output && !fault; i++)
         if (is_present(call->outputs.at[i]))
             finish_output(scope, node, i, DONE, call->outputs.at[i]);
@@ -282,8 +267,8 @@ static const char *call_operator(const Onnx__Node *node, OperatorCall *call) {
 static void list_values(Traversal *traversal, const Scope *scope, const Onnx__Node *node, const char *name) {
     for (size_t i = 0; i < node->n_output && scope == traversal->main; i++) {
         const Symbol *symbol = own_symbol(scope, node->output[i]);
-        if (symbol && is_present(symbol->value) && !is_constant(symbol->value))
-            PUSH(traversal->builder->arena, traversal->imported->values,
+        if (symbol && symbol->node != NO_NODE && is_present(symbol->value) && !is_constant(symbol->value))
+            PUSH(traversal->builder->arena, traversal->values,
                  (ListedValue){node->output[i], name, text_or_empty(node->op_type), shape_of(symbol->value)});
     }
 }
@@ -292,13 +277,18 @@ static void list_values(Traversal *traversal, const Scope *scope, const Onnx__No
 static void run_node(Traversal *traversal, Scope *scope, int index) {
     const Onnx__Node *node = scope->nodes[index];
     const char *name = node_name(traversal, scope, index), *fault = NULL;
+    REQUIRE(
+        strcmp(text_or_empty(node->domain), "com.microsoft.nchwc") != 0,
+        "%s: onnxruntime has reordered its weights for one kind of processor, which the file does not name; "
+        "save it again with graph_optimization_level = ORT_ENABLE_EXTENDED, or use the original model",
+        traversal->source);
     const Onnx__Function *function = find_function(traversal, scope, node);
     OperatorCall call = {.builder = traversal->builder,
                          .op = operator_find(operator_name(scope->arena, node)),
                          .name = name,
                          .scope = scope,
                          .opset = scope->opset,
-                         .folder = traversal->folder};
+                         .data = traversal->data};
     count_entries(traversal, node->n_attribute);
     read_attributes(scope, node->attribute, node->n_attribute, &call);
     bool ready = true;
@@ -314,7 +304,7 @@ static void run_node(Traversal *traversal, Scope *scope, int index) {
     else if (!(fault = attribute_fault(&call)) && ready)
         fault = call_operator(node, &call);
     if (fault && *fault)
-        record_fault(traversal, name, node, fault);
+        record_fault(scope, index, fault);
     scope->state[index] = !function && (fault || !ready) ? FAILED : DONE;
     list_values(traversal, scope, node, name);
     arena_release(call.inputs.at);
@@ -353,11 +343,12 @@ static void run_with_dependencies(Traversal *traversal, Scope *scope, int root) 
 }
 
 static void resolve(Traversal *traversal, Scope *scope, Symbol *symbol, const char *name) {
+    REQUIRE(!symbol->fault, "%s", symbol->fault);
     if (symbol->node == NO_NODE) {
-        symbol->value = symbol->sparse ? constant_from_sparse(traversal->builder, symbol->sparse,
-                                                              traversal->folder, traversal->source)
-                                       : constant_from(traversal->builder, symbol->initializer,
-                                                       traversal->folder, traversal->source);
+        symbol->value =
+            symbol->sparse
+                ? constant_from_sparse(traversal->builder, symbol->sparse, traversal->data, traversal->source)
+                : constant_from(traversal->builder, symbol->initializer, traversal->data, traversal->source);
         symbol->state = DONE;
         return;
     }
@@ -369,7 +360,7 @@ static void resolve(Traversal *traversal, Scope *scope, Symbol *symbol, const ch
         return;
     symbol->state = FAILED;
     if (scope->state[symbol->node] == DONE)
-        record_fault(traversal, node_name(traversal, scope, symbol->node), scope->nodes[symbol->node],
+        record_fault(scope, symbol->node,
                      arena_printf(scope->arena, "output %d ('%s') is not supported", symbol->output, name));
 }
 
@@ -386,15 +377,10 @@ static Symbol demand(Traversal *traversal, Scope *scope, const char *name) {
 }
 
 Traversal *traversal_new(GraphBuilder *builder, const Onnx__Model *model, const char *source,
-                         const char *folder, Imported *imported) {
+                         ExternalData *data) {
     Traversal *traversal = NEW(builder->arena, Traversal, 1);
-    *traversal = (Traversal){builder,
-                             model,
-                             source,
-                             folder,
-                             imported,
-                             .function_names.arena = builder->arena,
-                             .fatal_handler = die_handler};
+    *traversal = (Traversal){
+        builder, model, source, data, .function_names.arena = builder->arena, .fatal_handler = die_handler};
     for (size_t i = 0; i < model->n_functions; i++) {
         const Onnx__Function *function = model->functions[i];
         const char *key = function_key(builder->arena, function->domain, function->name, function->overload);
@@ -411,8 +397,17 @@ bool traversal_has_initializer(const Traversal *traversal, const char *name) {
     return symbol && (symbol->initializer || symbol->sparse);
 }
 
-void traversal_bind_input(Traversal *traversal, const char *name, TensorRef value) {
-    define(traversal, traversal->main, name, (Symbol){.state = DONE, .value = value, .node = NO_NODE});
+void traversal_bind(Traversal *traversal, const char *name, TensorRef value, bool replaces) {
+    Symbol bound = {.state = DONE, .value = value, .node = NO_NODE}, *old = own_symbol(traversal->main, name);
+    if (old && replaces)
+        *old = bound;
+    else
+        define(traversal, traversal->main, name, bound);
+}
+
+void traversal_bind_fault(Traversal *traversal, const char *name, const char *message) {
+    const char *fault = arena_printf(traversal->builder->arena, "%s", message);
+    define(traversal, traversal->main, name, (Symbol){.node = NO_NODE, .fault = fault});
 }
 
 const char *traversal_find(const Traversal *traversal, const char *name) {
@@ -426,23 +421,19 @@ const char *traversal_find(const Traversal *traversal, const char *name) {
             if (*node->output[i])
                 return node->output[i];
     }
-    return NULL;
+    die("%s: has no value or node '%s'; --list-values shows them", traversal->source, name);
 }
 
 TensorRef traversal_demand(Traversal *traversal, const char *name) {
     return demand(traversal, traversal->main, name).value;
 }
 
-void traversal_report(const Traversal *traversal) {
-    Arena *arena = traversal->builder->arena;
-    int count = traversal->faults.count;
-    if (!count)
-        return;
-    REQUIRE(count > 1, "%s: %s", traversal->source, traversal->faults.at[0]);
-    const char *text = "";
-    for (int i = 0; i < MIN(count, MAX_FAULTS_SHOWN); i++)
-        text = arena_printf(arena, "%s\n  %s", text, traversal->faults.at[i]);
-    if (count > MAX_FAULTS_SHOWN)
-        text = arena_printf(arena, "%s\n  and %d more", text, count - MAX_FAULTS_SHOWN);
-    die("%s: %d nodes cannot be compiled:%s", traversal->source, count, text);
+TensorRef traversal_known_value(const Traversal *traversal, const char *name) {
+    const Symbol *symbol = own_symbol(traversal->main, name);
+    return symbol ? symbol->value : (TensorRef){0};
+}
+
+bool traversal_has_failed(const Traversal *traversal, const char *name) {
+    const Symbol *symbol = own_symbol(traversal->main, name);
+    return symbol && symbol->state == FAILED;
 }

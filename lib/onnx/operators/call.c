@@ -1,8 +1,6 @@
 // Checked access to a node's inputs and attributes.
 #include "onnx/operators/call.h"
 
-#include "tensor/proto.h"
-
 #include <math.h>
 
 // ONNX's AttributeType. The oldest files do not state it.
@@ -29,9 +27,15 @@ TensorRef input_of_rank(const OperatorCall *call, int index, int least, int most
     return value;
 }
 
+TensorRef require_data(TensorRef value, const char *role) {
+    const char *file = is_present(value) ? info_of(value)->missing_file : NULL;
+    REQUIRE(!file, "%s decides the program, so even --no-data needs %s", role, file);
+    return value;
+}
+
 TensorRef require_constant(TensorRef value, const char *role) {
     REQUIRE(!is_present(value) || is_constant(value), "%s must be known at compile time", role);
-    return value;
+    return require_data(value, role);
 }
 
 TensorRef require_tensor(TensorRef value) {
@@ -159,33 +163,4 @@ Shape listed_shape(Ints sizes) {
         shape_append(&shape, *size);
     }
     return shape;
-}
-
-TensorRef constant_from(GraphBuilder *builder, const Onnx__Tensor *tensor, const char *folder,
-                        const char *source) {
-    Stored stored = proto_elements(builder->arena, tensor, folder, source);
-    REQUIRE(stored.rank <= MAX_RANK, "%s: a tensor has more than the limit of %d axes", source, MAX_RANK);
-    Shape shape = listed_shape((Ints){.at = stored.size, .count = stored.rank});
-    grant_work(builder, stored.external_bytes);
-    return constant_adopt(builder, stored.type, shape, stored.elements);
-}
-
-TensorRef constant_from_sparse(GraphBuilder *builder, const Onnx__SparseTensor *sparse, const char *folder,
-                               const char *source) {
-    REQUIRE(sparse->values && sparse->indices, "%s: a sparse tensor lacks its values or indices", source);
-    TensorRef values = constant_from(builder, sparse->values, folder, source);
-    Ints indices = int_elements(constant_from(builder, sparse->indices, folder, source), "indices");
-    TensorRef dense = constant_new(builder, values.type, shape_from((int)sparse->n_dims, sparse->dims));
-    int count = VOLUME(values.view), width = indices.count == count ? 1 : dense.view.rank;
-    REQUIRE(indices.at && indices.count == (int64_t)count * width,
-            "%s: a sparse tensor has too many or too few indices", source);
-    for (int i = 0; i < count; i++) {
-        int position = 0;
-        for (int axis = 0; axis < width; axis++) {
-            int size = width == 1 ? VOLUME(dense.view) : dense.view.size[axis];
-            position = position * size + wrap_position(indices.at[i * width + axis], size, "sparse index");
-        }
-        constant_set(dense, position, constant_at(values, i));
-    }
-    return dense;
 }

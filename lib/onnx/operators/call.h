@@ -4,6 +4,7 @@
 #include "onnx.pb-c.h"
 #include "onnx/builder/compute.h"
 #include "onnx/builder/formula.h"
+#include "onnx/model/tensors.h"
 
 typedef struct Operator Operator;
 typedef struct Scope Scope;
@@ -21,7 +22,7 @@ typedef struct {
     const char *name;
     Scope *scope; // where the node is
     int opset;
-    const char *folder; // of external data
+    ExternalData *data;
     ARRAY(Attribute) attributes;
     TensorRefs inputs, outputs;
     int named_outputs; // the others are left out
@@ -31,6 +32,7 @@ TensorRef input(const OperatorCall *call, int index);
 TensorRef optional_input(const OperatorCall *call, int index);
 TensorRef input_of_rank(const OperatorCall *call, int index, int least, int most);
 TensorRef require_constant(TensorRef value, const char *role);   // an absent value passes
+TensorRef require_data(TensorRef value, const char *role);       // and no stand-in for a missing file
 TensorRef require_tensor(TensorRef value);                       // and no sequence
 void set_output(OperatorCall *call, int index, TensorRef value); // if the node has that many
 
@@ -55,8 +57,3 @@ Ints axis_list(const OperatorCall *call, int input_index,
                int rank); // distinct; all of them if there is no list
 
 Shape listed_shape(Ints sizes);
-
-TensorRef constant_from(GraphBuilder *builder, const Onnx__Tensor *tensor, const char *folder,
-                        const char *source);
-TensorRef constant_from_sparse(GraphBuilder *builder, const Onnx__SparseTensor *sparse, const char *folder,
-                               const char *source);

@@ -1,4 +1,4 @@
-// Operators that make constants, and casts.
+// Operators that make constants.
 #include "onnx/operators/operators.h"
 
 #include <math.h>
@@ -17,7 +17,7 @@ static TensorRef scalar_constant(GraphBuilder *builder, const ElementType *type,
 static TensorRef tensor_attribute(const OperatorCall *call, const char *name) {
     const Onnx__Attribute *found = attribute(call, name);
     REQUIRE(found && found->t, "attribute %s holds no tensor", name);
-    return constant_from(call->builder, found->t, call->folder, name);
+    return constant_from(call->builder, found->t, call->data, name);
 }
 
 TensorRef op_constant(OperatorCall *call) {
@@ -31,7 +31,7 @@ TensorRef op_constant(OperatorCall *call) {
     if (attribute(call, "value_ints"))
         return list_constant(call->builder, INT64, real_list(call, "value_ints", NO_INPUT));
     if ((found = attribute(call, "sparse_value")) && found->sparse_tensor)
-        return constant_from_sparse(call->builder, found->sparse_tensor, call->folder, "sparse_value");
+        return constant_from_sparse(call->builder, found->sparse_tensor, call->data, "sparse_value");
     return tensor_attribute(call, "value");
 }
 
@@ -85,39 +85,4 @@ TensorRef op_non_zero(OperatorCall *call) {
         found += constant_at(x, i) != 0;
     }
     return PERMUTE(slice(positions, 0, 0, found, 1), 1, 0);
-}
-
-static double cast_element(double element, double code, double unused) {
-    (void)unused;
-    return element_cast(&element_types[(int)code], element);
-}
-
-TensorRef cast(TensorRef x, const ElementType *type) {
-    bool from_float = x.type->kind == 'f', to_float = type->kind == 'f';
-    if (type == x.type || (from_float && to_float && type->bits > x.type->bits))
-        return with_type(x, type);
-    if (is_constant(x))
-        return evaluate(cast_element, type,
-                        (TensorRef[]){x, number(x.builder, (double)(type - element_types))}, 2);
-    if (type == BOOLEAN)
-        return with_type(FORMULA("1 - equal(x, 0)", x), type);
-    // Run-time values are float32 whatever their type, so only a fraction has to be removed.
-    REQUIRE(!to_float || type->bits >= 16, "a cast to %s is supported only on constants", type->name);
-    if (from_float && !to_float)
-        return with_type(FORMULA("trunc(x)", x), type);
-    if (to_float || type->bits >= 32 ||
-        (element_least(type) <= element_least(x.type) && element_greatest(type) >= element_greatest(x.type)))
-        return with_type(x, type);
-    TensorRef least = number(x.builder, element_least(type)), range = number(x.builder, ldexp(1, type->bits));
-    return with_type(FORMULA("x - range * floor((x - least) / range)", x, least, range), type);
-}
-
-TensorRef op_cast(OperatorCall *call) {
-    int code = int_attribute(call, "to", 0);
-    REQUIRE(element_type(code), "attribute to is %d, which is no type of real numbers", code);
-    return cast(input(call, 0), element_type(code));
-}
-
-TensorRef op_cast_like(OperatorCall *call) {
-    return cast(input(call, 0), input(call, 1).type);
 }

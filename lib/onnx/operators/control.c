@@ -20,7 +20,9 @@ static const Onnx__Graph *subgraph(const OperatorCall *call, const char *name, i
 }
 
 static bool holds(TensorRef condition) {
-    REQUIRE(is_uniform(condition), "the condition must be known at compile time");
+    REQUIRE(is_uniform(condition),
+            "the condition must be known at compile time; --fix makes an input a constant");
+    require_data(condition, "the condition");
     return constant_at(condition, 0) != 0;
 }
 

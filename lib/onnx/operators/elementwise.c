@@ -5,25 +5,64 @@
 #include <math.h>
 
 // Before opset 7, `axis` says where the second operand's axes begin.
-static TensorRef second_operand(const OperatorCall *call) {
+TensorRef second_operand(const OperatorCall *call) {
     TensorRef y = input(call, 1);
     int rank = input(call, 0).view.rank;
     return attribute(call, "axis") && VOLUME(y.view) > 1 ? along(y, axis_attribute(call, 0, rank), rank) : y;
 }
 
-TensorRef op_formula(OperatorCall *call) {
+TensorRef plus_optional(TensorRef x, TensorRef y) {
+    return is_present(y) ? FORMULA("x + y", x, y) : x;
+}
+
+static bool is_binary(const Operator *op) {
+    return strchr(op->formula, 'y'); // no function of a formula has that letter
+}
+
+const Operator *activation_named(const char *name) {
+    const Operator *op = operator_find(name);
+    REQUIRE(op && op->lower == op_formula && !op->constants_only && !is_binary(op),
+            "the activation '%s' is not supported", name);
+    return op;
+}
+
+Reals formula_parameters(const OperatorCall *call, const Operator *op, const char *prefix) {
     Arena *arena = call->builder->arena;
-    TensorRef x = input(call, 0),
-              values[4] = {x, strchr(call->op->formula, 'y') ? second_operand(call) : (TensorRef){0}};
-    const char *names = "x, y", *at = call->op->attributes, *name;
+    Reals parameters = {0};
+    const char *at = op->attributes, *name;
+    for (double fallback; next_parameter(arena, &at, &name, &fallback);)
+        PUSH(arena, parameters, real_attribute(call, arena_printf(arena, "%s%s", prefix, name), fallback));
+    return parameters;
+}
+
+TensorRef apply_formula(const Operator *op, TensorRef x, TensorRef y, Reals parameters) {
+    enum { MAX_PARAMETERS = 2 };
+    Arena *arena = x.builder->arena;
+    TensorRef values[2 + MAX_PARAMETERS] = {x, y};
+    const char *names = "x, y", *at = op->attributes, *name;
     double fallback;
-    for (int count = 2; next_parameter(arena, &at, &name, &fallback); count++) {
+    for (int i = 0; next_parameter(arena, &at, &name, &fallback); i++) {
         names = arena_printf(arena, "%s, %s", names, name);
-        values[count] = number_attribute(call, name, fallback);
+        values[2 + i] = number(x.builder, i < parameters.count ? parameters.at[i] : fallback);
     }
-    TensorRef result = formula(call->op->formula, names, values);
-    bool wraps = is_constant(result) && call->op->type == FIRST_INPUT_TYPE && x.type->kind != 'f';
-    return wraps ? cast(with_type(result, FLOAT64), x.type) : result;
+    return formula(op->formula, names, values);
+}
+
+// Integers wrap around. At run time only the narrow types can, since a float32 counts no further than 2^24.
+static TensorRef wrap_result(const Operator *op, TensorRef result, const ElementType *type) {
+    if (op->type != FIRST_INPUT_TYPE || type->kind == 'f')
+        return result;
+    if (is_constant(result))
+        return cast(with_type(result, FLOAT64), type);
+    if (op->overflow == NO_OVERFLOW || type->bits >= 32)
+        return result;
+    return wrap_integer(result, type, op->overflow == OVERFLOW_OF_SUM ? 1 : type->bits);
+}
+
+TensorRef op_formula(OperatorCall *call) {
+    const Operator *op = call->op;
+    TensorRef x = input(call, 0), y = is_binary(op) ? second_operand(call) : (TensorRef){0};
+    return wrap_result(op, apply_formula(op, x, y, formula_parameters(call, op, "")), x.type);
 }
 
 // A balanced tree, so that many operands do not wait for each other.
@@ -39,92 +78,68 @@ TensorRef op_variadic(OperatorCall *call) {
     return combine(call, 0, call->inputs.count);
 }
 
+// The sum might overflow, so the operands are first divided by a power of 2, which changes none of its
+// digits.
 TensorRef op_mean(OperatorCall *call) {
     TensorRef count = number(call->builder, call->inputs.count);
-    EACH (operand, call->inputs) { // each is divided first, since the sum may overflow
-        TensorRef x = input(call, (int)(operand - call->inputs.at));
-        *operand = with_type(FORMULA("x / count", x, count), x.type);
+    TensorRef scale = number(call->builder, exp2(ceil(log2(call->inputs.count))));
+    for (int i = 0; i < call->inputs.count; i++) {
+        TensorRef x = input(call, i);
+        call->inputs.at[i] = with_type(FORMULA("x / scale", x, scale), x.type);
     }
-    return op_variadic(call);
+    TensorRef sum = op_variadic(call);
+    return FORMULA("sum / (count / scale)", sum, count, scale);
 }
 
 TensorRef op_div(OperatorCall *call) {
     TensorRef x = input(call, 0), y = second_operand(call);
-    if (x.type->kind == 'f')
-        return FORMULA("x / y", x, y);
-    REQUIRE(is_constant(x) && is_constant(y), "integer division is supported only on constants");
-    return FORMULA("trunc(x / y)", x, y);
+    return FORMULA(x.type->kind == 'f' ? "x / y" : "trunc(x / y)", x, y);
+}
+
+// Subtracts from x the multiple of a positive y that floor(x / y) gives, with no rounding error. Both factors
+// are split into halves of 12 bits, whose products are exact (Dekker's product). Dividing by 4096 first keeps
+// the split of a huge factor finite.
+static TensorRef subtract_multiple(TensorRef x, TensorRef y) {
+    return FORMULA("q = floor(x / y); p = q * y;"
+                   "t = q / 4096; q1 = (t + q - (t + q - t)) * 4096; q2 = q - q1;"
+                   "t = y / 4096; y1 = (t + y - (t + y - t)) * 4096; y2 = y - y1;"
+                   "x - select(p, not(equal(q, 0))) - select(q1 * y1 - p + q1 * y2 + q2 * y1 + q2 * y2, "
+                   "not(equal(q, 0)))",
+                   x, y);
+}
+
+// As C's fmod. A quotient has 24 bits, so each pass removes nearly that many from the remainder's.
+// Past about 2^66 the passes do not suffice, and the result is NaN.
+static TensorRef float_remainder(TensorRef x, TensorRef y) {
+    enum { PASSES = 3 };
+    TensorRef rest = FORMULA("abs(x)", x), period = FORMULA("abs(y)", y);
+    for (int pass = 0; pass < PASSES; pass++)
+        rest = subtract_multiple(rest, period);
+    return FORMULA("r = rest + select(period, less(rest, 0)) + select(0 / 0, not(less(abs(rest), period)));"
+                   "where(less(x, 0), -r, r)",
+                   x, rest, period);
 }
 
 TensorRef op_mod(OperatorCall *call) {
     TensorRef x = input(call, 0), y = input(call, 1);
-    if (int_attribute(call, "fmod", 0))
-        return FORMULA("fmod(x, y)", x, y);
-    return FORMULA("r = fmod(x, y); r + y * less(r * y, 0)", x, y);
+    TensorRef rest = is_constant(x) && is_constant(y) ? FORMULA("fmod(x, y)", x, y)
+                     : x.type->kind == 'f'            ? float_remainder(x, y)
+                                                      : FORMULA("x - y * trunc(x / y)", x, y);
+    // Without fmod, the remainder has the divisor's sign.
+    return int_attribute(call, "fmod", 0) ? rest : FORMULA("rest + select(y, less(rest * y, 0))", rest, y);
 }
 
-// x to a power of 1/4 to 64 in steps of 1/4, by roots and squares, which keep the sign.
-static TensorRef power_by_squaring(TensorRef x, double exponent) {
-    Arena *arena = x.builder->arena;
-    const char *text = exponent < 0 ? "p4 = 1 / x;" : "p4 = x;", *product = "";
-    text = arena_printf(arena, "%s p2 = sqrt(p4); p1 = sqrt(p2);", text);
-    for (int quarters = (int)(4 * fabs(exponent)), bit = 1; bit <= quarters; bit *= 2) {
-        if (bit > 4)
-            text = arena_printf(arena, "%s p%d = p%d * p%d;", text, bit, bit / 2, bit / 2);
-        if (quarters & bit)
-            product = arena_printf(arena, "%s%s p%d", product, *product ? " *" : "", bit);
-    }
-    return FORMULA(arena_printf(arena, "%s%s", text, product), x);
-}
-
-static TensorRef power(TensorRef x, TensorRef y) {
-    if (is_constant(x) && is_constant(y))
-        return FORMULA("pow(x, y)", x, y);
-    if (is_uniform(y)) {
-        double exponent = constant_at(y, 0);
-        Shape shape = broadcast_shape((TensorRef[]){x, y}, 2);
-        if (exponent == 0)
-            return broadcast(number(x.builder, 1), shape);
-        if (fabs(exponent) <= 64 && 4 * exponent == rint(4 * exponent))
-            return broadcast(power_by_squaring(x, exponent), shape);
-        if (exponent != rint(exponent))
-            return FORMULA("exp(y * log(x))", x, y);
-    }
-    if (is_constant(x) && is_all(FORMULA("less(0, x)", x), 1))
-        return FORMULA("exp(y * log(x))", x, y);
-    // An odd power of a negative number is negative, and a fractional one is NaN.
-    return FORMULA("negative = less(x, 0);"
-                   "odd = y - 2 * round(y * 0.5);"
-                   "fraction = y - round(y);"
-                   "magnitude = exp(y * max(log(max(x, -x)), -1e30));"
-                   "magnitude * (1 - negative * (2 * odd * odd)) + sqrt(negative * -(fraction * fraction))",
-                   x, y);
-}
-
-TensorRef op_pow(OperatorCall *call) {
-    TensorRef x = input(call, 0), result = power(x, second_operand(call)), y = input(call, 1);
-    if (x.type->kind == 'f')
-        return result;
-    if (is_constant(result))
-        return FORMULA("trunc(result)", result);
-    REQUIRE(y.type->kind != 'f' || is_all(FORMULA("equal(y, floor(y))", y), 1),
-            "an integer to a fractional power is supported only on constants");
-    return FORMULA("round(result)", result);
-}
-
+// Exporters write the largest float for "no bound".
 TensorRef clip(TensorRef x, TensorRef low, TensorRef high) {
-    if (is_all(high, INFINITY))
+    low = is_all(low, -FLT_MAX) ? number(x.builder, -INFINITY) : low;
+    if (is_all(high, INFINITY) || is_all(high, FLT_MAX))
         return FORMULA("max(x, low)", x, low);
     // The upper bound wins where the two cross.
     return FORMULA("max(-max(-x, -high), -max(-low, -high))", x, low, high);
 }
 
-// Exporters write the largest float for "no bound".
 static TensorRef bound(const OperatorCall *call, const char *name, int index, double none) {
-    TensorRef value = optional_input(call, index);
-    if (!is_present(value))
-        value = number_attribute(call, name, none);
-    return is_all(value, copysign(FLT_MAX, none)) ? number(call->builder, none) : value;
+    return is_present(optional_input(call, index)) ? input(call, index) : number_attribute(call, name, none);
 }
 
 TensorRef op_clip(OperatorCall *call) {
@@ -135,46 +150,11 @@ TensorRef op_prelu(OperatorCall *call) {
     TensorRef x = input(call, 0), alpha = input(call, 1);
     if (call->opset < 7 && alpha.view.rank == 1 && x.view.rank > 1)
         alpha = along(alpha, 1, x.view.rank);
-    return FORMULA(is_constant(alpha) ? operator_find("LeakyRelu")->formula
-                                      : "relu(x) + alpha * (x - relu(x))",
-                   x, alpha);
+    return FORMULA(is_constant(alpha) ? operator_find("LeakyRelu")->formula : "relu(x) - alpha * relu(-x)", x,
+                   alpha);
 }
 
 TensorRef op_gelu(OperatorCall *call) {
     TensorRef x = input(call, 0);
-    if (attribute_is(call, "approximate", "tanh")) // (1 + tanh(t)) / 2 is sigmoid(2t)
-        return FORMULA("x * sigmoid(x * (1.5957691216 + 0.0713548163 * x * x))", x);
-    return FORMULA("x * (0.5 + 0.5 * erf(x * 0.7071067812))", x);
-}
-
-// x where the mask is 1, and 0 where it is 0.
-static TensorRef masked(TensorRef mask, TensorRef x) {
-    if (!is_constant(x))
-        return FORMULA("x * mask", x, mask);
-    if (is_all(x, 0))
-        return x;
-    if (is_constant(mask))
-        return FORMULA("where(mask, x, 0)", x, mask);
-    // Zero times infinity is NaN, so an infinity is made afterwards, by overflow.
-    return FORMULA(
-        "infinite = equal(max(x, -x), 1 / 0); finite = where(infinite, where(less(x, 0), -1e30, 1e30), x);"
-        "mask * finite * where(infinite, 1e30, 1)",
-        x, mask);
-}
-
-TensorRef choose(TensorRef condition, TensorRef x, TensorRef y) {
-    Shape shape = broadcast_shape((TensorRef[]){condition, x, y}, 3);
-    if (is_uniform(condition))
-        return broadcast(constant_at(condition, 0) != 0 ? x : y, shape);
-    x = masked(condition, x);
-    y = masked(FORMULA("1 - condition", condition), y);
-    return broadcast(FORMULA("x + y", x, y), shape);
-}
-
-TensorRef op_where(OperatorCall *call) {
-    TensorRef condition = input(call, 0), x = input(call, 1), y = without_nans(input(call, 2), condition);
-    if (!is_present(y))
-        return with_type(choose(condition, x, input(call, 2)), x.type);
-    TensorRef fill = masked(condition, x);
-    return with_type(FORMULA("y + fill", y, fill), x.type);
+    return FORMULA(attribute_is(call, "approximate", "tanh") ? TANH_GELU : EXACT_GELU, x);
 }

@@ -96,13 +96,16 @@ static Shape spliced_shape(TensorRef value, int axis, TensorRef inner, int rank)
     return shape;
 }
 
-TensorRef op_gather(OperatorCall *call) {
-    TensorRef x = input(call, 0), indices = input(call, 1);
-    int axis = axis_attribute(call, 0, x.view.rank);
+TensorRef gather(TensorRef x, int axis, TensorRef indices) {
     Ints positions = int_elements(indices, "indices");
     EACH (position, positions)
         *position = wrap_position(*position, x.view.size[axis], "index");
     return reshape(take(x, axis, positions), spliced_shape(x, axis, indices, indices.view.rank));
+}
+
+TensorRef op_gather(OperatorCall *call) {
+    TensorRef x = input(call, 0);
+    return gather(x, axis_attribute(call, 0, x.view.rank), input(call, 1));
 }
 
 TensorRef op_gather_elements(OperatorCall *call) {

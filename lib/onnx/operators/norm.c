@@ -1,9 +1,8 @@
 // Normalisations.
 #include "onnx/operators/operators.h"
 
-static TensorRef epsilon_of(const OperatorCall *call) {
-    return number_attribute(call, "epsilon", 1e-5);
-}
+static const double DEFAULT_EPSILON = 1e-5,
+                    FUSED_EPSILON = 1e-12; // ONNX's, and that of onnxruntime's fusions
 
 static TensorRef mean_over(TensorRef x, Axes axes) {
     TensorRef sum = reduce(x, STEP_ADD, axes), count = elements_in(x, axes);
@@ -17,10 +16,11 @@ static TensorRef inverse_deviation(TensorRef x, Axes axes, TensorRef epsilon) {
 }
 
 // The variance is taken of the centred values, which loses nothing to a large mean.
-static TensorRef standardize(OperatorCall *call, TensorRef x, Axes axes, TensorRef scale, TensorRef bias) {
+static TensorRef standardize(OperatorCall *call, TensorRef x, Axes axes, TensorRef scale, TensorRef bias,
+                             double epsilon) {
     TensorRef mean = mean_over(x, axes);
     x = FORMULA("x - mean", x, mean);
-    TensorRef inverse = inverse_deviation(x, axes, epsilon_of(call));
+    TensorRef inverse = inverse_deviation(x, axes, number_attribute(call, "epsilon", epsilon));
     set_output(call, 1, mean);
     set_output(call, 2, inverse);
     bias = is_present(bias) ? bias : number(call->builder, 0);
@@ -37,7 +37,8 @@ static TensorRef per_channel(const OperatorCall *call, int index, TensorRef x) {
 TensorRef op_batch_norm(OperatorCall *call) {
     REQUIRE(call->named_outputs == 1 || int_attribute(call, "is_test", 0),
             "more than one output means training mode, which is not supported");
-    TensorRef given = input(call, 0), x = along(given, 0, 2), epsilon = epsilon_of(call);
+    TensorRef given = input(call, 0), x = along(given, 0, 2),
+              epsilon = number_attribute(call, "epsilon", DEFAULT_EPSILON);
     TensorRef scale = per_channel(call, 1, x), bias = per_channel(call, 2, x);
     TensorRef mean = per_channel(call, 3, x), variance = per_channel(call, 4, x);
     TensorRef factor = FORMULA("scale / sqrt(variance + epsilon)", scale, variance, epsilon);
@@ -48,7 +49,7 @@ TensorRef op_batch_norm(OperatorCall *call) {
 TensorRef op_instance_norm(OperatorCall *call) {
     TensorRef x = input_of_rank(call, 0, 3, MAX_RANK);
     return standardize(call, x, axes_from(2, x.view.rank), along(input(call, 1), 1, x.view.rank),
-                       along(input(call, 2), 1, x.view.rank));
+                       along(input(call, 2), 1, x.view.rank), DEFAULT_EPSILON);
 }
 
 // Opset 18 has a scale and a bias for each group, and later ones for each channel.
@@ -57,7 +58,9 @@ TensorRef op_group_norm(OperatorCall *call) {
     int groups = int_attribute(call, "num_groups", 0), rank = x.view.rank + 1;
     TensorRef scale = along(split_axis(input_of_rank(call, 1, 1, 1), 0, groups), 1, rank);
     TensorRef bias = along(split_axis(input_of_rank(call, 2, 1, 1), 0, groups), 1, rank);
-    return reshape(standardize(call, split_axis(x, 1, groups), axes_from(2, rank), scale, bias), shape_of(x));
+    return reshape(
+        standardize(call, split_axis(x, 1, groups), axes_from(2, rank), scale, bias, DEFAULT_EPSILON),
+        shape_of(x));
 }
 
 static Axes trailing_axes(const OperatorCall *call, TensorRef x) {
@@ -66,22 +69,71 @@ static Axes trailing_axes(const OperatorCall *call, TensorRef x) {
 
 TensorRef op_layer_norm(OperatorCall *call) {
     TensorRef x = input(call, 0);
-    return standardize(call, x, trailing_axes(call, x), input(call, 1), optional_input(call, 2));
+    return standardize(call, x, trailing_axes(call, x), input(call, 1), optional_input(call, 2),
+                       DEFAULT_EPSILON);
+}
+
+// The reciprocal of the root mean square becomes output `inverse_index`.
+static TensorRef rms_normalize(OperatorCall *call, TensorRef x, TensorRef scale, double epsilon,
+                               int inverse_index) {
+    scale = broadcast(scale, shape_of(x));
+    TensorRef inverse =
+        inverse_deviation(x, trailing_axes(call, x), number_attribute(call, "epsilon", epsilon));
+    set_output(call, inverse_index, inverse);
+    return FORMULA("x * inverse * scale", x, inverse, scale);
 }
 
 TensorRef op_rms_norm(OperatorCall *call) {
-    TensorRef x = input(call, 0), scale = broadcast(input(call, 1), shape_of(x));
-    TensorRef inverse = inverse_deviation(x, trailing_axes(call, x), epsilon_of(call));
-    return FORMULA("x * inverse * scale", x, inverse, scale);
+    return rms_normalize(call, input(call, 0), input(call, 1), DEFAULT_EPSILON, 1);
 }
+
+// ---- onnxruntime's norms of a sum, which also yield that sum.
+
+static TensorRef skip_sum(OperatorCall *call, int bias_index) {
+    TensorRef sum =
+        plus_optional(plus_optional(input(call, 0), optional_input(call, bias_index)), input(call, 1));
+    set_output(call, 3, sum);
+    return sum;
+}
+
+TensorRef op_skip_layer_norm(OperatorCall *call) {
+    TensorRef x = skip_sum(call, 4);
+    return standardize(call, x, trailing_axes(call, x), input(call, 2), optional_input(call, 3),
+                       FUSED_EPSILON);
+}
+
+TensorRef op_skip_rms_norm(OperatorCall *call) {
+    return rms_normalize(call, skip_sum(call, 3), input(call, 2), FUSED_EPSILON, 2);
+}
+
+// The second output counts the tokens that the mask shows in each sequence.
+TensorRef op_embed_layer_norm(OperatorCall *call) {
+    enum { IDS, SEGMENT_IDS, WORDS, POSITIONS, SEGMENTS, SCALE, BIAS, MASK, POSITION_IDS };
+    TensorRef ids = input_of_rank(call, IDS, 2, 2), positions = optional_input(call, POSITION_IDS);
+    positions = is_present(positions) ? positions : iota(call->builder, ids.view.size[1]);
+    TensorRef sum = plus_optional(gather(input_of_rank(call, WORDS, 2, 2), 0, ids),
+                                  gather(input_of_rank(call, POSITIONS, 2, 2), 0, positions));
+    if (is_present(optional_input(call, SEGMENT_IDS)))
+        sum = plus_optional(sum, gather(input_of_rank(call, SEGMENTS, 2, 2), 0, input(call, SEGMENT_IDS)));
+    TensorRef y = standardize(call, sum, trailing_axes(call, sum), input(call, SCALE), input(call, BIAS),
+                              FUSED_EPSILON);
+    TensorRef mask = is_present(optional_input(call, MASK)) ? input(call, MASK) : number(call->builder, 0);
+    TensorRef lengths = reduce(broadcast(mask, shape_of(ids)), STEP_ADD, axes_from(1, 2));
+    const ElementType *type = input(call, WORDS).type;
+    set_output(call, 1, with_type(pick(lengths, 1, 0), &element_types[TYPE_INT32]));
+    set_output(call, 2, with_type(sum, type));
+    return with_type(y, type);
+}
+
+// ---- Other norms
 
 TensorRef op_lp_norm(OperatorCall *call) {
     TensorRef x = input(call, 0);
     int axis = axis_attribute(call, -1, x.view.rank);
     bool squares = int_attribute(call, "p", 2) == 2;
-    TensorRef sum = reduce(FORMULA(squares ? "x * x" : "max(x, -x)", x), STEP_ADD, axes_from(axis, axis + 1));
-    // A vector of zeros stays one.
-    return FORMULA(squares ? "x / max(sqrt(sum), 1e-37)" : "x / max(sum, 1e-37)", x, sum);
+    TensorRef sum = reduce(FORMULA(squares ? "x * x" : "abs(x)", x), STEP_ADD, axes_from(axis, axis + 1));
+    TensorRef norm = squares ? FORMULA("sqrt(sum)", sum) : sum;
+    return FORMULA("x / max(norm, equal(norm, 0))", x, norm); // a vector of zeros is left as it is
 }
 
 TensorRef op_mean_variance_norm(OperatorCall *call) {

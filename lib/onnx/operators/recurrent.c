@@ -75,9 +75,7 @@ static void lstm_step(RecurrentCell *cell, TensorRef inputs) {
 // Each activation with parameters takes the next of activation_alpha and activation_beta.
 static const char *activation_text(const OperatorCall *call, const char *name, bool clipped, int *taken) {
     Arena *arena = call->builder->arena;
-    const Operator *op = operator_find(name);
-    REQUIRE(op && op->lower == op_formula && !op->constants_only && !strchr(op->formula, 'y'),
-            "activations has '%s', which is not supported", name);
+    const Operator *op = activation_named(name);
     double limit = real_attribute(call, "clip", INFINITY), value;
     const char *result = "", *at = op->attributes, *parameter;
     if (clipped && isfinite(limit))

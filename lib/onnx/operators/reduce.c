@@ -1,8 +1,6 @@
 // Reductions over whole axes, and Softmax.
 #include "onnx/operators/operators.h"
 
-#include <float.h>
-
 static Axes reduced_axes(const OperatorCall *call, int rank) {
     Ints listed = int_list(call, "axes", 1);
     Axes axes = 0;
@@ -23,10 +21,8 @@ static TensorRef reduce_between_formulas(const OperatorCall *call, StepOp op) {
               terms = FORMULA(arena_copy(call->builder->arena, before, after - 2 - before), x);
     TensorRef reduced = reduce(terms, op, axes),
               result = formula(after, "x, count", (TensorRef[]){reduced, count});
-    if (x.type->kind != 'f' && op == STEP_ADD && !same_value(result, reduced)) {
-        REQUIRE(is_constant(result), "on integers, it is supported only on constants");
+    if (x.type->kind != 'f' && op == STEP_ADD && !same_value(result, reduced))
         result = FORMULA("trunc(result)", result);
-    }
     return with_kept_axes(call, result, axes);
 }
 
@@ -48,27 +44,53 @@ TensorRef op_reduce_prod(OperatorCall *call) {
     return with_kept_axes(call, x, axes);
 }
 
+// Subtracting the maximum keeps exp from overflowing. An infinite maximum would give NaN, so it counts as 0.
 TensorRef op_reduce_log_sum_exp(OperatorCall *call) {
     TensorRef x = input(call, 0);
     Axes axes = reduced_axes(call, x.view.rank);
-    TensorRef peak = reduce(x, STEP_MAX, axes),
-              sum = reduce(FORMULA("exp(x - peak)", x, peak), STEP_ADD, axes);
+    TensorRef peak = reduce(x, STEP_MAX, axes);
+    peak = FORMULA("select(peak, equal(peak - peak, 0))", peak);
+    TensorRef sum = reduce(FORMULA("exp(x - peak)", x, peak), STEP_ADD, axes);
     return with_kept_axes(call, FORMULA("peak + log(sum)", peak, sum), axes);
 }
 
-// Each round adds the partial sums that lie twice as far back.
-TensorRef op_cumsum(OperatorCall *call) {
-    TensorRef x = input(call, 0);
+// Moves the elements `distance` positions along an axis, and fills the gap with `fill`.
+static TensorRef shifted(TensorRef x, int axis, int distance, TensorRef fill) {
+    int before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
+    before[axis] = MAX(distance, 0);
+    after[axis] = MAX(-distance, 0);
+    return pad(slice(x, axis, after[axis], x.view.size[axis] - abs(distance), 1), before, after, fill);
+}
+
+// Each round combines the partial results that lie twice as far back. For a sum, a window of two taps does
+// that without a copy, but in float32, which is too narrow for integer constants.
+static TensorRef cumulate(const OperatorCall *call, bool is_sum) {
+    TensorRef x = input(call, 0), neutral = number(call->builder, is_sum ? 0 : 1);
     Ints axes = int_elements(input(call, 1), "axis");
     REQUIRE(axes.count == 1, "axis must be one number");
     int axis = wrap_position(axes.at[0], x.view.rank, "axis"), length = x.view.size[axis];
-    bool reverse = int_attribute(call, "reverse", 0);
-    if (int_attribute(call, "exclusive", 0))
-        x = reduce_window(x, STEP_ADD, axis, (Window){1, 1, 1, reverse ? -1 : 1}, length);
-    for (int64_t distance = 1; distance < length; distance *= 2)
-        x = reduce_window(x, STEP_ADD, axis, (Window){2, 1, (int)distance, reverse ? 0 : (int)distance},
-                          length);
+    int direction = int_attribute(call, "reverse", 0) ? -1 : 1;
+    if (length && int_attribute(call, "exclusive", 0))
+        x = shifted(x, axis, direction, neutral);
+    for (int64_t distance = 1; distance < length; distance *= 2) {
+        if (is_sum && !info_of(x)->doubles) {
+            Window pair = {
+                .size = 2, .stride = 1, .dilation = (int)distance, .pad = direction > 0 ? (int)distance : 0};
+            x = reduce_window(x, STEP_ADD, axis, pair, length);
+        } else {
+            TensorRef y = shifted(x, axis, direction * (int)distance, neutral);
+            x = FORMULA(is_sum ? "x + y" : "x * y", x, y);
+        }
+    }
     return x;
+}
+
+TensorRef op_cumsum(OperatorCall *call) {
+    return cumulate(call, true);
+}
+
+TensorRef op_cumprod(OperatorCall *call) {
+    return cumulate(call, false);
 }
 
 TensorRef op_global_max_pool(OperatorCall *call) {
@@ -83,45 +105,10 @@ TensorRef op_global_average_pool(OperatorCall *call) {
     return FORMULA("sum / count", sum, count);
 }
 
-struct Softmax {
-    TensorRef x, peak, result, marks;
-    Axes axes;
-};
-
-static TensorRef normalized_exponentials(TensorRef x, TensorRef peak, Axes axes, const char *division) {
-    TensorRef weight = FORMULA("exp(x - peak)", x, peak), total = reduce(weight, STEP_ADD, axes);
-    return FORMULA(division, weight, total);
-}
-
 TensorRef softmax(TensorRef x, Axes axes) {
-    TensorRef peak = reduce(x, STEP_MAX, axes),
-              result = normalized_exponentials(x, peak, axes, "weight / total");
-    info_of(result)->softmax =
-        arena_copy(x.builder->arena, &(Softmax){x, peak, result, .axes = axes}, sizeof(Softmax));
-    return result;
-}
-
-// The chip cannot test for NaN. Exporters do so only to clear the rows of a softmax that a mask
-// hides entirely, and those are the rows whose peak is minus infinity.
-TensorRef op_is_nan(OperatorCall *call) {
-    TensorRef x = input(call, 0);
-    if (is_constant(x))
-        return FORMULA("1 - equal(x, x)", x);
-    Softmax *made = info_of(x)->softmax;
-    REQUIRE(made && same_value(x, made->result),
-            "is supported only on constants and on the result of Softmax");
-    TensorRef peak = made->peak, lowest = number(call->builder, -FLT_MAX);
-    made->marks = broadcast(FORMULA("less(peak, lowest)", peak, lowest), shape_of(x));
-    return made->marks;
-}
-
-TensorRef without_nans(TensorRef value, TensorRef marks) {
-    const Softmax *made = info_of(value)->softmax;
-    if (!made || !same_value(value, made->result) || !same_value(marks, made->marks))
-        return (TensorRef){0};
-    TensorRef peak = made->peak, lowest = number(value.builder, -FLT_MAX);
-    return normalized_exponentials(made->x, FORMULA("max(peak, lowest)", peak, lowest), made->axes,
-                                   "weight / max(total, 1)");
+    TensorRef peak = reduce(x, STEP_MAX, axes), weight = FORMULA("exp(x - peak)", x, peak);
+    TensorRef total = reduce(weight, STEP_ADD, axes);
+    return FORMULA("weight / total", weight, total);
 }
 
 // Before opset 13, the axis and all after it count as one.

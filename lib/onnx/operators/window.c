@@ -88,6 +88,23 @@ TensorRef op_conv(OperatorCall *call) {
     return conv_of(call, input(call, 0), input(call, 1), optional_input(call, 2));
 }
 
+// A depthwise convolution that looks back only. The state holds the positions that came before x.
+TensorRef op_causal_conv(OperatorCall *call) {
+    TensorRef x = input_of_rank(call, 0, 3, 3), weights = input_of_rank(call, 1, 3, 3),
+              bias = optional_input(call, 2);
+    int channels = x.view.size[1], length = x.view.size[2], taps = weights.view.size[2];
+    REQUIRE(taps && has_shape(weights, SHAPE(channels, 1, taps)),
+            "weights of shape %s do not suit an input of shape %s", shape_text(weights), shape_text(x));
+    check_bias(bias, channels);
+    TensorRef past = is_present(optional_input(call, 3)) ? input(call, 3) : number(call->builder, 0);
+    x = concat((TensorRef[]){broadcast(past, shape_with(shape_of(x), 2, taps - 1)), x}, 2, 2);
+    set_output(call, 1, slice(x, 2, length, taps - 1, 1));
+    SlidingWindows sliding = {
+        .rank = 1, .window = {{.size = taps, .stride = 1, .dilation = 1}}, .outputs = {length}};
+    x = convolve(x, weights, bias, channels, sliding);
+    return strcmp(text_attribute(call, "activation", "none"), "none") ? FORMULA("x * sigmoid(x)", x) : x;
+}
+
 static SlidingWindows read_transposed_sliding(const OperatorCall *call, TensorRef x, const int *kernel) {
     SlidingWindows sliding = read_windows(call, x.view.rank - 2, kernel);
     Ints extra = window_list(call, "output_padding", sliding.rank, 0),
