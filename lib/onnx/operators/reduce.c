@@ -105,10 +105,11 @@ TensorRef op_global_average_pool(OperatorCall *call) {
     return FORMULA("sum / count", sum, count);
 }
 
+// exp is not exact to the last bit anyway, so each row takes one reciprocal and then products.
 TensorRef softmax(TensorRef x, Axes axes) {
     TensorRef peak = reduce(x, STEP_MAX, axes), weight = FORMULA("exp(x - peak)", x, peak);
     TensorRef total = reduce(weight, STEP_ADD, axes);
-    return FORMULA("weight / total", weight, total);
+    return FORMULA("weight * reciprocal(total)", weight, total);
 }
 
 // Before opset 13, the axis and all after it count as one.
