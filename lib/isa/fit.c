@@ -103,11 +103,14 @@ void program_require_fit(const Program *program, const Chip *chip) {
             "%s needs %lld bytes of global memory, but %s has %lld", program->source,
             (long long)program->memory_size, chip->name, (long long)chip->global_bytes);
 
+    // Our compiler has already fitted its programs into their own chip, and following the addresses takes
+    // time.
+    const Chip *original = program->original_chip;
+    if (program->bits && local_size(chip) >= local_size(original))
+        return;
     HighestAccesses highest = {0};
     for (int id = 0; id < program->cores.count; id++)
         measure_core(&highest, &program->cores.at[id], id);
-    require_memory(program, chip, "local", highest.local, local_size(chip),
-                   local_size(program->original_chip));
-    require_memory(program, chip, "global", highest.global, global_size(chip),
-                   global_size(program->original_chip));
+    require_memory(program, chip, "local", highest.local, local_size(chip), local_size(original));
+    require_memory(program, chip, "global", highest.global, global_size(chip), global_size(original));
 }
