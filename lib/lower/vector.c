@@ -17,13 +17,19 @@ static MemRef apply(Lowering *lowering, StepOp op, MemRef to, MemRef a, MemRef b
 static MemRef lower_map(Lowering *lowering, const Node *node, const Box *box) {
     MemRef *values = NEW(lowering->scratch, MemRef, (size_t)node->inputs.count + node->steps.count),
            *next = values;
+    int own_layer = lowering->builder.layer;
     EACH (input, node->inputs)
         *next++ = fetch_broadcast(lowering, &(Operand){input->tensor, view_crop(input->view, box)}, LONG_RUN);
-    EACH (step, node->steps)
+    EACH (step, node->steps) {
+        EACH (origin, node->origins)
+            if (origin->first_step == step - node->steps.at)
+                enter_layer(lowering, origin->name, origin->operation);
         *next++ = step->op == STEP_NUMBER
                       ? fetch_number(lowering, step->number, box->rank, box->size)
                       : apply(lowering, step->op, new_value(lowering, box->rank, box->size),
                               values[step->of[0]], values[step->of[step->arity - 1]]);
+    }
+    lowering->builder.layer = own_layer;
     MemRef result = next[-1];
     arena_release(values);
     return result;

@@ -55,8 +55,7 @@ static const Schema event_schema = SCHEMA(EventRegister, FIELD(EventRegister, co
 
 static const Schema kernel_schema = SCHEMA(
     Kernel, FIELD(Kernel, op, "op", FIELD_CHOICE, .names = opcode_names),
-    FIELD(Kernel, variant, "variant", FIELD_CHOICE, .names = variant_names, .optional = true,
-          .format_1_key = "table"),
+    FIELD(Kernel, variant, "variant", FIELD_CHOICE, .names = variant_names, .optional = true),
     FIELD(Kernel, length, "length", FIELD_INT), FIELD(Kernel, stride, "stride", FIELD_INT, .optional = true),
     FIELD(Kernel, columns, "columns", FIELD_INT, .optional = true), LOOP_FIELD(count, "loops"),
     LOOP_FIELD(loop_stride[0], "to"), LOOP_FIELD(loop_stride[1], "from"), LOOP_FIELD(loop_stride[2], "with"));

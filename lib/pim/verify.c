@@ -38,6 +38,14 @@ void target_verify(const Target *target, const char *source) {
             source);
 }
 
+Pim *read_pim_document(Arena *arena, Reader *reader) {
+    Pim *pim = NEW(arena, Pim, 1);
+    read_document(reader, &pim_schema, pim);
+    target_verify(&pim->target, reader_name(reader));
+    chip_verify(&pim->chip, reader_name(reader));
+    return pim;
+}
+
 static void check_types(PimCheck *check) {
     EACH_NUMBERED (type, check->pim->types, "type") {
         expect(check, type->bits > 0 && type->bits <= 32, "needs 1 to 32 bits");

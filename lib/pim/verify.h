@@ -5,6 +5,9 @@
 
 void target_verify(const Target *target, const char *source);
 
+// Reads the records, and checks only the target and the chip.
+Pim *read_pim_document(Arena *arena, Reader *reader);
+
 void require_instruction_limit(const Pim *pim, const char *source);
 
 // All but the synchronisation, which a graph of jobs does not have yet, and the addresses: see

@@ -34,10 +34,8 @@ void shorten_reductions(Rewriter *rewriter, int longest) {
 void sum_convs(Rewriter *rewriter) {
     begin_pass(rewriter);
     EACH (node, rewriter->old) {
-        const Use *use = &rewriter->uses[node->result];
         Shape shape = *result_shape(rewriter->graph, node);
-        const Node *reader =
-            use->readers == 1 && use->last < rewriter->old.count ? &rewriter->old.at[use->last] : NULL;
+        const Node *reader = sole_reader(rewriter, node);
         bool sums = reader && (reader->kind == NODE_MAP || reader->kind == NODE_REDUCE ||
                                rewriter->copy_methods.at[reader->result] == METHOD_VECTOR);
         for (int i = 0; sums && i < reader->inputs.count; i++)

@@ -14,6 +14,12 @@ static int input_number(Arena *arena, Node *map, Operand operand) {
 
 // Appends `map`'s steps to `fused`, given the numbers there of its inputs. Returns that of its result.
 static int append_steps(Arena *arena, Node *fused, const Node *map, Ints *numbers) {
+    int first = fused->steps.count;
+    if (first && strcmp(map->name, fused->origins.count ? LAST(fused->origins).name : fused->name) != 0)
+        PUSH(arena, fused->origins, (StepOrigin){first, map->name, map->operation});
+    EACH (origin, map->origins)
+        PUSH(arena, fused->origins,
+             (StepOrigin){first + origin->first_step, origin->name, origin->operation});
     EACH (old, map->steps) {
         Step step = *old;
         for (int i = 0; i < step.arity; i++)
@@ -57,9 +63,7 @@ bool merge_maps(Rewriter *rewriter) {
     int before = rewriter->merges->hits[MERGE_MAPS];
     begin_pass(rewriter);
     EACH (node, rewriter->old) {
-        const Use *use = &rewriter->uses[node->result];
-        Node *reader =
-            use->readers == 1 && use->last < rewriter->old.count ? &rewriter->old.at[use->last] : NULL;
+        Node *reader = sole_reader(rewriter, node);
         bool fused = false;
         for (int i = 0; node->kind == NODE_MAP && reader && reader->kind == NODE_MAP &&
                         i < reader->inputs.count && !fused;

@@ -15,25 +15,6 @@ static int count_computing(const Graph *graph) {
     return count;
 }
 
-static void drop_unread(Rewriter *rewriter) {
-    Graph *graph = rewriter->graph;
-    bool *read = NEW(rewriter->arena, bool, graph->tensors.count);
-    EACH (output, graph->outputs)
-        read[output->value.tensor] = true;
-    for (int i = graph->nodes.count - 1; i >= 0; i--) {
-        const Node *node = &graph->nodes.at[i];
-        EACH (input, node->inputs)
-            read[input->tensor] |= read[node->result];
-        EACH (piece, node->pieces)
-            if (piece->from.tensor != ZEROS)
-                read[piece->from.tensor] |= read[node->result];
-    }
-    begin_pass(rewriter);
-    EACH (node, rewriter->old)
-        if (read[node->result])
-            keep_node(rewriter, *node);
-}
-
 static Method method_for(const Rewriter *rewriter, const Node *node) {
     if (node->kind == NODE_COPY)
         return ITEM(rewriter->copy_methods, node->result);
@@ -46,7 +27,8 @@ Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mappi
     Rewriter rewriter = {.arena = arena, .graph = &mapping->graph, .merges = &merges};
     for (int i = 0; i < graph->tensors.count; i++)
         PUSH(arena, rewriter.copy_methods, METHOD_VIEW);
-    drop_unread(&rewriter);
+    DETACH(arena, mapping->graph.nodes);
+    graph_remove_dead_nodes(arena, &mapping->graph);
     for (int pass = 0; pass < MOST_MERGE_PASSES && merge_maps(&rewriter); pass++)
         continue;
     add_ports(&rewriter, mapping);

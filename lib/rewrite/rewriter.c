@@ -1,27 +1,19 @@
-// Helpers for the passes that rewriter a graph.
+// Helpers for the passes that rewrite a graph.
 #include "rewrite/rewriter.h"
-
-static void note_use(Rewriter *rewriter, int tensor, int reader) {
-    if (tensor == ZEROS)
-        return;
-    Use *use = &rewriter->uses[tensor];
-    *use = (Use){use->readers + (!use->readers || use->last != reader), reader};
-}
 
 void begin_pass(Rewriter *rewriter) {
     Graph *graph = rewriter->graph;
+    rewriter->uses = graph_count_uses(rewriter->arena, graph);
     rewriter->old.at = graph->nodes.at;
     rewriter->old.count = graph->nodes.count;
     memset(&graph->nodes, 0, sizeof graph->nodes);
-    rewriter->uses = NEW(rewriter->arena, Use, graph->tensors.count);
-    for (int i = 0; i < rewriter->old.count; i++) {
-        EACH (input, rewriter->old.at[i].inputs)
-            note_use(rewriter, input->tensor, i);
-        EACH (piece, rewriter->old.at[i].pieces)
-            note_use(rewriter, piece->from.tensor, i);
-    }
-    for (int i = 0; i < graph->outputs.count; i++)
-        note_use(rewriter, graph->outputs.at[i].value.tensor, rewriter->old.count + i);
+}
+
+Node *sole_reader(const Rewriter *rewriter, const Node *node) {
+    const TensorUses *uses = &rewriter->uses[node->result];
+    return uses->readers == 1 && uses->last_reader < rewriter->old.count
+               ? &rewriter->old.at[uses->last_reader]
+               : NULL;
 }
 
 void keep_node(Rewriter *rewriter, Node node) {

@@ -2,12 +2,7 @@
 #pragma once
 
 #include "rewrite/rewrite.h"
-
-// How a tensor is read.
-typedef struct {
-    int readers; // nodes and outputs, each once
-    int last;    // the last of them; an output counts as a node after all the others
-} Use;
+#include "spat/uses.h"
 
 typedef struct {
     Arena *arena;
@@ -15,11 +10,14 @@ typedef struct {
     Merges *merges;
     ARRAY(Method) copy_methods; // by tensor: the method of the copy that makes it
     ARRAY(Node) old;
-    Use *uses; // by tensor, in the old nodes
+    TensorUses *uses; // by tensor, in the old nodes
 } Rewriter;
 
 // Moves the nodes to `old`, for the pass to put back.
 void begin_pass(Rewriter *rewriter);
+
+// The old node that alone reads this one, or NULL.
+Node *sole_reader(const Rewriter *rewriter, const Node *node);
 
 void keep_node(Rewriter *rewriter, Node node);
 int add_tensor(Rewriter *rewriter, TensorKind kind, int rank, const int *size);

@@ -43,6 +43,11 @@ static const Schema step_schema =
 static const Schema piece_schema = SCHEMA(Piece, VECTOR_FIELD(Piece, start, "start", rank),
                                           FIELD(Piece, from, "", FIELD_INLINE, .schema = &operand_schema));
 
+static const Schema origin_schema =
+    SCHEMA(StepOrigin, FIELD(StepOrigin, first_step, "first_step", FIELD_INT),
+           FIELD(StepOrigin, name, "name", FIELD_TEXT),
+           FIELD(StepOrigin, operation, "operator", FIELD_TEXT, .optional = true));
+
 static const Schema node_schema = SCHEMA(
     Node, FIELD(Node, kind, "kind", FIELD_CHOICE, .names = node_kind_names),
     FIELD(Node, name, "name", FIELD_TEXT), FIELD(Node, operation, "operator", FIELD_TEXT, .optional = true),
@@ -51,6 +56,7 @@ static const Schema node_schema = SCHEMA(
     FIELD(Node, conv, "conv", FIELD_RECORD, .schema = &conv_schema, .optional = true),
     FIELD(Node, reduce, "reduce", FIELD_RECORD, .schema = &reduce_schema, .optional = true),
     FIELD(Node, steps, "steps", FIELD_LIST, .schema = &step_schema, .optional = true),
+    FIELD(Node, origins, "origins", FIELD_LIST, .schema = &origin_schema, .optional = true),
     FIELD(Node, pieces, "pieces", FIELD_LIST, .schema = &piece_schema, .optional = true));
 
 static const Schema input_schema =

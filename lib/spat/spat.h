@@ -76,6 +76,12 @@ typedef struct {
     double number; // finite
 } Step;
 
+// In a map that was merged from several, the steps from `first_step` on came from this ONNX node.
+typedef struct {
+    int first_step;
+    const char *name, *operation;
+} StepOrigin;
+
 // Fills the box of a copy's result that starts at `start` and has the view's sizes.
 enum { ZEROS = -1 }; // in place of a tensor
 typedef struct {
@@ -114,6 +120,7 @@ typedef struct {
     Conv conv;
     Reduce reduce;
     ARRAY(Step) steps;
+    ARRAY(StepOrigin) origins; // by rising step; those before the first are the node's own
     ARRAY(Piece) pieces;
 } Node;
 

@@ -34,7 +34,10 @@ void read_format_1_mapping(Arena *arena, Reader *reader, Mapping *mapping) {
 }
 
 // With each call as a job of its own, the passes that synchronise jobs do the work.
-Pim *migrate_format_1_pim(Arena *arena, const Pim *old, const char *source) {
+Pim *read_format_1_pim(Arena *arena, Reader *reader) {
+    const char *source = reader_name(reader);
+    rename_key(reader, "table", "variant");
+    const Pim *old = read_pim_document(arena, reader);
     JobGraph graph = {.pim = *old};
     PUSH(arena, graph.pim.types, (ValueType){.kind = TYPE_SIGNED, .bits = old->target.bits});
     pim_verify(&graph.pim, source);

@@ -7,4 +7,4 @@
 void read_format_1_mapping(Arena *arena, Reader *reader, Mapping *mapping);
 
 // Adds the type, and the syncs and waits. The calls keep their order.
-Pim *migrate_format_1_pim(Arena *arena, const Pim *old, const char *source);
+Pim *read_format_1_pim(Arena *arena, Reader *reader);

@@ -49,14 +49,9 @@ void pim_verify_stage(const Pim *pim, Stage stage, const char *source) {
 }
 
 Pim *pim_read(Arena *arena, Reader *reader, Stage stage) {
-    const char *source = reader_name(reader);
-    Pim *pim = NEW(arena, Pim, 1);
-    read_document(reader, &pim_schema, pim);
-    target_verify(&pim->target, source);
-    chip_verify(&pim->chip, source);
-    if (reader_format(reader) == 1)
-        pim = migrate_format_1_pim(arena, pim, source);
-    pim_verify_stage(pim, stage, source);
+    Pim *pim =
+        reader_format(reader) == 1 ? read_format_1_pim(arena, reader) : read_pim_document(arena, reader);
+    pim_verify_stage(pim, stage, reader_name(reader));
     return pim;
 }
 

@@ -20,6 +20,7 @@ struct Reader {
     msgpack_object record;
     bool put_back;
     int format;
+    const char *old_key, *new_key; // see rename_key
 };
 
 // One zone serves every reader, since a record lives only until the next is read.
@@ -256,7 +257,16 @@ static void read_into(Reader *reader, RecordKind *record_kind) {
     }
     record_kind->seen = true;
     const msgpack_object_map *map = &reader->record.via.map;
+    for (uint32_t i = 0; reader->old_key && i < map->size; i++)
+        if (object_is_text(&map->ptr[i].key, reader->old_key, strlen(reader->old_key)))
+            map->ptr[i].key.via.str =
+                (msgpack_object_str){(uint32_t)strlen(reader->new_key), reader->new_key};
     record_unpack(reader->arena, field->schema, record, map->ptr, map->size, &reader->place);
+}
+
+void rename_key(Reader *reader, const char *old, const char *now) {
+    reader->old_key = old;
+    reader->new_key = now;
 }
 
 void read_document(Reader *reader, const Schema *schema, void *document) {
@@ -330,8 +340,7 @@ void **read_blobs(Reader *reader, int count, const int64_t *sizes) {
 
 // Moves the next record, if it starts as our own data records do, without reading its bytes.
 static bool pass_unread(Reader *reader, Writer *writer) {
-    static const char start[] = "\x85\xa2is\xa4"
-                                "data";
+    static const char start[] = DATA_RECORD_START;
     drop_record(reader);
     if (!have(reader, sizeof start) || memcmp(reader->bytes.at + reader->start, start, sizeof start - 1) != 0)
         return false;

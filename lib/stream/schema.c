@@ -239,8 +239,7 @@ static const msgpack_object *take_entry(Unpacking *from, const Field *field) {
     for (uint32_t tried = 0, at = from->next; tried < from->count; tried++, at++) {
         at = at < from->count ? at : 0;
         const msgpack_object *key = &from->entries[at].key;
-        if (object_is_text(key, field->key, field->key_length) ||
-            (field->format_1_key && object_is_text(key, field->format_1_key, strlen(field->format_1_key)))) {
+        if (object_is_text(key, field->key, field->key_length)) {
             from->used |= 1ULL << at;
             from->next = at + 1;
             return &from->entries[at].val;

@@ -30,7 +30,6 @@ typedef struct {
     size_t offset, size;
     const Schema *schema;
     const char *const *names; // ends with NULL
-    const char *format_1_key; // if the field had another key in format 1
     size_t length_offset;
     bool optional; // left out when it is zero or empty
     bool numbered; // in a document: the list's records carry their position as "id"

@@ -28,6 +28,11 @@ typedef struct {
     size_t size;
 } Chunk;
 
+// How write_chunk's records begin: a map of five keys, of which the first is "is": "data".
+#define DATA_RECORD_START \
+    "\x85\xa2is\xa4"      \
+    "data"
+
 typedef struct Reader Reader;
 typedef struct Writer Writer;
 
@@ -43,6 +48,7 @@ Stage read_header(Reader *reader);
 int reader_format(const Reader *reader); // as the header states it: from 1 to STREAM_FORMAT
 void require_stage(const Reader *reader, Stage found, Stage wanted); // names the tools missing from the pipe
 void read_document(Reader *reader, const Schema *schema, void *document);
+void rename_key(Reader *reader, const char *old, const char *now); // in the records of the document to come
 
 // The next chunk, unaligned and valid until the next call. False at the end record.
 bool read_chunk(Reader *reader, Chunk *chunk);

@@ -132,7 +132,7 @@ uint32_t chunk_checksum(const void *bytes, size_t size) {
 }
 
 void write_chunk(Writer *writer, const Chunk *chunk) {
-    begin_record(writer, "data", 4);
+    write_bytes(writer, DATA_RECORD_START, strlen(DATA_RECORD_START));
     pack_number(writer, "of", chunk->blob);
     pack_number(writer, "offset", chunk->offset);
     pack_number(writer, "checksum", chunk_checksum(chunk->bytes, chunk->size));

@@ -25,6 +25,8 @@ END
     spatmerge --report chain.spat >chain.sched 2>report
     [[ $(query 'map(select(.kind == "map") | [.steps[].op])' chain.sched) == '[["relu","tanh"],["sigmoid","tanh","add"]]' ]]
     grep -q '5 nodes became 2' report
+    # Each merged node keeps its own row in the tables.
+    [[ $(spat2pim chain.sched | pimdis | awk '$3 ~ /^v/ { print $NF }' | sort -u | wc -l) == 5 ]]
     grep -q '3 x map into' report
     after_merge <chain.sched >program
     computes chain.spat program
