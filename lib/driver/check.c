@@ -157,23 +157,23 @@ static Outcome compare(const Check *check, const char *actual, const char *expec
 
 typedef struct {
     const char *value, *node, *operation;
-} Layer;
-typedef ARRAY(Layer) Layers;
+} ListedValue;
+typedef ARRAY(ListedValue) ListedValues;
 
-static Layers parse_layers(Arena *arena, const char *table) {
-    Layers layers = {0};
+static ListedValues parse_layers(Arena *arena, const char *table) {
+    ListedValues layers = {0};
     for (char *lines = arena_printf(arena, "%s", table), *line; (line = strsep(&lines, "\n"));) {
         const char *value = strsep(&line, "\t"), *node = strsep(&line, "\t"),
                    *operation = strsep(&line, "\t");
         if (operation)
-            PUSH(arena, layers, (Layer){value, node, operation});
+            PUSH(arena, layers, (ListedValue){value, node, operation});
     }
     return layers;
 }
 
 // The user's arguments with every layer as an output, and without those that would write the user's files
 // again.
-static Arguments exposing_layers(Arena *arena, Arguments given, Layers layers) {
+static Arguments exposing_layers(Arena *arena, Arguments given, ListedValues layers) {
     const Option *output = find_option(with_passed_options(arena, &(Option){0}), "output-value");
     Arguments arguments = {0};
     EACH (argument, given)
@@ -190,7 +190,7 @@ static void find_first_difference(Check check) {
     Command list = tool_command(arena, STAGE_SPAT, check.options->arguments);
     ADD_WORDS(arena, &list, "--list-values", check.model);
     Outcome listed = capture(&check, list);
-    Layers layers = parse_layers(arena, listed.printed);
+    ListedValues layers = parse_layers(arena, listed.printed);
     Arguments arguments = exposing_layers(arena, check.options->arguments, layers);
     check.work = in_work(&check, "layers");
     check.program = in_work(&check, "program");
@@ -236,10 +236,20 @@ static void explain_mismatch(Check *check, const char *saved) {
 
 // ---- Checking
 
+// The tensors that were saved with a model do not fit it once its inputs or outputs are changed.
+static bool may_use_saved(const CheckOptions *options) {
+    static const char *const changes[] = {"input-value", "output-value", "fix"};
+    EACH (argument, options->arguments)
+        for (int i = 0; i < LENGTH(changes); i++)
+            if (!strcmp(argument->option->name, changes[i]))
+                return false;
+    return !options->inputs.count && options->seed < 0 && !options->samples;
+}
+
 static bool check_model(Check *check) {
     const CheckOptions *options = check->options;
     const char *saved = options->expect;
-    if (!saved && !options->inputs.count && options->seed < 0 && !options->samples)
+    if (!saved && may_use_saved(options))
         saved = saved_folder(check->arena, check->model);
     check->inputs = saved && !options->inputs.count ? saved_inputs(check->arena, saved) : options->inputs;
     for (int i = 0; saved && saved_tensor(check->arena, saved, "output", i); i++) {

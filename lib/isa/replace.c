@@ -74,21 +74,21 @@ typedef struct {
     const char *path; // absolute and without links, if it exists
     bool exists, has_other_files;
     Strings artifacts;
-} Target;
+} Destination;
 
 // Dies unless the directory's artifacts may be replaced.
-static Target examine(Arena *arena, const char *directory) {
+static Destination examine(Arena *arena, const char *directory) {
     char real[PATH_MAX], here[PATH_MAX];
     REQUIRE(*directory, "the name of the output directory is empty");
     if (!realpath(directory, real)) {
         size_t length = strlen(directory);
         while (length > 1 && directory[length - 1] == '/')
             length--;
-        return (Target){.path = arena_copy(arena, directory, length)};
+        return (Destination){.path = arena_copy(arena, directory, length)};
     }
     REQUIRE(!getcwd(here, sizeof here) || strcmp(here, real) != 0 || is_mount_point(real),
             "%s is the current directory; a program needs a directory of its own", directory);
-    Target target = {.path = arena_printf(arena, "%s", real), .exists = true};
+    Destination target = {.path = arena_printf(arena, "%s", real), .exists = true};
     Strings names = {0};
     list_entries(arena, directory, "", &names);
     EACH (name, names) {
@@ -109,7 +109,7 @@ static Target examine(Arena *arena, const char *directory) {
 // draft goes there only if it cannot be made beside the target, or must inherit the target's access control
 // list.
 const char *replacement_begin(Arena *arena, const char *directory) {
-    Target target = examine(arena, directory);
+    Destination target = examine(arena, directory);
     const char *parent = parent_of(arena, target.path);
     make_parents(arena, target.path);
     bool inside = target.exists && (is_mount_point(target.path) || access(parent, W_OK) ||
@@ -121,7 +121,7 @@ const char *replacement_begin(Arena *arena, const char *directory) {
     return draft;
 }
 
-static bool exchange(const char *draft, const Target *target) {
+static bool exchange(const char *draft, const Destination *target) {
     return !target->has_other_files && listxattr(target->path, NULL, 0) <= 0 &&
            copy_access(target->path, draft) &&
            !renameat2(AT_FDCWD, draft, AT_FDCWD, target->path, RENAME_EXCHANGE);
@@ -179,7 +179,7 @@ static void replace_one_by_one(Arena *arena, const char *draft, const char *dire
 }
 
 void replacement_commit(Arena *arena, const char *draft, const char *directory) {
-    Target target = examine(arena, directory);
+    Destination target = examine(arena, directory);
     if (!target.exists && rename(draft, target.path))
         die_errno("%s", directory);
     if (target.exists && !exchange(draft, &target))

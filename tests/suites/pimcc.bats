@@ -111,6 +111,7 @@ load ../helpers/toolbox
     spatrun --seed 2 -o other model.spat
     cp "$MODEL" case
     pimcc --check case | grep 'agrees with the outputs in case/test_data_set_0'
+    pimcc --check --output-value relu2 --input-value relu1 case | grep 'agrees with spatrun'
     pimcc --check --expect other -o out "$MODEL"
     [[ -s out/config.json ]]
     run -1 pimcc --check --expect other -i case/test_data_set_0/input_0.npy "$MODEL"
