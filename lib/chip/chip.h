@@ -27,7 +27,8 @@ typedef struct {
     double value, law;
     double unrounded; // its present value, if the member is a whole number
 } Calibration;
-enum { MAX_FIGURES = 96 };
+
+enum { MAX_FIGURES = 96, PIMSIM_NN_INPUT_READS = 8 };
 
 // The links that leave one core, per flit: runs of destinations with equal costs, from core 0 up.
 typedef struct {
@@ -117,6 +118,14 @@ void chip_resize(Arena *arena, Chip *chip, int cores, int crossbar_size, int cro
 void chip_fit_columns(Arena *arena, Chip *chip, int weights, int bits);
 void chip_set(Arena *arena, Chip *chip, const char *assignment);  // KEY=VALUE
 void chip_set_all(Arena *arena, Chip *chip, Strings assignments); // as one change
+
+// Leaves only what pimsim-nn would know of the chip, and takes on its rounding.
+static inline void chip_follow_pimsim_nn(Chip *chip) {
+    chip->rounds_down = true;
+    chip->by_components = false;
+    chip->input_reads = PIMSIM_NN_INPUT_READS;
+    chip->io_static_mw = 0;
+}
 
 static inline int cells_per_weight(const Chip *chip, int bits) {
     return (bits + chip->cell_bits - 1) / chip->cell_bits;

@@ -3,6 +3,21 @@
 
 #include "chip/figures.h"
 
+// The headings under which a run's energy is booked. A component's leakage goes to the last.
+typedef enum {
+    ENERGY_CROSSBAR,
+    ENERGY_DAC,
+    ENERGY_ADC,
+    ENERGY_VECTOR,
+    ENERGY_LOCAL_MEMORY,
+    ENERGY_GLOBAL_MEMORY,
+    ENERGY_NETWORK,
+    ENERGY_CONTROL,
+    ENERGY_STATIC,
+    ENERGY_COUNT
+} Account;
+extern const char *const account_names[];
+
 // A figure of one instance, and the member of Chip whose origin it has; 0 if the component has no such
 // figure.
 typedef struct {
@@ -13,10 +28,11 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *operation; // what the energy and the delay are for
+    Account account;
     bool in_core;
     double count;                          // in each core, or else in the chip
     Quantity area, energy, leakage, delay; // square micrometres, pJ, mW and ns
-} ChipComponent;
+} Component;
 
 enum {
     COMPONENT_CELL,
@@ -35,13 +51,16 @@ enum {
 };
 
 typedef struct {
-    ChipComponent at[COMPONENT_COUNT];
+    Component at[COMPONENT_COUNT];
 } ComponentTable;
 ComponentTable chip_components(const Chip *chip);
 
-static inline double component_total(const Chip *chip, const ChipComponent *component) {
+static inline double component_total(const Chip *chip, const Component *component) {
     return component->count * (component->in_core ? chip->cores : 1);
 }
+
+// Of the energy of the account's first component, or of the leakage of the component that leaks most.
+Origin account_origin(const Chip *chip, Account account);
 
 typedef struct {
     double mm2, estimated_mm2;

@@ -128,7 +128,7 @@ double global_port_ns(const Chip *chip, int64_t bytes, bool write) {
 double static_mw(const Chip *chip, int loaded_cores) {
     ComponentTable table = chip_components(chip);
     double shared = 0, core = 0;
-    for (const ChipComponent *component = table.at; component < table.at + COMPONENT_COUNT; component++)
+    for (const Component *component = table.at; component < table.at + COMPONENT_COUNT; component++)
         *(component->in_core ? &core : &shared) += component->count * component->leakage.value;
     return shared + loaded_cores * core;
 }

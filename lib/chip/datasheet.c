@@ -8,7 +8,7 @@
 
 #define QUANTITY(member) ((Quantity){chip->member, offsetof(Chip, member)})
 
-static double total_mm2(const Chip *chip, const ChipComponent *component) {
+static double total_mm2(const Chip *chip, const Component *component) {
     return component_total(chip, component) * component->area.value / 1e6;
 }
 
@@ -63,7 +63,7 @@ static void print_components(Arena *arena, const Chip *chip, const Peak *peak, F
     fprintf(file, "\n%-13s %10s %6s %6s %10s %10s %10s %7s  %s\n", "component", "count", "area", "power",
             "um2", "static mW", "pJ", "ns", "for a");
     for (int i = 0; i < COMPONENT_COUNT; i++) {
-        const ChipComponent *component = &table.at[i];
+        const Component *component = &table.at[i];
         if (!component->count)
             continue;
         fprintf(file, "%-13s %10.0f %5.1f%% %5.1f%% %10s %10s %10s %7s  %s\n", component->name,
@@ -105,7 +105,7 @@ static void print_json_components(const Chip *chip, const Peak *peak, FILE *file
     ComponentTable table = chip_components(chip);
     fputs(",\n  \"components\": {", file);
     for (int i = 0; i < COMPONENT_COUNT; i++) {
-        const ChipComponent *component = &table.at[i];
+        const Component *component = &table.at[i];
         const Entry entries[] = {{"area_um2", component->area},
                                  {"static_mw", component->leakage},
                                  {"energy_pj", component->energy},

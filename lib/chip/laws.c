@@ -185,7 +185,7 @@ static double sram(int64_t bytes, const Memory *memory, double size_exponent, do
     LAW(matrix_period, PIMSIM_NN, delay(chip, 1))                         \
     LAW(dac_count, CHOICE | PIMSIM_NN, chip->crossbar_rows)               \
     LAW(adc_count, CHOICE | PIMSIM_NN, chip->crossbar_cells / 8.0)        \
-    LAW(input_reads, CHOICE, chip->by_components ? 1 : 8)
+    LAW(input_reads, CHOICE, chip->by_components ? 1 : PIMSIM_NN_INPUT_READS)
 
 #define CELLS(LAW, SAME)                                                                                    \
     LAW(cell_devices, CHOICE, is_sram(chip) ? chip->cell_bits : 1)                                          \

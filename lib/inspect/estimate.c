@@ -11,17 +11,17 @@ typedef struct {
     Timing *timing;
 } Estimate;
 
-static void book(Usage *usage, const TimedSpan *span, int instructions, Component component, double pj) {
+static void book(Usage *usage, const TimedSpan *span, int instructions, Account account, double pj) {
     usage->start = usage->instructions ? MIN(usage->start, span->ready) : span->ready;
     usage->finish = MAX(usage->finish, span->end);
     usage->time[ACTIVITY_WAITING] += span->ready - span->start;
     usage->time[span->activity] += span->end - span->ready;
-    usage->pj[component] += pj;
+    usage->pj[account] += pj;
     usage->instructions += instructions;
 }
 
 static void book_call(void *context, const ReplayedCall *replayed) {
-    static const Component components[] = {
+    static const Account accounts[] = {
         [UNIT_MATRIX] = ENERGY_CROSSBAR, [UNIT_VECTOR] = ENERGY_VECTOR, [UNIT_TRANSFER] = ENERGY_NETWORK};
     const Estimate *estimate = context;
     const Call *call = &estimate->pim->calls.at[replayed->call];
@@ -41,7 +41,7 @@ static void book_call(void *context, const ReplayedCall *replayed) {
     double pj = replayed->core == call_core(estimate->pim, call) ? estimate->prices[replayed->call].pj : 0;
     Usage *usages[] = {&timing->cores[span.core], &timing->layers[call->layer], &timing->total};
     for (int i = 0; i < LENGTH(usages); i++)
-        book(usages[i], &span, kernel_instructions(kernel), components[unit], pj);
+        book(usages[i], &span, kernel_instructions(kernel), accounts[unit], pj);
     REQUIRE(usage_working(&timing->total) + timing->total.time[ACTIVITY_WAITING] < MAX_TIME,
             "the cores' times add up to more than the limit of 13 days");
     if (estimate->options.on_span)

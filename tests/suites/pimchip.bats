@@ -185,3 +185,49 @@ END
         close "$fill" "100 * $weights / ($crossbars * 20 * 128)" 0.02
     done <fills
 }
+
+@test "pimsim gives the area, and TOPS from the network's multiply-adds" {
+    model=$ROOT/pipelines/digits/model.onnx
+    pimcc --chip isaac -o prog "$model"
+    macs=$(onnx2spat "$model" | pimstat --tsv summary | awk '$1 == "macs" { print $2 }')
+    equal "$(reported '[.macs, .macs_of, .area_mm2, .origins.adc, .origins.vector]' --timing-only)" \
+        "[$macs,\"network\",$(sheet .area_mm2 isaac),\"stated\",\"estimated\"]"
+    close "$(reported '.tops * .latency_ns * 1000' --timing-only --rounds 3)" "6 * $macs"
+    close "$(reported '.tops_per_w * .energy_pj' --timing-only --rounds 3)" "6 * $macs"
+    close "$(reported '.tops / .tops_per_mm2' --timing-only)" "$(sheet .area_mm2 isaac)"
+    close "$(reported .fill_pct --timing-only)" \
+        "$(pimstat --tsv crossbars prog | awk 'NR > 1 { sum += $5 * $6; all += $5 } END { print sum / all }')" 0.01
+    pimsim --timing-only --set adc_resolution=6 prog | grep -E '^  adc .* scaled$'
+}
+
+@test "energy follows the rows and columns in use, but on pimsim-nn's chips" {
+    described '.dac_count = 16'
+    program 'mvmul mbiw=8'
+    energies='.components_pj | [.dac, .adc, .crossbar]'
+    read -r dac adc cell hold < <(pimchip --json chip.json | jq -r '.components |
+        [.dac.energy_pj, .adc.energy_pj + .shift_adder.energy_pj + .output_buffer.energy_pj, .cell.energy_pj, .sample_hold.energy_pj] | @tsv')
+    # 8 passes over 2 rows and 12 columns of cells, which take one of the four turns of the DACs.
+    close "$(reported "$energies | .[0]")" "8 * 2 * $dac"
+    close "$(reported "$energies | .[1]")" "8 * 12 * $adc"
+    close "$(reported "$energies | .[2]")" "8 * 12 * (2 * $cell + $hold)"
+    close "$(reported "$energies | .[1]" --as-pimsim-nn)" "8 * 4 * 128 * $adc"
+    equal "$(reported "$energies" --set by_components=false)" "$(reported "$energies" --as-pimsim-nn)"
+}
+
+@test "a program of nothing but products nears the data sheet's peak, and never passes it" {
+    for name in default isaac puma hermes neurram jia; do
+        pimchip --json --bits 8 --set core_cnt=1 $name >sheet.json
+        # Four groups where there is room, so that one multiplies while another writes its results.
+        read -r groups each < <(spatmerge --chip $name --print-chip |
+            jq -r '.. | .xbar_array_count? // empty | if . < 4 then "1 \(.)" else "4 \(. / 4)" end')
+        program "$(for ((i = 0; i < 16 * groups; i++)); do
+            echo "sldi rd=0 imm=$((8192 * (1 + i % groups))); mvmul rd=0 rs1=2 mbiw=8 group=$((i % groups))"
+        done)"
+        configure "{core_cnt, array_group_map: {core0: [range($groups) | $each]}}"
+        rm prog/chip.json
+        pimsim --json --chip $name --set core_cnt=1 prog >run.json
+        jq -se '(.[0].tops / .[1].peak_tops | debug) as $share | $share > 0.75 and $share <= 1' run.json sheet.json
+        close "$(jq '.components_pj | .crossbar + .dac + .adc' run.json) / $(jq .macs run.json)" \
+            "$(jq '(.peak_power_mw - .static_power_mw) / .peak_tops / 500' sheet.json)"
+    done
+}

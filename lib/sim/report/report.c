@@ -2,9 +2,10 @@
 #include "sim/report/report.h"
 
 #include "base/number.h"
+#include "base/printable.h"
 #include "base/ranked.h"
+#include "sim/report/efficiency.h"
 
-#include <ctype.h>
 #include <math.h>
 
 enum { LAYERS_SHOWN = 10 };
@@ -24,15 +25,6 @@ static const char *time_text(Arena *arena, double picoseconds) {
 
 static const char *energy_text(Arena *arena, double pj) {
     return scaled(arena, pj * 1e-12, "J");
-}
-
-// A name from a model, with nothing in it that a terminal would obey.
-static const char *printable(Arena *arena, const char *name) {
-    char *copy = arena_printf(arena, "%s", name);
-    for (char *at = copy; *at; at++)
-        if (iscntrl((unsigned char)*at))
-            *at = '?';
-    return copy;
 }
 
 Bottleneck find_bottleneck(Arena *arena, const Program *program, const Timing *timing) {
@@ -134,6 +126,20 @@ static void print_times(Arena *arena, const Report *report, FILE *file) {
             is_single ? ", one at a time" : "");
 }
 
+static void print_efficiency(const Report *report, FILE *file) {
+    Efficiency efficiency = efficiency_of(report->program, report->timing);
+    fprintf(file, "area        %.4g mm2 for the whole chip, of which %.0f%% is estimated\n",
+            efficiency.area.mm2, percent(efficiency.area.estimated_mm2, efficiency.area.mm2));
+    if (!efficiency.macs)
+        return;
+    fprintf(file, "products    %.0f multiply-adds a round%s", efficiency.macs,
+            efficiency.of_network ? "" : ", counted from the program");
+    if (!isnan(efficiency.fill_pct))
+        fprintf(file, "; weights fill %.1f%% of the crossbars in use", efficiency.fill_pct);
+    fprintf(file, "\nefficiency  %.4g TOPS, %.4g TOPS/W, %.4g TOPS/mm2\n", efficiency.tops,
+            efficiency.tops_per_w, efficiency.tops_per_mm2);
+}
+
 static void print_summary(Arena *arena, const Report *report, FILE *file) {
     const Program *program = report->program;
     const Chip *chip = program->chip;
@@ -152,16 +158,18 @@ static void print_summary(Arena *arena, const Report *report, FILE *file) {
     if (rounds > 1)
         fprintf(file, ", %s a round", energy_text(arena, pj / rounds));
     fprintf(file, "\npower       %s\n", scaled(arena, latency > 0 ? pj / latency : 0, "W"));
+    print_efficiency(report, file);
     fprintf(file, "limited by  %s\n", find_bottleneck(arena, program, timing).explanation);
 }
 
 static void print_shares(Arena *arena, const Report *report, FILE *file) {
     const Usage *total = &report->timing->total;
     fputs("\nenergy by component\n", file);
-    for (int component = 0; component < ENERGY_COUNT; component++)
-        if (total->pj[component] > 0)
-            fprintf(file, "  %-14s %5.1f%% %10s\n", component_names[component],
-                    percent(total->pj[component], usage_pj(total)), energy_text(arena, total->pj[component]));
+    for (int account = 0; account < ENERGY_COUNT; account++)
+        if (total->pj[account] > 0)
+            fprintf(file, "  %-14s %5.1f%% %10s  %s\n", account_names[account],
+                    percent(total->pj[account], usage_pj(total)), energy_text(arena, total->pj[account]),
+                    origin_names[account_origin(report->program->chip, account)]);
 
     double available = (double)report->timing->latency * working_cores(report->program), left = available;
     fputs("\ntime of the cores\n", file);

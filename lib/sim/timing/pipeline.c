@@ -55,13 +55,15 @@ static inline void write_result(TimedCore *core, RobEntry *entry, Timestamp now)
 
 static inline void multiply(TimedCore *core, RobEntry *entry, Timestamp now) {
     const Chip *chip = core->run->chip;
-    const MatrixWork *product = &core->run->products[entry->input_bits];
-    int crossbars = core->program->groups.at[entry->instruction->c].crossbars;
+    const ArrayGroup *group = &core->program->groups.at[entry->instruction->c];
+    MatrixWork product =
+        work_group(chip, &core->run->products[entry->input_bits],
+                   (GroupShape){group->crossbars, group->rows, group->columns, entry->instruction->a});
     Work read = work_read(&chip->local, matrix_read_bytes(chip, element_width(entry->input_bits)));
-    charge(core, entry->layer, ENERGY_DAC, crossbars * product->dac_pj);
-    charge(core, entry->layer, ENERGY_CROSSBAR, crossbars * product->crossbar_pj);
-    charge(core, entry->layer, ENERGY_ADC, crossbars * product->adc_pj);
-    schedule_write(core, entry, now, access_local(core, entry, time_at(now), read) + product->time);
+    charge(core, entry->layer, ENERGY_DAC, product.dac_pj);
+    charge(core, entry->layer, ENERGY_CROSSBAR, product.crossbar_pj);
+    charge(core, entry->layer, ENERGY_ADC, product.adc_pj);
+    schedule_write(core, entry, now, access_local(core, entry, time_at(now), read) + product.time);
 }
 
 static inline void issue_vector(TimedCore *core, RobEntry *entry, Timestamp now) {

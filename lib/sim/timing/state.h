@@ -142,9 +142,9 @@ static inline RobEntry *entry_at(const TimedCore *core, unsigned position) {
     return &core->entries[position & core->run->ring_mask];
 }
 
-static inline void charge(TimedCore *core, int layer, Component component, double pj) {
-    core->usage->pj[component] += pj;
-    core->run->timing->layers[layer].pj[component] += pj;
+static inline void charge(TimedCore *core, int layer, Account account, double pj) {
+    core->usage->pj[account] += pj;
+    core->run->timing->layers[layer].pj[account] += pj;
 }
 
 // Reserves a memory port or a link after all earlier requests, and returns when the work ends.

@@ -6,16 +6,14 @@
 #include <math.h>
 
 const char *const activity_names[] = {"matrix", "vector", "transfer", "scalar", "waiting"};
-const char *const component_names[] = {"crossbar",      "dac",     "adc",     "vector", "local_memory",
-                                       "global_memory", "network", "control", "static"};
 
 // Fetch and decode come before the first issue.
 enum { FILL_CYCLES = 2 };
 
 double usage_pj(const Usage *usage) {
     double sum = 0;
-    for (int component = 0; component < ENERGY_COUNT; component++)
-        sum += usage->pj[component];
+    for (int account = 0; account < ENERGY_COUNT; account++)
+        sum += usage->pj[account];
     return sum;
 }
 
@@ -109,8 +107,8 @@ static void sum_up(TimedRun *run, const Program *program) {
         timing->total.instructions += usage->instructions;
         for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
             timing->total.time[activity] += usage->time[activity];
-        for (int component = 0; component < ENERGY_COUNT; component++)
-            timing->total.pj[component] += usage->pj[component];
+        for (int account = 0; account < ENERGY_COUNT; account++)
+            timing->total.pj[account] += usage->pj[account];
     }
     for (int layer = NO_LAYER; layer < program->layers.count; layer++)
         timing->layers[layer].start = MIN(timing->layers[layer].start, timing->layers[layer].finish);
@@ -133,7 +131,8 @@ Timing *time_program(Arena *arena, const Program *program, TimingOptions options
         timing->layers[layer].start = NEVER;
 
     Chip chip = *program->chip;
-    chip.rounds_down = options.as_pimsim_nn;
+    if (options.as_pimsim_nn)
+        chip_follow_pimsim_nn(&chip);
     TimedRun run = {
         .arena = arena_new(arena), .program = program, .chip = &chip, .options = options, .timing = timing};
     run.period = time_of(chip.period);

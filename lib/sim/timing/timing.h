@@ -1,6 +1,7 @@
 // Times a program and sums its energy, by the rules of pimtiming(7). No value is computed.
 #pragma once
 
+#include "chip/components.h"
 #include "chip/cost.h"
 #include "isa/program.h"
 
@@ -22,20 +23,6 @@ static inline Activity activity_of(Unit unit) {
                                           [UNIT_TRANSFER] = ACTIVITY_TRANSFER};
     return activities[unit];
 }
-
-typedef enum {
-    ENERGY_CROSSBAR,
-    ENERGY_DAC,
-    ENERGY_ADC,
-    ENERGY_VECTOR,
-    ENERGY_LOCAL_MEMORY,
-    ENERGY_GLOBAL_MEMORY,
-    ENERGY_NETWORK,
-    ENERGY_CONTROL,
-    ENERGY_STATIC, // only the whole chip has it
-    ENERGY_COUNT
-} Component;
-extern const char *const component_names[];
 
 // What a core, a layer or the whole chip did. Times are summed over cores.
 typedef struct {

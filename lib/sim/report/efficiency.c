@@ -1,0 +1,54 @@
+// Counts a program's useful work, and divides it by what the run cost.
+#include "sim/report/efficiency.h"
+
+#include "base/number.h"
+
+#include <math.h>
+
+static double capacity(const Chip *chip, const ArrayGroup *group, int bits) {
+    return (double)group->crossbars * chip->crossbar_rows * chip_columns(chip, bits);
+}
+
+static double weights(const ArrayGroup *group) {
+    return (double)group->rows * group->columns - group->zeros;
+}
+
+// A group of unknown shape is taken to be full.
+static double program_macs(const Program *program) {
+    double macs = 0;
+    EACH (core, program->cores)
+        for (const Instruction *at = core->code; at < core->code + core->length; at++) {
+            const ArrayGroup *group = at->op == OP_MVMUL ? &core->groups.at[at->c] : NULL;
+            if (group)
+                macs += group->rows ? weights(group) : capacity(program->chip, group, at->a);
+        }
+    return macs;
+}
+
+static double fill_pct(const Program *program) {
+    double used = 0, all = 0;
+    EACH (core, program->cores)
+        EACH (group, core->groups) {
+            if (!group->rows || !program->bits)
+                return NAN;
+            used += weights(group);
+            all += capacity(program->chip, group, program->bits);
+        }
+    return all ? percent(used, all) : NAN;
+}
+
+Efficiency efficiency_of(const Program *program, const Timing *timing) {
+    Efficiency efficiency = {.area = chip_area(program->chip), .fill_pct = fill_pct(program)};
+    EACH (layer, program->layers)
+        efficiency.macs += layer->macs;
+    efficiency.of_network = efficiency.macs > 0;
+    if (!efficiency.of_network)
+        efficiency.macs = program_macs(program);
+    double macs = efficiency.macs * (double)timing->rounds;
+    if (macs > 0) {
+        efficiency.tops = tera_operations(macs, ns_of(timing->latency));
+        efficiency.tops_per_w = 2 * macs / usage_pj(&timing->total);
+        efficiency.tops_per_mm2 = efficiency.tops / efficiency.area.mm2;
+    }
+    return efficiency;
+}
