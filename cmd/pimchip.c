@@ -28,6 +28,7 @@ int main(int argc, char **argv) {
                        options};
     const char *name = sole_operand(parse_options(arena, argc, argv, &tool));
     Chip *chip = chip_load_for(arena, name, assignments);
+    chip->for_data_sheet = true;
     chip_set_all(arena, chip, assignments);
     DataSheet sheet = {chip, first_given(weight_bits, bits, chip->weight_bits),
                        first_given(activation_bits, bits, chip->activation_bits)};

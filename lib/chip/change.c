@@ -61,8 +61,10 @@ static const char *why_no_effect(Arena *arena, const Chip *chip, size_t member) 
         return "no simulator charges for it; a chip file may hold it, for pimsim-nn";
     if (IS(estimated_keys) || IS(scaled_keys))
         return "the tools write it";
-    if (IS(weight_bits) || IS(activation_bits))
-        return "it is only the default of pimchip's options; give the width with --bits";
+    if (!chip->for_data_sheet && (IS(weight_bits) || IS(activation_bits)))
+        return "only pimchip reads it; give the width with --bits";
+    if (!chip->for_data_sheet && (IS(row_write_ns) || IS(cell_write_pj) || IS(endurance)))
+        return "only pimchip reads it, as no instruction writes a crossbar";
     if (!chip->by_components && (IS(cell_static_mw) || IS(dac_static_mw) || IS(hold_static_mw) ||
                                  IS(adc_static_mw) || IS(adder_static_mw) || IS(buffer_static_mw)))
         return "crossbars leak only on a chip that is described by components";
