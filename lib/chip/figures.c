@@ -199,6 +199,9 @@ static Chip moved(const Chip *chip) {
 }
 
 void figures_follow(Arena *arena, Chip *chip, const char *source) {
+    // A negative default of pimsim-nn's stands for no value, so a chip described by components estimates it.
+    for (int number = 0; number < figure_count; number++)
+        chip->calibrations[number].stated &= !chip->by_components || chip->calibrations[number].value >= 0;
     Chip unassigned = moved(chip);
     for (int number = 0; number < figure_count; number++) {
         const Figure *figure = &figures[number];

@@ -103,6 +103,12 @@ END
     equal "$(sheet '.components.adc | [.energy_pj, .origins.energy_pj]' out/edited.json)" '[8,"stated"]'
 }
 
+@test "a file of pimsim-nn's can be made to leak as components do" {
+    chip
+    equal "$(sheet .components.adc.static_mw --set node=45 chip.json)" 0
+    sheet '.components.adc.static_mw > 0' --set by_components=true chip.json | grep true
+}
+
 @test "a printed chip is the same chip" {
     for name in default isaac neurram 0.1-default; do
         spatmerge --chip $name --print-chip >printed.json
