@@ -96,8 +96,8 @@ typedef struct {
     Calibration calibrations[MAX_FIGURES];
     bool description_is_set;
     bool for_data_sheet; // --set may then change the keys that nothing else reads
-    bool rounds_down;  // drop a partly used DAC or ADC pass, as pimsim-nn does
-    const Cost *links; // link_rows as a square table
+    bool rounds_down;    // drop a partly used DAC or ADC pass, as pimsim-nn does
+    const Cost *links;   // link_rows as a square table
     Cost mean_link, mean_global_link;
 } Chip;
 
