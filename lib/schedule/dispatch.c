@@ -25,25 +25,18 @@ static inline bool is_earlier(const Wakeup *a, const Wakeup *b) {
 }
 DEFINE_HEAP(wakeups, Wakeups, Wakeup, is_earlier)
 
-// Jobs in the policy's order, if it has a budget.
-typedef struct {
-    Ints jobs;
-    int first; // every job before this one has started
-} JobSequence;
-
 typedef struct {
     CoreClock clock;
     bool is_idle;         // and has no wakeup coming
     JobQueue work, sends; // that are ready; a send is queued on both of its cores
-    JobQueue held_back;   // ready but for memory, with the first in the policy's order last
-    JobSequence in_order;
-    int last_turn; // an index into the schedule's turns, or -1
+    int last_turn;        // an index into the schedule's turns, or -1
 } DispatchedCore;
 
 typedef struct {
-    int unmet;           // dependences
-    int call, iteration; // the next to run
-    bool has_started;
+    int unmet;                 // dependences
+    int call, iteration;       // the next to run
+    int first_held, next_held; // a linked list of the jobs that wait at this gate
+    bool has_started, has_ended;
     double results_at; // when its mvmuls so far end
 } DispatchedJob;
 
@@ -56,7 +49,6 @@ typedef struct {
     DispatchedCore *cores;
     DispatchedJob *states;
     Ledger ledger;
-    JobSequence in_order;
     Wakeups wakeups;
     double now, port_free_at;
     double *groups_free_at;
@@ -100,43 +92,33 @@ static void withdraw(Dispatcher *self, int number) {
         dequeue(&self->cores[job->sender].sends, queued(self, number));
 }
 
-// ---- The budget of memory
+// ---- Backpressure
 
-static int first_unstarted(const Dispatcher *self, JobSequence *sequence) {
-    while (sequence->first < sequence->jobs.count &&
-           self->states[sequence->jobs.at[sequence->first]].has_started)
-        sequence->first++;
-    return sequence->first < sequence->jobs.count ? sequence->jobs.at[sequence->first] : NO_JOB;
-}
-
-// The chip's first job in the policy's order may always start, so the chip never stalls.
-static bool has_room(Dispatcher *self, int number) {
-    const Job *job = &self->jobs[number];
-    if (!self->policy.budget || self->states[number].has_started)
+static bool may_start(const Dispatcher *self, int number) {
+    int gate = self->policy.gates ? self->policy.gates[number] : NO_JOB;
+    if (gate == NO_JOB || self->states[gate].has_ended || self->states[number].has_started)
         return true;
-    int64_t growth = ledger_growth(&self->ledger, number), held = self->ledger.held[job->core] + growth;
-    return growth <= 0 || held <= self->policy.budget || first_unstarted(self, &self->in_order) == number ||
-           first_unstarted(self, &self->cores[job->core].in_order) == number;
+    int64_t growth = ledger_growth(&self->ledger, number);
+    // A task that takes no memory is still held, or the tasks that it gates in turn would never be.
+    return (growth <= 0 && !ends_task(self->workload->graph, number)) ||
+           self->ledger.held[self->jobs[number].core] + growth <= self->policy.budget;
 }
 
-static bool hold_back_unless_room(Dispatcher *self, int number) {
+// True if the job must wait for its gate, and so has left its queues.
+static bool hold_at_gate(Dispatcher *self, int number) {
     const Job *job = &self->jobs[number];
-    if (has_room(self, number))
+    if (may_start(self, number))
         return false;
     withdraw(self, number);
-    enqueue(self->arena, &self->cores[job->core].held_back,
-            (QueuedJob){-(float)self->policy.order[number], number});
+    DispatchedJob *gate = &self->states[self->policy.gates[number]];
+    self->states[number].next_held = gate->first_held;
+    gate->first_held = number;
+    // A core that was waiting for this send must look at its others.
     if (is_send(job)) {
         wake_if_idle(self, job->core);
         wake_if_idle(self, job->sender);
     }
     return true;
-}
-
-static void release_held_back(Dispatcher *self, int core) {
-    JobQueue *held_back = &self->cores[core].held_back;
-    if (held_back->count && has_room(self, LAST(*held_back).job))
-        make_ready(self, held_back->at[--held_back->count].job);
 }
 
 // ---- Running jobs
@@ -163,9 +145,9 @@ static void finish_or_resume(Dispatcher *self, int number) {
     for (int i = workload->first_dependent[number]; i < workload->first_dependent[number + 1]; i++)
         if (!--self->states[workload->dependents[i]].unmet)
             make_ready(self, workload->dependents[i]);
-    release_held_back(self, job->core);
-    if (is_send(job))
-        release_held_back(self, job->sender);
+    self->states[number].has_ended = true;
+    for (int held = self->states[number].first_held; held != NO_JOB; held = self->states[held].next_held)
+        make_ready(self, held);
 }
 
 static int next_call(const Dispatcher *self, int number) {
@@ -283,7 +265,7 @@ static int pick_send(Dispatcher *self, int number) {
             send.priority + DEFERRED_SEND_LAG * short_wait < top_priority(&self->cores[job->core]);
         if ((wait > short_wait && !is_urgent && core->work.count) || is_deferred)
             continue;
-        if (!hold_back_unless_room(self, send.job))
+        if (!hold_at_gate(self, send.job))
             return send.job;
         i--;
     }
@@ -297,7 +279,7 @@ static int pick_overlapping_mvmul(Dispatcher *self, const DispatchedCore *core) 
     for (int i = 1; i <= MIN(core->work.count, MVMULS_CONSIDERED); i++) {
         int job = core->work.at[core->work.count - i].job;
         if (next_price(self, job)->overlap_ns > 0 && resumption(self, job) <= self->now &&
-            has_room(self, job))
+            may_start(self, job))
             return job;
     }
     return NO_JOB;
@@ -305,7 +287,7 @@ static int pick_overlapping_mvmul(Dispatcher *self, const DispatchedCore *core) 
 
 static void serve(Dispatcher *self, int number) {
     DispatchedCore *core = &self->cores[number];
-    while (core->work.count && hold_back_unless_room(self, LAST(core->work).job))
+    while (core->work.count && hold_at_gate(self, LAST(core->work).job))
         continue;
     core->clock.free_at = clock_next_issue(&core->clock, self->now);
     if (core->clock.free_at > self->now) {
@@ -321,9 +303,6 @@ static void serve(Dispatcher *self, int number) {
         run_work(self, LAST(core->work).job);
     else
         core->is_idle = true;
-    release_held_back(self, number);
-    if (first_unstarted(self, &self->in_order) != NO_JOB)
-        release_held_back(self, self->jobs[first_unstarted(self, &self->in_order)].core);
 }
 
 // ---- Setting out
@@ -346,15 +325,6 @@ static void delay_opening_loads(Dispatcher *self) {
     }
 }
 
-static void list_in_order(Dispatcher *self) {
-    int count = self->workload->graph->jobs.count;
-    self->in_order.jobs = (Ints){NEW(self->arena, int, count), count, count};
-    for (int job = 0; job < count; job++)
-        self->in_order.jobs.at[self->policy.order[job]] = job;
-    EACH (job, self->in_order.jobs)
-        PUSH(self->arena, self->cores[self->jobs[*job].core].in_order.jobs, *job);
-}
-
 Schedule *dispatch_jobs(Arena *arena, const Workload *workload, const JobMemory *memory,
                         DispatchPolicy policy) {
     const JobGraph *graph = workload->graph;
@@ -374,11 +344,10 @@ Schedule *dispatch_jobs(Arena *arena, const Workload *workload, const JobMemory 
             (DispatchedCore){.clock = clock_new(scratch, &graph->pim.chip), .is_idle = true, .last_turn = -1};
         self.cores[core].clock.free_at = policy.releases ? policy.releases[core] : 0;
     }
-    if (policy.budget)
-        list_in_order(&self);
     delay_opening_loads(&self);
     for (int job = graph->jobs.count - 1; job >= 0; job--) {
         self.states[job].unmet = same_round(&self.jobs[job]).count;
+        self.states[job].first_held = NO_JOB;
         if (!self.states[job].unmet)
             make_ready(&self, job);
     }

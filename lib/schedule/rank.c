@@ -28,7 +28,7 @@ static int *link_tasks(Arena *arena, const JobGraph *graph, Tasks tasks) {
         latest[worker] = NO_JOB;
     for (int job = 0; job < count; job++) {
         previous[job] = NO_JOB;
-        if (job + 1 < count && jobs[job + 1].task == jobs[job].task)
+        if (!ends_task(graph, job))
             continue;
         const Task *task = &tasks.at[jobs[job].task];
         int *last = &latest[task->worker];
@@ -47,11 +47,11 @@ static float path_ns(const Workload *workload, int job, float mvmul_ns) {
                                                                     : 0);
 }
 
-void rank_jobs(Arena *arena, Workload *workload, Tasks tasks) {
+void rank_jobs(Arena *arena, Workload *workload) {
     const JobGraph *graph = workload->graph;
     int count = graph->jobs.count;
     list_dependents(arena, workload);
-    const int *previous = workload->previous_task = link_tasks(arena, graph, tasks);
+    const int *previous = workload->previous_task = link_tasks(arena, graph, workload->tasks);
     float *head = workload->head = NEW(arena, float, count),
           *tail = workload->tail = NEW(arena, float, count);
     float *ends = NEW(arena, float, count), port_ns = 0;
@@ -76,29 +76,4 @@ void rank_jobs(Arena *arena, Workload *workload, Tasks tasks) {
         EACH_SAME_ROUND (dependence, &graph->jobs.at[job])
             tail[dependence->job] = MAX(tail[dependence->job], tail[job]);
     }
-}
-
-int *streaming_order(Arena *arena, const Workload *workload) {
-    const JobGraph *graph = workload->graph;
-    const int *previous = workload->previous_task;
-    int count = graph->jobs.count, *order = NEW(arena, int, count);
-    int *tasks = NEW(arena, int, count); // in the job's chain of tasks
-    for (int job = 0; job < count; job++)
-        tasks[job] = previous[job] == NO_JOB ? 1 : tasks[previous[job]] + 1;
-    for (int job = count - 1; job >= 0; job--)
-        if (previous[job] != NO_JOB)
-            tasks[previous[job]] = tasks[job];
-    Ranked *progress = NEW(arena, Ranked, count);
-    for (int job = 0; job < count; job++) {
-        progress[job] =
-            (Ranked){previous[job] == NO_JOB ? 0 : progress[previous[job]].key + 1.0 / tasks[job], job};
-        EACH_SAME_ROUND (dependence, &graph->jobs.at[job])
-            progress[job].key = MAX(progress[job].key, progress[dependence->job].key);
-    }
-    sort_ranking((Ranking){progress, count, count});
-    for (int i = 0; i < count; i++)
-        order[progress[i].item] = i;
-    arena_release(progress);
-    arena_release(tasks);
-    return order;
 }

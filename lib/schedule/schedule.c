@@ -76,22 +76,22 @@ static Schedule *dispatched(const Scheduling *self) {
     return evaluated(self, dispatch_jobs(self->arena, self->workload, &self->memory, self->policy));
 }
 
-// A spill costs time, and so does holding back the work that runs ahead. This tries both.
-static Schedule *within_memory(Scheduling *self, Schedule *best) {
-    if (!best->memory.spilled_bytes)
-        return best;
-    DispatchPolicy best_policy = self->policy;
-    self->policy.order = streaming_order(self->arena, self->workload);
-    for (double share = 0.9; share > 0.2; share *= 0.7) {
-        self->policy.budget = (int64_t)(share * (double)local_limit(self->chip));
-        Schedule *schedule = dispatch_jobs(self->arena, self->workload, &self->memory, self->policy);
-        evaluated(self, schedule);
-        if (schedule->ns < best->ns) {
+// Workers that run ahead of their readers fill the memory. Ever shorter queues hold them back, at a small
+// cost in time, for as long as anything is spilled. `first` is not yet evaluated.
+static Schedule *within_memory(Scheduling *self, Schedule *first) {
+    double limit = (double)local_limit(self->chip);
+    Schedule *best =
+        (double)first->memory.peak_bytes < HOPELESS_OVERFLOW * limit ? evaluated(self, first) : NULL;
+    for (int depth = LONGEST_QUEUE; depth > 0 && (!best || best->memory.spilled_bytes); depth /= 2) {
+        DispatchPolicy best_policy = self->policy;
+        self->policy.gates = find_gates(self->arena, self->workload, depth);
+        self->policy.budget = (int64_t)(RUN_AHEAD_SHARE * limit);
+        Schedule *schedule = dispatched(self);
+        if (!best || schedule->ns < best->ns)
             best = schedule;
-            best_policy = self->policy;
-        }
+        else
+            self->policy = best_policy;
     }
-    self->policy = best_policy;
     return best;
 }
 
@@ -119,7 +119,7 @@ static Schedule *pack_rounds(Scheduling *self, Schedule *best) {
     return best;
 }
 
-Schedule *schedule_jobs(Arena *arena, const Workload *workload, ScheduleSettings settings) {
+static Scheduling scheduling_new(Arena *arena, const Workload *workload, ScheduleSettings settings) {
     const Pim *pim = &workload->graph->pim;
     float *priorities = NEW(arena, float, workload->graph->jobs.count);
     for (int job = 0; job < workload->graph->jobs.count; job++)
@@ -137,10 +137,14 @@ Schedule *schedule_jobs(Arena *arena, const Workload *workload, ScheduleSettings
         self.global_bytes += global_bytes(pim, global);
     EACH (buffer, pim->buffers)
         self.buffer_bytes += buffer_bytes(pim, buffer);
+    return self;
+}
 
+Schedule *schedule_jobs(Arena *arena, const Workload *workload, ScheduleSettings settings) {
+    Scheduling self = scheduling_new(arena, workload, settings);
     bool dispatches = settings.scheduler == SCHEDULER_DISPATCH;
     Schedule *best =
-        dispatches ? dispatched(&self) : evaluated(&self, insert_jobs(arena, workload, &self.memory));
-    best = within_memory(&self, best);
+        within_memory(&self, dispatches ? dispatch_jobs(arena, workload, &self.memory, self.policy)
+                                        : insert_jobs(arena, workload, &self.memory));
     return settings.goal == GOAL_THROUGHPUT && dispatches ? pack_rounds(&self, best) : best;
 }

@@ -8,16 +8,19 @@ typedef struct {
     const float *priorities; // per job; the greatest goes first
     const double *releases;  // per core: when it may start; NULL for 0
     double partner_wait_ns;
-    // With a budget, a core that holds more bytes starts jobs only as they come first in `order`.
+    // A job that would take its core over `budget` bytes waits until its gate has ended. NULL for no gates.
+    const int *gates;
     int64_t budget;
-    const int *order;
 } DispatchPolicy;
+
+// Per job: a job or NO_JOB. With these gates, a worker is at most `depth` tasks ahead; see backpressure.c.
+int *find_gates(Arena *arena, const Workload *workload, int depth);
 
 // Moves through time, and gives each core that falls free its most urgent work.
 Schedule *dispatch_jobs(Arena *arena, const Workload *workload, const JobMemory *memory,
                         DispatchPolicy policy);
 
-// PEFT: whole jobs, by their longest paths to the end, each into the earliest gap. It keeps no budget.
+// PEFT: whole jobs, by their longest paths to the end, each into the earliest gap. It knows no gates.
 Schedule *insert_jobs(Arena *arena, const Workload *workload, const JobMemory *memory);
 
 Schedule *schedule_new(Arena *arena, const Workload *workload); // with no turns yet

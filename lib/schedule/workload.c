@@ -31,10 +31,11 @@ void price_jobs(Arena *arena, Workload *workload, CoreKind cores) {
 Workload *workload_new(Arena *arena, const JobGraph *graph, Tasks tasks, CoreKind cores) {
     Workload *workload = NEW(arena, Workload, 1);
     workload->graph = graph;
+    workload->tasks = tasks;
     EACH (job, graph->jobs)
         workload->cores = MAX(workload->cores, job->core + 1);
     price_jobs(arena, workload, cores);
-    rank_jobs(arena, workload, tasks);
+    rank_jobs(arena, workload);
     return workload;
 }
 

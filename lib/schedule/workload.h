@@ -13,6 +13,7 @@ enum { NO_JOB = -1 };
 
 typedef struct {
     const JobGraph *graph;
+    Tasks tasks;
     int cores; // one more than the highest that has a job
 
     CallPrice *call_prices;
@@ -30,12 +31,12 @@ typedef struct {
 
 Workload *workload_new(Arena *arena, const JobGraph *graph, Tasks tasks, CoreKind cores);
 
+static inline bool ends_task(const JobGraph *graph, int job) {
+    return job + 1 == graph->jobs.count || graph->jobs.at[job + 1].task != graph->jobs.at[job].task;
+}
+
 // The two passes that make one.
 void price_jobs(Arena *arena, Workload *workload, CoreKind cores);
-void rank_jobs(Arena *arena, Workload *workload, Tasks tasks);
+void rank_jobs(Arena *arena, Workload *workload);
 
 double busiest_ns(const Workload *workload); // the work of the core that has most
-
-// Each job's place in an order that holds few values at a time: all workers advance through their tasks at
-// the same rate, and whatever can follow does so at once.
-int *streaming_order(Arena *arena, const Workload *workload);

@@ -23,9 +23,12 @@
 
 enum {
     TASKS_PER_MEMORY = 16, // a core holds the values of about this many tasks at once
+    LONGEST_QUEUE = 2,     // tasks by which a worker may be ahead of its reader, when memory is short
     LARGEST_TILE = 8192,   // elements; larger tiles save no time, and delay their readers
 };
 #define PACKING_EFFICIENCY 0.75 // the share of a memory that can be live before gaps force a spill
+#define RUN_AHEAD_SHARE 0.6     // up to this share of a memory, workers may run as far ahead as they like
+#define HOPELESS_OVERFLOW 1.5   // a schedule that needs this many memories is not worth allocating
 
 // ---- Rewriting the graph
 

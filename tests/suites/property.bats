@@ -3,6 +3,7 @@
 # SEEDS="FIRST LAST" runs other seeds; a failure prints the commands that repeat it.
 
 load ../helpers/common
+load ../helpers/stages
 
 # The same numbers from the same seed in every shell.
 draw() {
@@ -64,6 +65,29 @@ on_grown_chip() {
     agrees "$1" 1 "${options[@]}"
 }
 
+# Memory, crossbars or both may be too scarce. spatmerge may then refuse, but only by saying what is short.
+on_scarce_chip() {
+    local state=$(($1 * 7919))
+    options=(--chip "$FIXED_CHIP" --core-count) && draw 1 2 3 4 7 16
+    options+=(--crossbar-size) && draw 8 13 32 128
+    options+=(--crossbar-count) && draw 2 6 20 64 20000
+    options+=(--bits) && draw 8 16 32 32
+    options+=(--goal) && draw latency latency throughput energy
+    options+=(--scheduler) && draw dispatch dispatch peft
+    options+=(--set) && draw rob_size={1,1,2,8,64}
+    options+=(--set) && draw local_memory_config.memory_size={512,1024,4096,4096,4096,32768}
+    options+=(--set) && draw global_memory_config.memory_size={0,0,16384,1048576}
+    options+=(--set) && draw hop_latency={1,4,30}
+    if random_graph "$1" | spatmerge --report "${options[@]}" 2>report >/dev/null; then
+        grep -q 'and 0 bytes spilled' report && echo fits >>outcomes || echo spills >>outcomes
+        agrees "$1" 2 "${options[@]}"
+    else
+        echo refused >>outcomes
+        echo "random_graph $1 | spatmerge ${options[*]}" | cat - report >last
+        grep -qE 'would hold it|do not pack' report
+    fi
+}
+
 @test "the generator is repeatable, and makes every kind of node and odd views" {
     cmp <(random_graph 7) <(random_graph 7)
     for seed in $(seq 40); do
@@ -84,4 +108,10 @@ on_grown_chip() {
 
 @test "cores with few crossbars share the work" {
     each_seed 2001 2040 on_grown_chip
+}
+
+@test "whatever spatmerge accepts on a scarce chip, every later stage compiles" {
+    each_seed 3001 3150 on_scarce_chip
+    sort outcomes | uniq -c
+    holds "$(grep -c spills outcomes) > $(wc -l <outcomes) / 10 && $(grep -c refused outcomes) < $(wc -l <outcomes) / 3"
 }
