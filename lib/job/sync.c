@@ -3,7 +3,7 @@
 // depends on, and the other core waits for that at the end of its round.
 #include "job/sync.h"
 
-#include "base/ranked.h"
+#include "pim/insert.h"
 
 // The signals from one core to another, at one distance.
 typedef struct {
@@ -28,8 +28,7 @@ typedef struct {
     ARRAY(Crossing) crossings;
     int *signallers;   // per core: how many registers it has given out
     int *round_events; // per core: its register for the end of the round, plus one
-    Calls added;
-    Ranking positions; // of each added call: before the call of that number
+    Insertions added;
 } Synchroniser;
 
 static bool share_a_core(const Job *a, const Job *b) {
@@ -74,10 +73,9 @@ static void find_crossings(Synchroniser *self, const JobGraph *graph, const Call
     }
 }
 
-// Calls at one position keep the order in which they are added.
 static void add_call(Synchroniser *self, int position, Kernel kernel, Call call) {
     call.kernel = kernel_number(self->kernels, &kernel);
-    PUSH(self->scratch, self->positions, (Ranked){position, PUSH(self->scratch, self->added, call)});
+    add_insertion(self->scratch, &self->added, position, call);
 }
 
 static void add_sync(Synchroniser *self, const Channel *channel) {
@@ -138,21 +136,6 @@ static void add_waits(Synchroniser *self) {
             add_wait(self, program->calls.count, NO_LAYER, event, round_signals[event]);
 }
 
-// Merges from the end, so that no call is overwritten before it has moved.
-static void insert_calls(Synchroniser *self) {
-    Calls *calls = &self->program->calls;
-    sort_ranking(self->positions);
-    RESERVE(self->arena, *calls, self->added.count);
-    int from = calls->count;
-    calls->count += self->added.count;
-    for (int left = self->added.count; left > 0; left--) {
-        Ranked next = self->positions.at[left - 1];
-        for (; from > next.key; from--)
-            calls->at[from + left - 1] = calls->at[from - 1];
-        calls->at[from + left - 1] = self->added.at[next.item];
-    }
-}
-
 void synchronise(Arena *arena, const JobGraph *graph, const CallRange *ranges, Pim *program,
                  KernelIndex *kernels) {
     Arena *scratch = arena_new(arena);
@@ -166,6 +149,6 @@ void synchronise(Arena *arena, const JobGraph *graph, const CallRange *ranges, P
     find_crossings(&self, graph, ranges);
     add_signals(&self);
     add_waits(&self);
-    insert_calls(&self);
+    apply_insertions(arena, self.added, &program->calls);
     arena_free(scratch);
 }

@@ -9,6 +9,7 @@
 #include "chip/cost.h"
 #include "memory/address_map.h"
 #include "memory/liveness.h"
+#include "pim/insert.h"
 #include "tuning/tuning.h"
 
 #include <math.h>
@@ -20,6 +21,7 @@ typedef struct {
     int resident;    // the buffer that holds it in local memory now, or NONE
     int next_access; // an index into the liveness's accesses
     int slot;        // its offset in its spill area, or NONE
+    int first_call;  // its position in the new list of calls
     bool is_dirty;   // local memory has elements that the slot lacks
 } BufferState;
 
@@ -52,6 +54,7 @@ typedef struct {
     int64_t limit;
     int rest;       // in calls
     int now, layer; // of the original call being allocated
+    Insertions clears;
     MemoryUse use;
 } Allocator;
 
@@ -88,12 +91,30 @@ static void take_slot(Allocator *self, int buffer) {
     self->states[buffer].slot = (int)slot;
 }
 
+// A spill stores the whole buffer, and a program must not read memory that nothing has written. So unless the
+// buffer's first call fills it, it is cleared before that call.
+static void clear_at_birth(Allocator *self, int buffer) {
+    int position = self->states[buffer].first_call, size = self->pim->buffers.at[buffer].size;
+    const Call *first = &self->pim->calls.at[position];
+    const Kernel *kernel = call_kernel(self->pim, first);
+    if (kernel->loops < MAX_RANK) {
+        View written = kernel_view(kernel, 0, first->offset[0]);
+        if (view_permutes(&written, size))
+            return;
+    }
+    Call clear = {.layer = first->layer, .operands = 1, .value = {buffer}};
+    clear.kernel = kernel_number(&self->kernels, &(Kernel){.op = OP_LLDI, .length = size});
+    add_insertion(self->scratch, &self->clears, position, clear);
+}
+
 static void evict(Allocator *self, CoreMemory *core, int index) {
     int buffer = core->map.at[index].owner;
     BufferState *state = &self->states[buffer];
     if (state->is_dirty) {
-        if (state->slot == NONE)
+        if (state->slot == NONE) {
+            clear_at_birth(self, buffer);
             take_slot(self, buffer);
+        }
         add_spill_call(self, OP_ST, buffer);
         self->use.spilled_bytes += buffer_bytes(self->pim, &self->pim->buffers.at[buffer]);
     }
@@ -216,6 +237,8 @@ static void allocate_call(Allocator *self, const Call *original) {
         BufferState *state = &self->states[buffer];
         call.value[i] = state->resident;
         state->is_dirty |= !i;
+        if (state->first_call == NONE)
+            state->first_call = pim->calls.count;
         if (++state->next_access == self->liveness.first[buffer + 1])
             release(self, buffer);
     }
@@ -247,13 +270,14 @@ MemoryUse allocate_memory(Arena *arena, Pim *pim) {
                       .limit = local_limit(&pim->chip),
                       .rest = MIN(pim->chip.rob_size - 1, LONGEST_ADDRESS_REST)};
     for (int buffer = 0; buffer < pim->buffers.count; buffer++)
-        self.states[buffer] = (BufferState){NONE, self.liveness.first[buffer], NONE, false};
+        self.states[buffer] = (BufferState){NONE, self.liveness.first[buffer], NONE, NONE, false};
     DETACH(arena, pim->globals);
     Calls originals = pim->calls;
     pim->calls = (Calls){0};
     RESERVE(arena, pim->calls, originals.count);
     for (; self.now < originals.count; self.now++)
         allocate_call(&self, &originals.at[self.now]);
+    apply_insertions(arena, self.clears, &pim->calls);
     self.use.global_bytes = place_globals(scratch, pim);
     arena_free(scratch);
     return self.use;

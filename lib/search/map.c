@@ -16,7 +16,8 @@ static void refuse_enormous(const Mapping *mapping) {
     EACH (output, graph->outputs)
         elements += VOLUME(output->value.view);
     REQUIRE(elements * (mapping->target.bits / 8) <= limit,
-            "the inputs and outputs need %lld bytes of global memory and the chip has %lld",
+            "the inputs and outputs need %lld bytes of global memory and the chip has %lld; "
+            "--set global_memory_config.memory_size raises that, up to 2 GiB",
             (long long)elements * (mapping->target.bits / 8), (long long)limit);
     double instructions = 0, tasks = 0;
     EACH (node, graph->nodes) {

@@ -34,7 +34,7 @@ agrees() {
         inputs+=(-i "$file")
     done
     spatmerge "$@" graph.spat | spat2pim | pimbuf | pimcoalesce | pimemit |
-        pimsim "${inputs[@]}" --rounds "$samples" -o actual >/dev/null &&
+        pimsim "${inputs[@]}" --rounds "$samples" -o actual >/dev/null 2>warnings && ! grep . warnings &&
         pimcmp --absolute 1e-5 actual expected >>last
 }
 
@@ -76,7 +76,7 @@ on_scarce_chip() {
     options+=(--scheduler) && draw dispatch dispatch peft
     options+=(--set) && draw rob_size={1,1,2,8,64}
     options+=(--set) && draw local_memory_config.memory_size={512,1024,4096,4096,4096,32768}
-    options+=(--set) && draw global_memory_config.memory_size={0,0,16384,1048576}
+    options+=(--set) && draw global_memory_config.memory_size={4096,16384,1000000000,1000000000}
     options+=(--set) && draw hop_latency={1,4,30}
     if random_graph "$1" | spatmerge --report "${options[@]}" 2>report >/dev/null; then
         grep -q 'and 0 bytes spilled' report && echo fits >>outcomes || echo spills >>outcomes
@@ -84,7 +84,7 @@ on_scarce_chip() {
     else
         echo refused >>outcomes
         echo "random_graph $1 | spatmerge ${options[*]}" | cat - report >last
-        grep -qE 'would hold it|do not pack' report
+        grep -qE 'would hold it|raises that|do not pack' report
     fi
 }
 
