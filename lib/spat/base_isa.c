@@ -51,7 +51,7 @@ static int is_zero(MapExpansion *expansion, int a) {
 static bool is_constant_input(const MapExpansion *expansion, int value) {
     const Node *map = &expansion->map;
     return value < map->inputs.count &&
-           expansion->graph->tensors.at[map->inputs.at[value].tensor].kind == TENSOR_CONSTANT;
+           expansion->graph->tensors.at[ITEM(map->inputs, value).tensor].kind == TENSOR_CONSTANT;
 }
 
 // A constant, such as a mask's fill value, may be infinite, and infinity times 0 is NaN. So a constant is
@@ -82,12 +82,12 @@ static int reciprocal_value(MapExpansion *expansion, int divisor) {
     Node *map = &expansion->map;
     if (is_constant_input(expansion, divisor)) {
         int twin = divisor + map->inputs.count / 2;
-        map->inputs.at[twin].tensor = reciprocal_tensor(expansion, map->inputs.at[divisor].tensor);
+        map->inputs.at[twin].tensor = reciprocal_tensor(expansion, ITEM(map->inputs, divisor).tensor);
         return twin;
     }
-    if (divisor < map->inputs.count || map->steps.at[divisor - map->inputs.count].op != STEP_NUMBER)
+    if (divisor < map->inputs.count || ITEM(map->steps, divisor - map->inputs.count).op != STEP_NUMBER)
         return -1;
-    float reciprocal = 1 / (float)map->steps.at[divisor - map->inputs.count].number;
+    float reciprocal = 1 / (float)ITEM(map->steps, divisor - map->inputs.count).number;
     if (isinf(reciprocal)) // which a number step cannot hold
         return amplify(expansion, append_number(expansion, copysignf(1, reciprocal)));
     return append_number(expansion, reciprocal);

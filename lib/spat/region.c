@@ -136,7 +136,7 @@ static View view_in_tile(const AlignedMove *aligned, const Tile *tile) {
 typedef struct {
     Tiles tiles;
     BoxTree *tree;
-    const Node *copy; // its pieces stand in for tiles until the tensor is covered
+    const Node *copy; // its pieces stand in for tiles until owner_map_set gives it some
 } TensorTiles;
 
 struct OwnerMap {
