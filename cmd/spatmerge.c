@@ -43,7 +43,7 @@ int main(int argc, char **argv) {
     write_header(writer, STAGE_SCHED);
     write_document(writer, &mapping_schema, &search->best->mapping);
     if (options->base_isa)
-        graph_write_constants(writer, graph, constants);
+        graph_write_constants(writer, &search->best->mapping.graph, constants);
     else
         forward_data(reader, writer);
     return 0;
