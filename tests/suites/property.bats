@@ -75,7 +75,7 @@ on_scarce_chip() {
     options+=(--goal) && draw latency latency throughput energy
     options+=(--scheduler) && draw dispatch dispatch peft
     options+=(--set) && draw rob_size={1,1,2,8,64}
-    options+=(--set) && draw local_memory_config.memory_size={512,1024,4096,4096,4096,32768}
+    options+=(--set) && draw local_memory_config.memory_size={128,256,512,1024,4096,32768}
     options+=(--set) && draw global_memory_config.memory_size={4096,16384,1000000000,1000000000}
     options+=(--set) && draw hop_latency={1,4,30}
     if random_graph "$1" | spatmerge --report "${options[@]}" 2>report >/dev/null; then
