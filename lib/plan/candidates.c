@@ -221,11 +221,12 @@ static Consumers *find_consumers(Arena *arena, const Problem *problem) {
     return consumers;
 }
 
-Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2col) {
+Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2col, bool overlaps) {
     const Graph *graph = &problem->mapping.graph;
     Candidates *lists = NEW(arena, Candidates, graph->nodes.count);
     const Consumers *consumers = find_consumers(arena, problem);
     Estimator conv = estimator_new(&problem->mapping);
+    conv.hidden_ns = overlaps ? conv.hidden_ns : 0;
     Interner kinds = {.arena = arena};
     Ints examples = {0};
     for (int i = 0; i < graph->nodes.count; i++) {

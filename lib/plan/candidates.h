@@ -16,4 +16,6 @@ typedef struct {
 typedef ARRAY(Candidate) Candidates;
 
 // Per node; only representatives have any. Convs of equal sizes share one list.
-Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2col);
+// With `overlaps`, the estimates count on a reorder buffer, if the chip has one, to hide a part of each
+// mvmul.
+Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2col, bool overlaps);

@@ -64,14 +64,8 @@ Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request re
         plan_read(arena, request.plan, problem);
 
     for (;; chip_resize(arena, &mapping->chip, 2 * mapping->chip.cores, 0, 0)) {
-        const Candidates *lists = list_candidates(arena, problem, request.only_im2col);
-        run_search(search, lists, &request);
-        // The gain from overlap is a rough guess, so blocks that do not count on it may still win.
-        if (mapping->chip.rob_size > 1 && !request.plan) {
-            Problem serial = *problem;
-            serial.mapping.chip.rob_size = 1;
-            run_search(search, list_candidates(arena, &serial, request.only_im2col), &request);
-        }
+        const Candidates *lists = list_candidates(arena, problem, request.only_im2col, true);
+        run_search(arena, search, lists, &request);
         if (!search->best && !may_grow(&mapping->chip))
             die_too_small(problem, lists);
         if (search->best)

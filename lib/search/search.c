@@ -38,7 +38,6 @@ static void keep_better(Search *search, Trial *trial) {
 
 typedef struct {
     const Problem *problem;
-    const Candidates *lists;
     TrialSettings settings;
     Trial *trial;
 } Attempt;
@@ -46,12 +45,16 @@ typedef struct {
 static void attempt(void *attempts, int item, int thread) {
     (void)thread;
     Attempt *self = (Attempt *)attempts + item;
-    self->trial = run_trial(self->problem, self->lists, self->settings);
+    self->trial = run_trial(self->problem, self->settings);
 }
 
-// Returns the compile_work that the two took.
-static int64_t try_both(Search *search, const Candidates *lists, TrialSettings first, TrialSettings second) {
-    Attempt attempts[] = {{&search->problem, lists, first, NULL}, {&search->problem, lists, second, NULL}};
+static void try_one(Search *search, TrialSettings settings) {
+    keep_better(search, run_trial(&search->problem, settings));
+}
+
+// Returns the compile work that the two took.
+static int64_t try_both(Search *search, TrialSettings first, TrialSettings second) {
+    Attempt attempts[] = {{&search->problem, first, NULL}, {&search->problem, second, NULL}};
     parallel_for(LENGTH(attempts), LENGTH(attempts), attempt, attempts);
     int64_t compile_work = 0;
     for (int i = 0; i < LENGTH(attempts); i++) {
@@ -62,67 +65,80 @@ static int64_t try_both(Search *search, const Candidates *lists, TrialSettings f
 }
 
 // Routes that the first guess passed over.
-static int64_t try_routes(Search *search, const Candidates *lists) {
+static int64_t try_routes(Search *search) {
     TrialSettings relays = search->best->settings, posts = relays;
     relays.routing.relays = stated_or(search->problem.relays, !relays.routing.relays);
     posts.routing.posts = stated_or(search->problem.posts, !posts.routing.posts);
-    return try_both(search, lists, relays, posts);
+    return try_both(search, relays, posts);
 }
 
 // Idle cores draw power, so a part of the chip may need less energy than all of it.
-static int64_t try_fewer_cores(Search *search, const Candidates *lists) {
-    int64_t compile_work = 0;
+static void try_fewer_cores(Search *search) {
     for (double tried = 0; tried != search->best->settings.cores && search->best->workload->cores > 1;) {
         TrialSettings half = search->best->settings, quarter = half;
         tried = half.cores;
         half.cores = search->best->workload->cores / 2.0;
         quarter.cores = half.cores / 2;
-        compile_work += try_both(search, lists, half, quarter);
+        try_both(search, half, quarter);
     }
-    return compile_work;
 }
 
-// The other goals start from the mapping for latency, so neither can do worse than that at its own measure.
-void run_search(Search *search, const Candidates *lists, const Request *request) {
+// Tries the part of the chip that promises a gain, and then what would relieve a shortage. Returns the
+// settings for the whole chip that the other goals start from.
+static TrialSettings first_trials(Search *search, TrialSettings whole, const Request *request) {
     const Problem *problem = &search->problem;
-    TrialSettings settings = default_settings(problem, lists, request);
     TrialSettings alternative = {0},
-                  lean = request->plan ? settings : without_surplus(settings, problem, lists, &alternative);
+                  lean = request->plan ? whole : without_surplus(whole, problem, &alternative);
     if (alternative.cores)
-        try_both(search, lists, lean, without_surplus(alternative, problem, lists, &(TrialSettings){0}));
+        try_both(search, lean, without_surplus(alternative, problem, &(TrialSettings){0}));
     else
-        keep_better(search, run_trial(problem, lists, lean));
-    if ((!search->best || search->best->shortage || search->best->schedule->memory.spilled_bytes) &&
-        lean.cores * lean.crossbars < settings.cores * settings.crossbars)
-        keep_better(search, run_trial(problem, lists, settings));
+        try_one(search, lean);
+    bool is_cramped = !search->best || search->best->shortage || search->best->schedule->memory.spilled_bytes;
+    if (is_cramped && lean.cores * lean.crossbars < whole.cores * whole.crossbars)
+        try_one(search, whole);
     // Posts are the one use of global memory that can be given up.
     if (search->best && search->best->shortage == SHORT_OF_GLOBAL_MEMORY &&
         search->best->settings.routing.posts && problem->posts == OPTIONAL_UNSET) {
         TrialSettings direct = search->best->settings;
-        direct.routing.posts = settings.routing.posts = false;
-        keep_better(search, run_trial(problem, lists, direct));
+        direct.routing.posts = whole.routing.posts = false;
+        try_one(search, direct);
     }
+    return whole;
+}
+
+static void try_for_throughput(Search *search, TrialSettings whole) {
+    TrialSettings pipeline = for_pipeline(whole), direct = pipeline, eager = whole, leaner = pipeline;
+    direct.routing.relays = stated_or(search->problem.relays, false);
+    eager.scheduling.earliest_start_weight *= 2;
+    leaner.weights.fill = PIPELINE_LEAN_FILL;
+    try_both(search, pipeline, direct);
+    try_both(search, eager, leaner);
+}
+
+// The other goals start from the settings for latency, and add trials of their own.
+void run_search(Arena *arena, Search *search, const Candidates *lists, const Request *request) {
+    const Problem *problem = &search->problem;
+    TrialSettings whole = first_trials(search, default_settings(problem, lists, request), request);
     if (!search->best || search->best->shortage)
         return;
-    int64_t compile_work = search->best->compile_work,
-            budget = request->effort * MAX(compile_work, LEAST_COMPILE_WORK);
+    int64_t work = search->best->compile_work, budget = request->effort * MAX(work, LEAST_COMPILE_WORK);
     if (request->goal == GOAL_THROUGHPUT) {
-        TrialSettings pipeline = for_pipeline(settings);
-        TrialSettings direct = pipeline, eager = settings, leaner = pipeline;
-        direct.routing.relays = stated_or(problem->relays, false);
-        eager.scheduling.earliest_start_weight = 2 * settings.scheduling.earliest_start_weight;
-        leaner.weights.fill = PIPELINE_LEAN_FILL;
-        try_both(search, lists, pipeline, direct);
-        try_both(search, lists, eager, leaner);
+        try_for_throughput(search, whole);
     } else if (request->goal == GOAL_ENERGY) {
-        try_both(search, lists, for_energy(settings), for_energy(for_pipeline(settings)));
+        try_both(search, for_energy(whole), for_energy(for_pipeline(whole)));
         if (!request->plan)
-            try_fewer_cores(search, lists);
+            try_fewer_cores(search);
     }
-    for (int variation = 0;
-         compile_work < budget && variation < (int64_t)VARIATIONS_PER_EFFORT * request->effort; variation++) {
-        compile_work += variation == 1 ? try_routes(search, lists) : 0;
-        compile_work += try_both(search, lists, varied(search->best->settings, variation, 1),
-                                 varied(search->best->settings, variation, -1));
+    // The gain from overlap is a rough guess, so blocks that do not count on it may still win.
+    if (work < budget && problem->mapping.chip.rob_size > 1 && !request->plan) {
+        TrialSettings serial = search->best->settings;
+        serial.lists = list_candidates(arena, problem, request->only_im2col, false);
+        try_one(search, serial);
+    }
+    for (int variation = 0; work < budget && variation < (int64_t)VARIATIONS_PER_EFFORT * request->effort;
+         variation++) {
+        work += variation == 1 ? try_routes(search) : 0;
+        work += try_both(search, varied(search->best->settings, variation, 1),
+                         varied(search->best->settings, variation, -1));
     }
 }

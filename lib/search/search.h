@@ -10,5 +10,5 @@ typedef struct {
     int first_cores; // before the chip grew
 } Search;
 
-// Keeps in `mapping` whichever is better: what it has, or the best that the search finds.
-void run_search(Search *search, const Candidates *lists, const Request *request);
+// Sets `best`, unless no trial's workers pack into the chip.
+void run_search(Arena *arena, Search *search, const Candidates *lists, const Request *request);

@@ -24,6 +24,7 @@ static bool posting_can_pay(const Chip *chip) {
 TrialSettings default_settings(const Problem *problem, const Candidates *lists, const Request *request) {
     const Chip *chip = &problem->mapping.chip;
     return (TrialSettings){
+        .lists = lists,
         .cores = chip->cores,
         .crossbars = chip->crossbars,
         .weights = {.delay = DELAY_WEIGHT,
@@ -41,29 +42,28 @@ TrialSettings default_settings(const Problem *problem, const Candidates *lists, 
     };
 }
 
-static double rough_latency(const Problem *problem, const Candidates *lists, const TrialSettings *settings) {
+static double rough_latency(const Problem *problem, const TrialSettings *settings) {
     Arena *arena = arena_new(NULL);
     Problem confined = confine(problem, settings);
-    double ns = choose_candidates(&confined, lists, settings->weights,
+    double ns = choose_candidates(&confined, settings->lists, settings->weights,
                                   NEW(arena, Choice, problem->mapping.graph.nodes.count));
     arena_free(arena);
     return ns;
 }
 
-TrialSettings without_surplus(TrialSettings settings, const Problem *problem, const Candidates *lists,
-                              TrialSettings *alternative) {
+TrialSettings without_surplus(TrialSettings settings, const Problem *problem, TrialSettings *alternative) {
     static const struct {
         size_t member;
         double least_gain, sure_gain;
     } resources[] = {{offsetof(TrialSettings, cores), CORES_LEAST_GAIN, CORES_SURE_GAIN},
                      {offsetof(TrialSettings, crossbars), CROSSBARS_LEAST_GAIN, CROSSBARS_SURE_GAIN}};
-    double ns = rough_latency(problem, lists, &settings);
+    double ns = rough_latency(problem, &settings);
     for (int i = 0; i < LENGTH(resources) && !isinf(ns); i++) {
         for (;;) {
             TrialSettings half = settings;
             double *amount = (double *)((char *)&half + resources[i].member);
             *amount = floor(*amount / 2);
-            double half_ns = *amount >= FEWEST_HALVED ? rough_latency(problem, lists, &half) : INFINITY;
+            double half_ns = *amount >= FEWEST_HALVED ? rough_latency(problem, &half) : INFINITY;
             if (half_ns >= resources[i].least_gain * ns) {
                 *alternative = half_ns < resources[i].sure_gain * ns ? half : *alternative;
                 break;

@@ -23,8 +23,7 @@ TrialSettings default_settings(const Problem *problem, const Candidates *lists, 
 // Halves the cores, and then the crossbars, while the latency model expects little gain from the half that
 // goes. More hardware means finer workers, whose traffic can cost more than they gain. If the model cannot
 // tell whether one more halving would be better, `alternative` gets those settings.
-TrialSettings without_surplus(TrialSettings settings, const Problem *problem, const Candidates *lists,
-                              TrialSettings *alternative);
+TrialSettings without_surplus(TrialSettings settings, const Problem *problem, TrialSettings *alternative);
 
 TrialSettings for_pipeline(TrialSettings settings); // each core keeps to a few neighbouring layers
 TrialSettings for_energy(TrialSettings settings);   // energy counts for more than time

@@ -6,10 +6,9 @@
 
 #include <math.h>
 
-static bool cut_into_tasks(Trial *trial, const Problem *problem, const Candidates *lists,
-                           CostWeights weights) {
+static bool cut_into_tasks(Trial *trial, const Problem *problem, CostWeights weights) {
     if (isinf((trial->settings.placing.pipelines ? choose_pipeline : choose_candidates)(
-            problem, lists, weights, trial->plan.choices)))
+            problem, trial->settings.lists, weights, trial->plan.choices)))
         return false;
     trial->tiling = tile_graph(trial->arena, problem, &trial->plan);
     return true;
@@ -17,16 +16,16 @@ static bool cut_into_tasks(Trial *trial, const Problem *problem, const Candidate
 
 // A large network is cut more coarsely, to keep its compile time down. If workers do not pack, finer
 // ones and fewer replicas do so more easily.
-static bool find_tiling(Trial *trial, const Problem *problem, const Candidates *lists) {
+static bool find_tiling(Trial *trial, const Problem *problem) {
     enum { GENTLE_ATTEMPTS = 3 };
     CostWeights weights = trial->settings.weights;
-    if (!cut_into_tasks(trial, problem, lists, weights))
+    if (!cut_into_tasks(trial, problem, weights))
         return false;
     double excess = trial->tiling->mapping.tasks.count / trial->settings.task_limit;
     if (excess > 1) {
         weights.tasks *= excess * excess;
         trial->plan.bands = (int)MAX(trial->plan.bands / (excess * excess), FEWEST_BANDS_PER_LAYER);
-        cut_into_tasks(trial, problem, lists, weights);
+        cut_into_tasks(trial, problem, weights);
     }
     for (int attempt = 0;
          !workers_pack(problem, trial->tiling, weights.fill == 0 || trial->settings.placing.pipelines);
@@ -35,7 +34,7 @@ static bool find_tiling(Trial *trial, const Problem *problem, const Candidates *
             return false;
         weights.largest *= 2.0 / 3;
         weights.fill = attempt < GENTLE_ATTEMPTS ? weights.fill * 0.9 : 0;
-        if (!cut_into_tasks(trial, problem, lists, weights))
+        if (!cut_into_tasks(trial, problem, weights))
             return false;
     }
     return true;
@@ -84,17 +83,17 @@ Problem confine(const Problem *problem, const TrialSettings *settings) {
     return confined;
 }
 
-Trial *run_trial(const Problem *problem, const Candidates *lists, TrialSettings settings) {
+Trial *run_trial(const Problem *problem, TrialSettings settings) {
     Arena *arena = arena_new(NULL);
     Trial *trial = NEW(arena, Trial, 1);
     Problem confined = confine(problem, &settings);
     *trial = (Trial){.arena = arena,
                      .settings = settings,
                      .plan = {.choices = NEW(arena, Choice, problem->mapping.graph.nodes.count),
-                              .ideal_ns = ideal_ns(&confined, lists),
+                              .ideal_ns = ideal_ns(&confined, settings.lists),
                               .routing = settings.routing,
                               .bands = (int)MIN(ceil(settings.bands), INT_MAX)}};
-    if (!find_tiling(trial, &confined, lists)) {
+    if (!find_tiling(trial, &confined)) {
         arena_free(arena);
         return NULL;
     }

@@ -6,6 +6,7 @@
 #include "schedule/schedule.h"
 
 typedef struct {
+    const Candidates *lists;
     double cores, crossbars; // the part of the chip to use
     CostWeights weights;
     Routing routing;
@@ -36,4 +37,4 @@ typedef struct {
 Problem confine(const Problem *problem, const TrialSettings *settings);
 
 // NULL if the workers do not pack into the cores' crossbars. May run in any thread.
-Trial *run_trial(const Problem *problem, const Candidates *lists, TrialSettings settings);
+Trial *run_trial(const Problem *problem, TrialSettings settings);

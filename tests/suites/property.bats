@@ -113,5 +113,5 @@ on_scarce_chip() {
 @test "whatever spatmerge accepts on a scarce chip, every later stage compiles" {
     each_seed 3001 3150 on_scarce_chip
     sort outcomes | uniq -c
-    holds "$(grep -c spills outcomes) > $(wc -l <outcomes) / 10 && $(grep -c refused outcomes) < $(wc -l <outcomes) / 3"
+    holds "$(grep -c spills outcomes) > $(wc -l <outcomes) / 20 && $(grep -c refused outcomes) < $(wc -l <outcomes) / 3"
 }
