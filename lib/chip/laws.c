@@ -67,11 +67,11 @@ static double standby_leakage(const Chip *chip, double um2) {
 
 typedef struct {
     double area, write_ns, write_pj, endurance;
-} Device;
+} DeviceLaw;
 
-static const Device devices[] = {[CELL_RRAM] = {2.8, 10, 1.3, 1e6},
-                                 [CELL_PCM] = {2.8, 150, 18, 1e9},
-                                 [CELL_SRAM] = {1.95, 1, 0.0016, 1e16}};
+static const DeviceLaw devices[] = {[CELL_RRAM] = {2.8, 10, 1.3, 1e6},
+                                    [CELL_PCM] = {2.8, 150, 18, 1e9},
+                                    [CELL_SRAM] = {1.95, 1, 0.0016, 1e16}};
 
 static bool is_sram(const Chip *chip) {
     return chip->cell_kind == CELL_SRAM;
