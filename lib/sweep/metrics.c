@@ -46,6 +46,11 @@ const Metric metrics[] = {
     {"top1_sd_pct", LESS_IS_BETTER, RUN_ACCURACY, "accuracy.top1_sd", .scale = 100},
     {"arithmetic", NOT_A_NUMBER, RUN_ACCURACY, .compute = arithmetic},
     {"interval_us", LESS_IS_BETTER, RUN_MANY_ROUNDS, "interval_ns", .scale = 1e-3},
+    {"area_mm2", LESS_IS_BETTER, RUN_ONE_ROUND, "area_mm2", .scale = 1},
+    {"macs", LESS_IS_BETTER, RUN_ONE_ROUND, "macs", .scale = 1},
+    {"tops", MORE_IS_BETTER, RUN_MANY_ROUNDS, "tops", .scale = 1},
+    {"tops_per_w", MORE_IS_BETTER, RUN_MANY_ROUNDS, "tops_per_w", .scale = 1},
+    {"tops_per_mm2", MORE_IS_BETTER, RUN_MANY_ROUNDS, "tops_per_mm2", .scale = 1},
 };
 const int metric_count = LENGTH(metrics);
 

@@ -60,6 +60,11 @@ static bool is_shown(const Grid *grid, const Metric *metric) {
     return metric->run != RUN_ACCURACY || measures_accuracy(grid);
 }
 
+// A count keeps all its digits.
+static const char *number_text(Arena *arena, double number) {
+    return isnan(number) ? "" : arena_printf(arena, "%.*g", number == floor(number) ? 15 : 8, number);
+}
+
 static void add_row(Sheet *table, const Grid *grid, int point, const Measurement *measurement,
                     bool is_on_front) {
     Arena *arena = table->arena;
@@ -68,8 +73,7 @@ static void add_row(Sheet *table, const Grid *grid, int point, const Measurement
             PUSH(arena, table->cells, cell_from_text(point_level(grid, point, axis)->label));
     for (int i = 0; i < metric_count; i++) {
         Cell cell = measurement->cells[i];
-        if (!cell.text)
-            cell.text = isnan(cell.number) ? "" : arena_printf(arena, "%.8g", cell.number);
+        cell.text = cell.text ? cell.text : number_text(arena, cell.number);
         if (is_shown(grid, &metrics[i]))
             PUSH(arena, table->cells, cell);
     }
