@@ -83,7 +83,8 @@ static void open_source(Arena *arena, Compilation *compilation, const char *path
 // No one stage sees both an output and the files that another stage finds through its own inputs.
 static void protect_indirect_inputs(Arena *arena, const Compilation *compilation) {
     EACH (output, compilation->arguments) {
-        if (!output->value || !output->option->writes || access(output->value, F_OK) || is_folder(output->value))
+        if (!output->value || !output->option->writes || access(output->value, F_OK) ||
+            is_folder(output->value))
             continue;
         Arguments others = {0};
         EACH (argument, compilation->arguments)
