@@ -88,7 +88,7 @@ each_kernel_set() {
     jq 'del(.results[0])' ranges.json >foreign.json
     refuses 'does not hold the ranges of' digits --device quantized --ranges foreign.json
     jq '.converters[0].inptu = [0, 1]' ranges.json >mistyped.json
-    refuses inptu digits --device quantized --ranges mistyped.json
+    refuses 'converters[0]: not as --save-ranges writes it: 1 object item(s) left unpacked: inptu' digits --device quantized --ranges mistyped.json
 }
 
 @test "top-1 and top-5 count ranks, and the first of equal scores wins" {

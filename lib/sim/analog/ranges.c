@@ -84,10 +84,17 @@ void ranges_save(Arena *arena, const Ranges *ranges, const char *path) {
 }
 
 typedef struct {
+    Arena *arena;
     Ranges *ranges;
-    const char *source;
+    const char *source, *place; // the file, and the entry that is being read
     json_t *converters, *results;
 } RangesReader;
+
+static const json_t *entry_at(RangesReader *reader, const json_t *list, size_t index) {
+    reader->place = arena_printf(reader->arena, "%s: %s[%zu]", reader->source,
+                                 list == reader->results ? "results" : "converters", index);
+    return json_array_get(list, index);
+}
 
 // Unknown keys are refused.
 static void unpack(const RangesReader *reader, const json_t *value, const char *format, ...) {
@@ -96,7 +103,7 @@ static void unpack(const RangesReader *reader, const json_t *value, const char *
     va_start(arguments, format);
     int failed = json_vunpack_ex((json_t *)value, &error, JSON_STRICT, format, arguments);
     va_end(arguments);
-    REQUIRE(!failed, "%s is not a file of ranges: %s", reader->source, error.text);
+    REQUIRE(!failed, "%s: not as --save-ranges writes it: %s", reader->place, error.text);
 }
 
 // Nine digits of the greatest float are a little more than it.
@@ -107,7 +114,7 @@ static float as_float(double number) {
 static Interval unpack_interval(const RangesReader *reader, const json_t *pair) {
     double low, high;
     unpack(reader, pair, "[F, F]", &low, &high);
-    REQUIRE(low <= 0 && high >= 0, "%s: [%g, %g] must be [LOW, HIGH], with 0 between them", reader->source,
+    REQUIRE(low <= 0 && high >= 0, "%s: [%g, %g] must be [LOW, HIGH], with 0 between them", reader->place,
             low, high);
     return (Interval){as_float(low), as_float(high)};
 }
@@ -119,24 +126,23 @@ static void require_fit(const RangesReader *reader, bool fits) {
 
 static void unpack_limits(const RangesReader *reader, const json_t *list, float *limits) {
     int count = converted_slices(reader->ranges->coding);
-    REQUIRE((int)json_array_size(list) == count, "%s: each adc_limits must list %d numbers", reader->source,
-            count);
+    REQUIRE((int)json_array_size(list) == count, "%s: adc_limits must list %d numbers", reader->place, count);
     for (int i = 0; i < count; i++) {
         double limit;
         unpack(reader, json_array_get(list, i), "F", &limit);
-        REQUIRE(limit >= 0, "%s: an ADC limit is %g, but must not be negative", reader->source, limit);
+        REQUIRE(limit >= 0, "%s: an ADC limit is %g, but must not be negative", reader->place, limit);
         limits[i] = as_float(limit);
     }
 }
 
-static void unpack_format_2(const RangesReader *reader) {
+static void unpack_format_2(RangesReader *reader) {
     Ranges *ranges = reader->ranges;
     const Dataflow *dataflow = ranges->dataflow;
     double layer, matrix, masks_below;
     const char *name, *operation;
     for (int i = 0; i < dataflow->uses.count; i++) {
         json_t *input, *limits = NULL;
-        unpack(reader, json_array_get(reader->converters, i), "{s:F, s?s, s:F, s:o, s?o}", "layer", &layer,
+        unpack(reader, entry_at(reader, reader->converters, i), "{s:F, s?s, s:F, s:o, s?o}", "layer", &layer,
                "name", &name, "matrix", &matrix, "input", &input, "adc_limits", &limits);
         require_fit(reader, layer == dataflow->uses.at[i].layer && matrix == dataflow->uses.at[i].matrix);
         ranges->converters[i].input = unpack_interval(reader, input);
@@ -146,7 +152,7 @@ static void unpack_format_2(const RangesReader *reader) {
     require_fit(reader, (int)json_array_size(reader->results) == dataflow->values.count);
     for (int i = 0; i < dataflow->values.count; i++) {
         json_t *values;
-        unpack(reader, json_array_get(reader->results, i), "{s:F, s?s, s:s, s:o, s:F}", "layer", &layer,
+        unpack(reader, entry_at(reader, reader->results, i), "{s:F, s?s, s:s, s:o, s:F}", "layer", &layer,
                "name", &name, "operation", &operation, "values", &values, "masks_below", &masks_below);
         require_fit(reader, layer == dataflow->values.at[i].layer &&
                                 !strcmp(operation, dataflow->values.at[i].operation));
@@ -160,7 +166,7 @@ static double magnitude_of(Interval interval) {
 
 // Format 1 has no hash. Its "output" is the range of a whole product, with the greatest weight counted as 1.
 // Its "partial", if any, is that of one conversion, with the highest level that the slice uses counted as 1.
-static void unpack_format_1_converters(const RangesReader *reader, int index) {
+static void unpack_format_1_converters(RangesReader *reader, int index) {
     Ranges *ranges = reader->ranges;
     const WeightCoding *coding = ranges->coding;
     const MatrixUse *use = &ranges->dataflow->uses.at[index];
@@ -168,7 +174,7 @@ static void unpack_format_1_converters(const RangesReader *reader, int index) {
     double layer, matrix;
     const char *name;
     json_t *input, *output, *partial = NULL;
-    unpack(reader, json_array_get(reader->converters, index), "{s:F, s?s, s:F, s:o, s:o, s?o}", "layer",
+    unpack(reader, entry_at(reader, reader->converters, index), "{s:F, s?s, s:F, s:o, s:o, s?o}", "layer",
            &layer, "name", &name, "matrix", &matrix, "input", &input, "output", &output, "partial", &partial);
     require_fit(reader, layer == use->layer && matrix == use->matrix);
     range->input = unpack_interval(reader, input);
@@ -186,10 +192,11 @@ static void unpack_format_1_converters(const RangesReader *reader, int index) {
 }
 
 // It has one range for each layer and operation, and products have that of vvadd.
-static void unpack_format_1(const RangesReader *reader) {
+static void unpack_format_1(RangesReader *reader) {
     const Dataflow *dataflow = reader->ranges->dataflow;
     for (int i = 0; i < dataflow->uses.count; i++)
         unpack_format_1_converters(reader, i);
+    reader->place = arena_printf(reader->arena, "%s: results", reader->source);
     for (int i = 0; i < dataflow->values.count; i++) {
         const RoundedValue *value = &dataflow->values.at[i];
         const char *wanted = strcmp(value->operation, "mvmul") ? value->operation : "vvadd", *name,
@@ -207,7 +214,7 @@ static void unpack_format_1(const RangesReader *reader) {
 
 void ranges_parse(Arena *arena, Ranges *ranges, const char *source, const char *text, size_t size) {
     const Program *program = ranges->coding->program;
-    RangesReader reader = {.ranges = ranges, .source = source};
+    RangesReader reader = {.arena = arena, .ranges = ranges, .source = source, .place = source};
     const json_t *file = json_parse(source, text, size), *stated = json_object_get(file, "format");
     double format = stated ? json_number_value(stated) : 1;
     REQUIRE(!stated || format == RANGES_FORMAT,
