@@ -57,7 +57,9 @@ static Ints usable_samples(Arena *arena, const Samples *set, int inputs) {
     for (int i = 0; i < set->count; i++)
         if (fitness[i].has_signal && !fitness[i].is_outlier)
             PUSH(arena, usable, i);
-    for (int i = usable.count ? set->count : 0; i < set->count; i++) // with none usable, take them all
+    if (usable.count)
+        return usable;
+    for (int i = 0; i < set->count; i++)
         PUSH(arena, usable, i);
     return usable;
 }

@@ -184,6 +184,8 @@ static void store_errors(const CrossbarRun *run) {
     }
 }
 
+// The run is as wide as the first panel boundary that is also a crossbar's, where anything ties cells
+// together.
 static CrossbarRun run_new(Arena *arena, const ChipProgrammer *chip, const GroupToProgram *group) {
     const Device *device = chip->coding->device;
     int columns = PANEL;

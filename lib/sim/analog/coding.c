@@ -70,8 +70,9 @@ static void code_matrix(void *context, int index, int thread) {
     float most = (float)((1 << (coding->widths.weight - 1)) - 1);
     for (size_t column = 0; column < columns; column++) {
         float peak = matrix->steps[column], gain = most / peak;
-        // At the widest, the product with a rounded gain can pass the greatest whole number.
-        gains[column] = gain <= FLT_MAX ? rintf(peak * gain) > most ? nextafterf(gain, 0) : gain : 0;
+        if (rintf(peak * gain) > most) // at 24 bits, the rounding of the gain can cost a whole step
+            gain = nextafterf(gain, 0);
+        gains[column] = gain < FLT_MAX ? gain : 0;
         matrix->steps[column] = peak / most;
     }
     for (int row = 0; row < matrix->rows; row++)

@@ -142,10 +142,14 @@ static int number_value(FlowTracer *tracer, const TracedResult *result, OperandK
     return value;
 }
 
-// A term is known by its `term` within its layer. So is a product anywhere, because a sum of products takes
-// the name of the layer that is fused with it.
+// Whether a sum in this layer goes on from the operand's terms. It does from a product of any layer, because
+// a sum of products takes the name of the layer that is fused with it.
+static bool continues(TracedOperand operand, int layer) {
+    return operand.source->layer == layer || operand.source->is_product;
+}
+
 static OperandKey term_key(FlowTracer *tracer, TracedOperand operand, int layer) {
-    if (operand.source->layer == layer || operand.source->is_product)
+    if (continues(operand, layer))
         return (OperandKey){layer, operand.source->term};
     OperandKey key = operand_key(operand, layer, false);
     return (OperandKey){layer,
@@ -153,9 +157,9 @@ static OperandKey term_key(FlowTracer *tracer, TracedOperand operand, int layer)
 }
 
 static int terms_in(TracedOperand operand, int layer) {
-    return !operand.source                                                ? 0
-           : operand.source->layer == layer || operand.source->is_product ? operand.source->terms
-                                                                          : 1;
+    if (!operand.source)
+        return 0;
+    return continues(operand, layer) ? operand.source->terms : 1;
 }
 
 // Partial sums of like products are one value, however many terms each has and wherever the bias comes in.
@@ -167,8 +171,9 @@ static bool number_reduction(FlowTracer *tracer, TracedResult *result, TracedOpe
         return b.source && number_reduction(tracer, result, b, a);
     OperandKey term = term_key(tracer, a, result->layer);
     bool is_product = a.source->is_product;
-    if (b.source ? term_key(tracer, b, result->layer).identity != term.identity
-                 : !is_product && (!b.is_scalar || b.scalar))
+    bool is_like_term = b.source && term_key(tracer, b, result->layer).identity == term.identity;
+    bool is_bias = !b.source && is_product, is_zero = b.is_scalar && !b.scalar;
+    if (!is_like_term && !is_bias && !is_zero)
         return false;
     result->terms = (int)MIN((int64_t)terms_in(a, result->layer) + terms_in(b, result->layer), INT_MAX);
     int doublings = result->is_rounded && !is_product ? ilogb(2.0 * result->terms - 1) : 0;
