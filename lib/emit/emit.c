@@ -124,6 +124,12 @@ typedef struct {
     int delay;
 } CoreCalls;
 
+// A core's calls are scattered over the whole list, and waiting for them would be a fifth of pimemit's time.
+static void prefetch_call(const Pim *pim, Ints calls, int now) {
+    enum { AHEAD = 8 };
+    __builtin_prefetch(&pim->calls.at[calls.at[MIN(now + AHEAD, calls.count - 1)]]);
+}
+
 static void write_core(Arena *parent, const Emission *emission, int core, const CoreCalls *own) {
     Arena *arena = arena_new(parent);
     const Pim *pim = emission->pim;
@@ -136,8 +142,10 @@ static void write_core(Arena *parent, const Emission *emission, int core, const 
                          emission->weight_files[*number], group_zeros(pim, group)});
     }
     Operations operations = {0};
-    EACH (call, own->calls)
+    EACH (call, own->calls) {
+        prefetch_call(pim, own->calls, (int)(call - own->calls.at));
         unroll(arena, emission, &pim->calls.at[*call], core, &operations);
+    }
 
     allocate_registers(arena, operations, pim->target.bits, own->delay, &program);
     artifact_add_core(emission->artifact, &program);

@@ -28,6 +28,7 @@ Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mappi
     for (int i = 0; i < graph->tensors.count; i++)
         PUSH(arena, rewriter.copy_methods, METHOD_VIEW);
     DETACH(arena, mapping->graph.nodes);
+    DETACH(arena, mapping->graph.tensors);
     graph_remove_dead_nodes(arena, &mapping->graph);
     for (int pass = 0; pass < MOST_MERGE_PASSES && merge_maps(&rewriter); pass++)
         continue;

@@ -2,6 +2,7 @@
 #include "stream/stream.h"
 
 #include "base/number.h"
+#include "stream/unpack.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -17,14 +18,12 @@ struct Reader {
     int file; // -1 when all of the input is in `bytes`
     ARRAY(unsigned char) bytes;
     size_t start, length; // of the current record
+    ObjectPool objects;
     msgpack_object record;
     bool put_back;
     int format;
     const char *old_key, *new_key; // see rename_key
 };
-
-// One zone serves every reader, since a record lives only until the next is read.
-static msgpack_zone *zone;
 
 Reader *reader_from_memory(Arena *arena, const char *name, const void *bytes, size_t size) {
     Reader *reader = NEW(arena, Reader, 1);
@@ -77,53 +76,29 @@ static _Noreturn void die_cut(const Reader *reader) {
         reader->place.number);
 }
 
-static inline const unsigned char *demand(Reader *reader, uint64_t needed) {
+static void demand(Reader *reader, uint64_t needed) {
     REQUIRE(needed <= MAX_RECORD_BYTES, "%s: record %ld is over the limit of %d bytes", reader_name(reader),
             reader->place.number + 1, MAX_RECORD_BYTES);
     if (!have(reader, needed))
         die_cut(reader);
-    return reader->bytes.at + reader->start;
 }
 
-// For MessagePack's tags 0xc0 to 0xdf: the bytes of its count, the bytes that follow regardless,
-// and the objects per count, where 0 means that it counts bytes.
-static const struct {
-    uint8_t count_bytes, fixed_bytes, objects;
-} tags[32] = {
-    [0x04] = {1, 0, 0}, {2, 0, 0}, {4, 0, 0}, {1, 1, 0}, {2, 1, 0}, {4, 1, 0}, {0, 4, 0},
-    {0, 8, 0},          {0, 1, 0}, {0, 2, 0}, {0, 4, 0}, {0, 8, 0}, {0, 1, 0}, {0, 2, 0},
-    {0, 4, 0},          {0, 8, 0}, {0, 2, 0}, {0, 3, 0}, {0, 5, 0}, {0, 9, 0}, {0, 17, 0},
-    {1, 0, 0},          {2, 0, 0}, {4, 0, 0}, {2, 0, 1}, {4, 0, 1}, {2, 0, 2}, {4, 0, 2},
-};
-
-// Finds the end of the next object, and reads all of it but for the body of a last string or binary.
-// msgpack-c allocates for a count before it has seen the items, so it gets only objects that are all there.
-static size_t frame(Reader *reader) {
-    uint64_t length = 0, present = 0;
-    const unsigned char *bytes = NULL;
-    for (uint64_t pending = 1; pending; pending--) {
-        if (length + pending > present) {
-            bytes = demand(reader, length + pending);
-            present = MIN(reader->bytes.count - reader->start, MAX_RECORD_BYTES);
-        }
-        unsigned tag = bytes[length++];
-        if (tag < 0x80 || tag >= 0xe0)
-            continue;
-        if (tag < 0xa0) {
-            pending += (uint64_t)(tag & 15) << (tag < 0x90);
-        } else if (tag < 0xc0) {
-            length += tag & 31;
-        } else {
-            tag &= 31;
-            bytes = demand(reader, length + tags[tag].count_bytes);
-            uint64_t count = 0;
-            for (int i = 0; i < tags[tag].count_bytes; i++)
-                count = count << 8 | bytes[length++];
-            pending += count * tags[tag].objects;
-            length += tags[tag].fixed_bytes + (tags[tag].objects ? 0 : count);
-        }
+// Reads until the next record is all there, or with `without_body` until only a last binary value's bytes are
+// not.
+static Unpacked unpack_next(Reader *reader, bool without_body) {
+    for (;;) {
+        size_t present = MIN(reader->bytes.count - reader->start, MAX_RECORD_BYTES);
+        Unpacked next = unpack_object(reader->arena, &reader->objects,
+                                      (const char *)reader->bytes.at + reader->start, present);
+        REQUIRE(next.status != UNPACK_MALFORMED &&
+                    (next.status != UNPACK_DONE || reader->objects.at->type == MSGPACK_OBJECT_MAP),
+                "%s: record %ld is not a MessagePack map", reader_name(reader), reader->place.number + 1);
+        if (next.status == UNPACK_DONE || (next.status == UNPACK_NEEDS_BODY && without_body))
+            return next;
+        demand(reader, next.length);
+        if (next.status == UNPACK_NEEDS_BYTES) // each try starts over, so a long record must take few
+            have(reader, MIN(2 * present, MAX_RECORD_BYTES));
     }
-    return length;
 }
 
 static void drop_record(Reader *reader) {
@@ -139,17 +114,9 @@ const msgpack_object *read_record(Reader *reader) {
     drop_record(reader);
     if (!have(reader, 1))
         return NULL;
-    reader->length = frame(reader);
-    demand(reader, reader->length);
+    reader->length = unpack_next(reader, false).length;
+    reader->record = *reader->objects.at;
     reader->place.number++;
-    zone = zone ? zone : msgpack_zone_new(READ_AHEAD);
-    REQUIRE(zone, "out of memory");
-    msgpack_zone_clear(zone);
-    size_t offset = 0;
-    msgpack_unpack_return result = msgpack_unpack((const char *)reader->bytes.at + reader->start,
-                                                  reader->length, &offset, zone, &reader->record);
-    REQUIRE(result == MSGPACK_UNPACK_SUCCESS && reader->record.type == MSGPACK_OBJECT_MAP,
-            "%s: record %ld is not a MessagePack map", reader_name(reader), reader->place.number);
     return &reader->record;
 }
 
@@ -344,7 +311,8 @@ static bool pass_unread(Reader *reader, Writer *writer) {
     drop_record(reader);
     if (!have(reader, sizeof start) || memcmp(reader->bytes.at + reader->start, start, sizeof start - 1) != 0)
         return false;
-    size_t length = frame(reader), present = MIN(reader->bytes.count - reader->start, length);
+    size_t length = unpack_next(reader, true).length,
+           present = MIN(reader->bytes.count - reader->start, length);
     write_bytes(writer, reader->bytes.at + reader->start, present);
     reader->start += present;
     if (present < length && (reader->file < 0 || !write_from_file(writer, reader->file, length - present)))

@@ -26,14 +26,6 @@ static bool is_left_out(const Field *field, const char *record) {
     return !member[0] && !memcmp(member, member + 1, field->size - 1);
 }
 
-static int count_entries(const Schema *schema, const char *record) {
-    int count = 0;
-    for (const Field *field = schema->fields; field < schema->fields + schema->count; field++)
-        if (!is_left_out(field, record))
-            count += field->type == FIELD_INLINE ? count_entries(field->schema, record + field->offset) : 1;
-    return count;
-}
-
 // A packer made on the spot, so that the compiler sees its callback and inlines it.
 #define INTO(buffer) (&(msgpack_packer){buffer, msgpack_sbuffer_write})
 
@@ -97,23 +89,27 @@ static void pack_value(msgpack_sbuffer *out, const Field *field, const char *rec
     }
 }
 
-__attribute__((flatten)) static void pack_entries(msgpack_sbuffer *out, const Schema *schema,
-                                                  const char *record) {
+// Returns how many it packed.
+__attribute__((flatten)) static int pack_entries(msgpack_sbuffer *out, const Schema *schema,
+                                                 const char *record) {
+    int count = 0;
     for (const Field *field = schema->fields; field < schema->fields + schema->count; field++) {
         if (is_left_out(field, record))
             continue;
         if (field->type == FIELD_INLINE) {
-            pack_entries(out, field->schema, record + field->offset);
+            count += pack_entries(out, field->schema, record + field->offset);
         } else {
             msgpack_pack_str_with_body(INTO(out), field->key, field->key_length);
             pack_value(out, field, record);
+            count++;
         }
     }
+    return count;
 }
 
-__attribute__((flatten)) void record_pack(msgpack_sbuffer *out, const Schema *schema, const void *record,
-                                          const char *kind, int id) {
-    msgpack_pack_map(INTO(out), count_entries(schema, record) + !!kind + (id >= 0));
+static int pack_map(msgpack_sbuffer *out, const Schema *schema, const void *record, const char *kind, int id,
+                    int count) {
+    msgpack_pack_map(INTO(out), count);
     if (kind) {
         pack_text(out, "is");
         pack_text(out, kind);
@@ -122,7 +118,22 @@ __attribute__((flatten)) void record_pack(msgpack_sbuffer *out, const Schema *sc
         pack_text(out, "id");
         msgpack_pack_int(INTO(out), id);
     }
-    pack_entries(out, schema, record);
+    return !!kind + (id >= 0) + pack_entries(out, schema, record);
+}
+
+// Counting the entries first would mean a second pass over the fields. A short map has its count in the low
+// bits of its first byte, so that is filled in afterwards, and only a long one is packed twice.
+__attribute__((flatten)) void record_pack(msgpack_sbuffer *out, const Schema *schema, const void *record,
+                                          const char *kind, int id) {
+    enum { LONGEST_SHORT_MAP = 15 };
+    size_t start = out->size;
+    int count = pack_map(out, schema, record, kind, id, 0);
+    if (count <= LONGEST_SHORT_MAP) {
+        out->data[start] = (char)(out->data[start] | count);
+    } else {
+        out->size = start;
+        pack_map(out, schema, record, kind, id, count);
+    }
 }
 
 void die_in_record(const RecordPlace *place, const char *key, const char *problem) {
