@@ -34,8 +34,8 @@ static void print_design(Arena *arena, DataSheet sheet, FILE *file) {
     fprintf(file, "cores       %d, each with %d crossbars of %d x %d %d-bit cells and %g KiB\n", chip->cores,
             chip->crossbars, chip->crossbar_rows, chip->crossbar_cells, chip->cell_bits,
             (double)chip->local_bytes / 1024);
-    fprintf(file, "converters  %d DACs of %d bits and %d ADCs of %d bits for each crossbar\n",
-            chip->dac_count, chip->dac_bits, chip->adc_count, chip->adc_bits);
+    fprintf(file, "converters  %d x %d-bit DAC and %d x %d-bit ADC for each crossbar\n", chip->dac_count,
+            chip->dac_bits, chip->adc_count, chip->adc_bits);
     fprintf(file, "            ADCs of %d bits would lose nothing\n", lossless_adc_bits(chip));
     fprintf(file, "writing     %s ns a row, %s pJ a cell, %s times\n",
             marked(arena, chip, QUANTITY(row_write_ns)), marked(arena, chip, QUANTITY(cell_write_pj)),
@@ -75,10 +75,22 @@ static void print_components(Arena *arena, const Chip *chip, const Peak *peak, F
     fputs("\n~ estimated, * scaled from a figure stated for another design; the rest is stated\n", file);
 }
 
+// pimsim-nn's default for every energy is 0, which makes TOPS/W look far better than it is.
+static void print_free_components(const Chip *chip, FILE *file) {
+    ComponentTable table = chip_components(chip);
+    int printed = 0;
+    for (const Component *component = table.at; component < table.at + COMPONENT_COUNT; component++)
+        if (component->energy.member && !component->energy.value)
+            fprintf(file, "%s%s", printed++ ? ", " : "no energy   ", component->name);
+    if (printed)
+        fputc('\n', file);
+}
+
 void data_sheet_print(Arena *arena, DataSheet sheet, FILE *file) {
     Peak peak = chip_peak(sheet.chip, sheet.weight_bits, sheet.activation_bits);
     print_design(arena, sheet, file);
     print_totals(sheet, &peak, file);
+    print_free_components(sheet.chip, file);
     print_components(arena, sheet.chip, &peak, file);
 }
 

@@ -109,6 +109,13 @@ END
     sheet '.components.adc.static_mw > 0' --set by_components=true chip.json | grep true
 }
 
+@test "the data sheet names the components that cost no energy" {
+    chip
+    pimchip chip.json | grep '^no energy   cell, dac, .*, local_memory, global_memory$'
+    pimchip >default
+    run -1 grep 'no energy' default
+}
+
 @test "a printed chip is the same chip" {
     for name in default isaac neurram 0.1-default; do
         spatmerge --chip $name --print-chip >printed.json

@@ -5,6 +5,7 @@
 #include <math.h>
 
 static uint64_t state;
+static const GroupShape partial = {.crossbars = 2, .rows = 70, .columns = 200, .bits = 5};
 
 static Chip *random_chip(Arena *arena) {
     static const char *const counts[] = {"vector_width",
@@ -39,6 +40,8 @@ static void expect(Arena *arena, Chip *chip, Instruction first, Instruction seco
     for (int id = 0; id < 2; id++)
         PUSH(arena, program.cores, (CoreProgram){.code = code[id], .length = code[id][1].op ? 2 : 0});
     PUSH(arena, program.cores.at[0].groups, (ArrayGroup){.crossbars = 3, .matrix = NO_WEIGHTS});
+    PUSH(arena, program.cores.at[0].groups,
+         (ArrayGroup){partial.rows, partial.columns, partial.crossbars, NO_WEIGHTS, 0});
     const Timing *timing = time_program(arena, &program, (TimingOptions){.rounds = 1});
     double ns[2], pj = usage_pj(&timing->total) - timing->total.pj[ENERGY_STATIC];
     for (int id = 0; id < 2; id++)
@@ -48,7 +51,21 @@ static void expect(Arena *arena, Chip *chip, Instruction first, Instruction seco
             ns[0], ns[1], pj, cost.sender_ns, cost.receiver_ns, cost.pj);
 }
 
+// Only a chip that has the cost of a write can be written: a row at a time, and three cells for 5 bits.
+static void expect_write(void) {
+    Arena *arena = arena_new(NULL);
+    REQUIRE(!can_write_crossbars(chip_parse(arena, "chip", "{}")), "pimsim-nn's chips cannot be written");
+    Chip *chip = chip_parse(arena, "chip",
+                            "{\"chip_config.core_config.matrix_config\": "
+                            "{\"row_write_latency\": 10, \"cell_write_energy\": 2}}");
+    Work work = work_program(chip, partial);
+    REQUIRE(can_write_crossbars(chip) && ns_of(work.time) == 700 && work.pj == 70 * 200 * 3 * 2,
+            "a write takes %g ns and %g pJ", ns_of(work.time), work.pj);
+    arena_free(arena);
+}
+
 int main(void) {
+    expect_write();
     for (int trial = 0; trial < 100; trial++) {
         Arena *arena = arena_new(NULL);
         Chip *chip = random_chip(arena);
@@ -58,6 +75,7 @@ int main(void) {
             Cost cost;
         } cases[] = {
             {{OP_MVMUL, .a = 16}, cost_mvmul(chip, 16, 3)},
+            {{OP_MVMUL, .a = partial.bits, .c = 1}, cost_product(chip, partial, 16, 16)},
             {{OP_VVADD, .d = size}, cost_vector(chip, 16, size, 2)},
             {{OP_VRELU, .d = size}, cost_vector(chip, 16, size, 1)},
             {{OP_LLDI, .d = size}, cost_fill(chip, size)},
