@@ -4,6 +4,8 @@
 #include "base/search.h"
 
 static int first_ending_after(const Timeline *timeline, double time) {
+    if (!timeline->count || LAST(*timeline).end <= time)
+        return timeline->count;
     int at;
     FIND_FIRST(at, timeline->count, timeline->at[at].end > time);
     return at;

@@ -17,7 +17,7 @@ typedef struct {
     CoreClock *clocks;
     Signals *signals;                    // per event register
     double *results_at, *groups_free_at; // per buffer and per group: when the last mvmul on it ends
-    Timeline port;
+    ARRAY(Timeline) port; // one for each round, so that bookings come nearly in order, which is fast
     double end;
     ReplayVisitor *visit;
     void *context;
@@ -53,6 +53,17 @@ static double take_signals(Signals *signals, int count, double time) {
     return time;
 }
 
+// Returns the start of the first gap from `time` on.
+static double book_port(Replay *replay, double time, double ns) {
+    for (double tried = -1; tried != time;) {
+        tried = time;
+        EACH (round, replay->port)
+            time = timeline_gap(round, time, ns);
+    }
+    timeline_book(replay->arena, &LAST(replay->port), time, ns);
+    return time;
+}
+
 static void replay_on_one_core(Replay *replay, int at) {
     const Call *call = &replay->pim->calls.at[at];
     const Kernel *kernel = call_kernel(replay->pim, call);
@@ -68,10 +79,8 @@ static void replay_on_one_core(Replay *replay, int at) {
     int together = clock_runs_at_once(clock, price) ? price->iterations : 1;
     for (int done = 0; done < price->iterations; done += together) {
         time = clock_begin(clock, time, price);
-        if (price->port_ns > 0) {
-            time = timeline_gap(&replay->port, time, price->port_ns);
-            timeline_book(replay->arena, &replay->port, time, price->port_ns);
-        }
+        if (price->port_ns > 0)
+            time = book_port(replay, time, price->port_ns);
         replayed.start = done ? replayed.start : time;
         time = clock_run(clock, time, price, together);
     }
@@ -88,12 +97,14 @@ static void replay_on_one_core(Replay *replay, int at) {
 
 // Returns when the last core has ended.
 static double replay_rounds(Replay *replay, int rounds) {
-    for (int round = 0; round < rounds; round++)
+    for (int round = 0; round < rounds; round++) {
+        PUSH(replay->arena, replay->port, (Timeline){0});
         for (int at = 0; at < replay->pim->calls.count; at++)
             if (call_op(replay->pim, &replay->pim->calls.at[at]) == OP_SEND)
                 replay_send(replay, at);
             else
                 replay_on_one_core(replay, at);
+    }
     return replay->end;
 }
 
@@ -121,7 +132,7 @@ double replay_latency(const Pim *pim, const CallPrice *prices, ReplayVisitor *vi
 }
 
 double replay_interval(const Pim *pim, const CallPrice *prices) {
-    enum { SETTLING_ROUNDS = 2, MEASURED_ROUNDS = 2 };
+    enum { SETTLING_ROUNDS = 2, MEASURED_ROUNDS = 1 };
     Replay replay = replay_new(pim, prices);
     double settled = replay_rounds(&replay, SETTLING_ROUNDS);
     double interval = (replay_rounds(&replay, MEASURED_ROUNDS) - settled) / MEASURED_ROUNDS;

@@ -102,19 +102,19 @@ static Schedule *pack_rounds(Scheduling *self, Schedule *best) {
     int cores = self->workload->cores;
     double *releases = NEW(self->arena, double, cores), busiest = busiest_ns(self->workload);
     self->policy.releases = releases;
-    const Schedule *last = best;
     for (int pass = 0; pass < RELEASE_PASSES; pass++) {
         double aim = busiest + MAX(best->interval_ns - busiest, 0) / RELEASE_PASSES;
         memset(releases, 0, cores * sizeof *releases);
         for (int number = 0; number < graph->jobs.count; number++) {
             const Job *job = &graph->jobs.at[number];
-            releases[job->core] = MAX(releases[job->core], last->finish[number] - aim);
+            releases[job->core] = MAX(releases[job->core], best->finish[number] - aim);
             if (is_send(job))
-                releases[job->sender] = MAX(releases[job->sender], last->finish[number] - aim);
+                releases[job->sender] = MAX(releases[job->sender], best->finish[number] - aim);
         }
         Schedule *schedule = dispatched(self);
-        best = schedule->interval_ns < best->interval_ns ? schedule : best;
-        last = schedule;
+        if (schedule->interval_ns >= best->interval_ns)
+            break;
+        best = schedule;
     }
     return best;
 }

@@ -100,7 +100,7 @@ enum { FEWEST_CORES_FOR_RELAYS = 9, TYPICAL_POST_BYTES = 512, CORES_PER_ACTIVE_P
 #define SHORT_PERIOD_WEIGHT 0.75 // of an even load in each period, against an even load over the whole run
 #define START_TEMPERATURE 0.2
 #define PIPELINE_START_TEMPERATURE 0.02 // consecutive cores are a good start, which heat would undo
-enum { MOVES_PER_WORKER = 200, ANNEAL_COOLING = 100, MOST_CORES_TRIED = 64, OPEN_PIPELINE_CORES = 4 };
+enum { MOVES_PER_WORKER = 500, ANNEAL_COOLING = 100, MOST_CORES_TRIED = 64, OPEN_PIPELINE_CORES = 4 };
 
 // ---- Scheduling
 
