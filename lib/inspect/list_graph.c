@@ -86,7 +86,7 @@ static void list_task(FILE *out, const Task *task, const Node *node) {
     for (int axis = 0; axis < task->box.rank; axis++)
         fprintf(out, "%s%s%d:%d", axis ? " " : "", node->kind == NODE_CONV ? conv_axes[axis] : "",
                 task->box.start[axis], task->box.start[axis] + task->box.size[axis]);
-    fputc(']', out);
+    fprintf(out, "] worker=%d", task->worker);
 }
 
 void list_mapping(Arena *arena, const Mapping *mapping, FILE *out) {
@@ -103,6 +103,9 @@ void list_mapping(Arena *arena, const Mapping *mapping, FILE *out) {
         list_operand(out, &(Operand){graph->inputs.at[i].tensor, mapping->layouts.at[i].view});
         fputc('\n', out);
     }
+    for (int i = 0; i < graph->nodes.count; i++)
+        fprintf(out, "method t%d %s  # %s\n", graph->nodes.at[i].result,
+                method_names[mapping->methods.at[i].method], names[i]);
     EACH (chosen, mapping->blocks) {
         const Block *block = &chosen->block;
         fprintf(out, "block t%d rows %s %d, columns %s %d, input_band=%d band=%d  # %s\n",

@@ -37,6 +37,15 @@ LargestCall find_largest_call(const Pim *pim) {
     return largest;
 }
 
+// A chip with another memory gets another mapping, whose need differs a little, so the advice leaves a
+// margin.
+static long long advised_size(int64_t needed) {
+    long long size = 1;
+    while (size < needed + needed / 4)
+        size *= 2;
+    return size;
+}
+
 void require_calls_fit(const Pim *pim) {
     LargestCall largest = find_largest_call(pim);
     if (largest.bytes <= local_limit(&pim->chip))
@@ -45,13 +54,13 @@ void require_calls_fit(const Pim *pim) {
     die("one %s of '%s' needs %lld bytes of local memory at once, and a core has %lld; "
         "spatmerge --set local_memory_config.memory_size=%lld would hold it",
         opcode_names[call_op(pim, call)], pim->layers.at[call->layer].name, (long long)largest.bytes,
-        (long long)local_limit(&pim->chip), (long long)largest.bytes);
+        (long long)local_limit(&pim->chip), advised_size(largest.bytes));
 }
 
 void require_global_fit(const Chip *chip, MemoryUse use) {
     REQUIRE(use.global_bytes <= global_limit(chip),
             "the program needs %lld bytes of global memory, and the chip has %lld; "
             "spatmerge --set global_memory_config.memory_size=%lld would hold it%s",
-            (long long)use.global_bytes, (long long)global_limit(chip), (long long)use.global_bytes,
+            (long long)use.global_bytes, (long long)global_limit(chip), advised_size(use.global_bytes),
             use.spilled_bytes ? ", and more cores or more local memory would spill less" : "");
 }

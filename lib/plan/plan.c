@@ -55,7 +55,7 @@ void find_weight_sharing(Arena *arena, Problem *problem) {
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = &graph->nodes.at[i];
         problem->representatives[i] = -1;
-        if (node->kind != NODE_CONV)
+        if (problem->mapping.methods.at[i].method != METHOD_CROSSBAR)
             continue;
         struct {
             Operand weights;

@@ -28,7 +28,7 @@ typedef struct {
     Mapping mapping; // with no tasks yet
     Budget budget;
     Merges merges;
-    int *representatives;    // per node: the first conv that shares its workers, or -1 if it is no conv
+    int *representatives;    // per node: the first conv that shares its workers, or -1 if it has no block
     int *sharers;            // per representative: how many convs it stands for, itself included
     Constraint *constraints; // per node
     OptionalBool relays, posts;

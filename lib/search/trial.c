@@ -50,8 +50,8 @@ static void place_trial(Trial *trial, const Problem *problem, const JobGraph *un
         place_workers(trial->arena, problem, trial->tiling, workload, trial->settings.placing);
     EACH (task, mapping->tasks)
         task->core = ITEM(trial->plan.cores, task->worker);
-    trial->compile_work +=
-        routed->pim.calls.count + (int64_t)trial->tiling->workers.count * trial->settings.placing.moves / 8;
+    trial->compile_work += routed->pim.calls.count + (int64_t)trial->tiling->workers.count *
+                                                         trial->settings.placing.moves / MOVES_PER_CALL;
     arena_free(scratch);
 }
 

@@ -118,6 +118,7 @@ enum {
 
 enum {
     LEAST_COMPILE_WORK = 12000, // per unit of effort, so that small networks get several trials
+    MOVES_PER_CALL = 20,        // annealing moves that count as much compile work as one call
     VARIATIONS_PER_EFFORT = 4,
     FEWEST_HALVED = 64, // cores, or crossbars of a core: smaller chips are always used whole
     RELEASE_PASSES = 4, // that pack each core's work together, for throughput

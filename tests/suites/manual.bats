@@ -70,3 +70,11 @@ run_script() { env -u MAKEFLAGS -u MAKELEVEL bash -ex "$1" </dev/null >"$1.out";
     [[ $(offers pimcc --stop-after spat) == 'spatmerge spat2pim spat' ]]
     for path in "$BUILD"/bin/*; do complete -p "${path##*/}"; done
 }
+
+@test "the convolution in pimutils(7) gives the output that the page shows" {
+    cp "$MODEL" .
+    sed -n '/^\.Sh ONE CONV/,/^\.Sh ARCH/{/^\.Bd/,/^\.Ed/{/^\.[BE]d/!p}}' "$ROOT/man/pimutils.7" | sed 's/\\e/\\/g' >shown
+    awk '/^\$ / || open { open = /\\$/; sub(/^\$ /, ""); print >"walk.sh"; next } { print }' shown >expected
+    grep -q mvmul expected
+    bash -e walk.sh | diff expected -
+}

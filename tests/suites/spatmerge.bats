@@ -101,16 +101,24 @@ END
     computes tall.spat program
 }
 
-@test "the prediction is within 15% of the simulator, for each scheduler and reorder buffer" {
+@test "the prediction is within 6% of the simulator, or 15% with a reorder buffer" {
     small_cnn
-    for options in '' '--scheduler peft' '--set rob_size=4' '--chip isaac' '--core-count 1'; do
+    while read -r error options; do
         # shellcheck disable=SC2086
         spatmerge $options cnn.spat >cnn.sched
         ratio="$(query '.[] | .predicted_ns // empty' cnn.sched) / $(simulated latency_ns <cnn.sched)"
-        holds "$ratio > 0.85 && $ratio < 1.15"
+        holds "$ratio > 1 - $error && $ratio < 1 + $error"
         after_merge <cnn.sched >program
         computes cnn.spat program
-    done
+    done <<END
+0.06 --set rob_size=1
+0.06 --set rob_size=1 --scheduler peft
+0.06 --set rob_size=1 --core-count 1
+0.06 --set rob_size=1 --core-count 2 --set local_memory_config.memory_size=1024
+0.15 --set rob_size=4
+0.15 --chip isaac
+0.15 --core-count 2 --set local_memory_config.memory_size=1024
+END
 }
 
 @test "many cores beat one, and the search beats im2col" {
@@ -211,7 +219,8 @@ y = Add b x
 output y
 END
     for cores in 1 3; do
-        spatmerge --core-count $cores --set local_memory_config.memory_size=8192 wide.spat | after_merge >program
+        spatmerge --core-count $cores --set local_memory_config.memory_size=16384 --report wide.spat 2>report | after_merge >program
+        grep -q 'and 0 bytes spilled' report
         computes wide.spat program
     done
 }
@@ -227,4 +236,24 @@ END
     printf 'case big\ninput x [2]\ny = Relu x\noutput y\n' | onnx_cases
     onnx2spat big/model.onnx | edited '(.shape, .sizes, .inputs[]?.sizes | values) = [2000000000]' >big.spat
     refuses 'need 4000000000 bytes of global memory' timeout 5 spatmerge big.spat
+}
+
+# A skip connection around a global pool must wait whole, and is larger than all of the cores' memories.
+@test "what cannot stay in local memory is spilled, and a short memory is refused by spatmerge itself" {
+    model gated <<END
+input x [1,8,32,32]
+const w [8,8,3,3]
+a = Conv x w pads=[1,1,1,1]
+g = GlobalAveragePool a
+y = Mul a g
+output y
+END
+    small=(--chip "$FIXED_CHIP" --core-count 2 --set local_memory_config.memory_size=2048)
+    spatmerge "${small[@]}" --report gated.spat 2>report | after_merge >program
+    holds "$(grep -oP 'and \K\d+(?= bytes spilled)' report) >= 4096"
+    computes gated.spat program 3
+    refuses 'more local memory would spill less' spatmerge "${small[@]}" --set global_memory_config.memory_size=18000 gated.spat
+    spatmerge "${small[@]}" --set "$(grep -oP 'global_memory_config.memory_size=\d+' refused.err)" gated.spat | after_merge >program
+    computes gated.spat program
+    refuses 'bytes of local memory at once' spatmerge --chip "$FIXED_CHIP" --set local_memory_config.memory_size=8 gated.spat
 }
