@@ -327,13 +327,13 @@ Ints place_workers(Arena *arena, const Problem *problem, const Tiling *tiling, c
         place_in_ranges(&placer);
     bool packs = place_greedily(&placer, busy, false);
     if (packs)
-        anneal(&placer, busy, placing.moves, temperature);
+        anneal(&placer, busy, moves_per_worker(tiling), temperature);
     if (packs && place_greedily(&placer, placer.all, false)) {
-        anneal(&placer, placer.all, placing.moves / 8.0, temperature / 100);
+        anneal(&placer, placer.all, moves_per_worker(tiling) / 8.0, temperature / 100);
     } else {
         clear_cores(&placer);
         place_greedily(&placer, placer.all, true);
-        anneal(&placer, placer.all, placing.moves, temperature);
+        anneal(&placer, placer.all, moves_per_worker(tiling), temperature);
     }
     Ints placed = {arena_copy(arena, placer.core_of, placer.all.count * sizeof(int)), placer.all.count,
                    placer.all.count};

@@ -8,9 +8,13 @@ typedef struct {
     double traffic; // weight of the time that transfers take
     bool pipelines; // keep each core to one part of the network, so that rounds can overlap
     double skew;    // if so: weight of the time by which a core's workers are out of step
-    int moves;      // tried per worker
     uint64_t seed;
 } PlaceSettings;
+
+// The moves that annealing tries for each worker. Among more workers, each has more places to try.
+static inline int moves_per_worker(const Tiling *tiling) {
+    return MIN(MAX(2 * tiling->workers.count, FEWEST_MOVES_PER_WORKER), MOST_MOVES_PER_WORKER);
+}
 
 // Whether the workers fit the cores' crossbars: `tightly` at all, and otherwise with room to choose.
 // Dies if the problem's constraints do not suit them.

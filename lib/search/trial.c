@@ -51,7 +51,7 @@ static void place_trial(Trial *trial, const Problem *problem, const JobGraph *un
     EACH (task, mapping->tasks)
         task->core = ITEM(trial->plan.cores, task->worker);
     trial->compile_work += routed->pim.calls.count + (int64_t)trial->tiling->workers.count *
-                                                         trial->settings.placing.moves / MOVES_PER_CALL;
+                                                         moves_per_worker(trial->tiling) / MOVES_PER_CALL;
     arena_free(scratch);
 }
 

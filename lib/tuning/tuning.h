@@ -100,7 +100,13 @@ enum { FEWEST_CORES_FOR_RELAYS = 9, TYPICAL_POST_BYTES = 512, CORES_PER_ACTIVE_P
 #define SHORT_PERIOD_WEIGHT 0.75 // of an even load in each period, against an even load over the whole run
 #define START_TEMPERATURE 0.2
 #define PIPELINE_START_TEMPERATURE 0.02 // consecutive cores are a good start, which heat would undo
-enum { MOVES_PER_WORKER = 500, ANNEAL_COOLING = 100, MOST_CORES_TRIED = 64, OPEN_PIPELINE_CORES = 4 };
+enum {
+    FEWEST_MOVES_PER_WORKER = 200,
+    MOST_MOVES_PER_WORKER = 500,
+    ANNEAL_COOLING = 100,
+    MOST_CORES_TRIED = 64,
+    OPEN_PIPELINE_CORES = 4
+};
 
 // ---- Scheduling
 
@@ -118,7 +124,7 @@ enum {
 
 enum {
     LEAST_COMPILE_WORK = 12000, // per unit of effort, so that small networks get several trials
-    MOVES_PER_CALL = 20,        // annealing moves that count as much compile work as one call
+    MOVES_PER_CALL = 8,         // annealing moves that count as much compile work as one call
     VARIATIONS_PER_EFFORT = 4,
     FEWEST_HALVED = 64, // cores, or crossbars of a core: smaller chips are always used whole
     RELEASE_PASSES = 4, // that pack each core's work together, for throughput
