@@ -11,7 +11,7 @@
 #
 # demo, test, sanitize, lint, fuzz, bench and deb first install the system packages that they lack.
 
-VERSION = 0.1.0
+VERSION = 0.2.0
 PREFIX = /usr/local
 BUILD = build
 CFLAGS = -O2 -g
