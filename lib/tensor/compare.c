@@ -9,30 +9,16 @@
 #include <string.h>
 #include <unistd.h>
 
-_Static_assert(LDBL_MANT_DIG >= 64, "a long double holds any 64-bit integer");
-
-// A long double holds every value of every element type, but is slow, so it is used only where a double
-// fails.
-static long double exact_at(const Dense *tensor, int index) {
-    if (!tensor->exact)
-        return tensor->at[index];
-    if (tensor->exact_type == &element_types[TYPE_INT64])
-        return ((const int64_t *)tensor->exact)[index];
-    if (tensor->exact_type == &element_types[TYPE_UINT64])
-        return ((const uint64_t *)tensor->exact)[index];
-    return element_at(tensor->exact_type, tensor->exact, index);
-}
-
 // With enough digits to tell it from any other element of its type.
 static const char *element_text(Arena *arena, const Dense *tensor, int index) {
     int digits = !tensor->exact                    ? FLT_DECIMAL_DIG
                  : tensor->exact_type->kind == 'f' ? DBL_DECIMAL_DIG
                                                    : DECIMAL_DIG;
-    return arena_printf(arena, "%.*Lg", digits, exact_at(tensor, index));
+    return arena_printf(arena, "%.*Lg", digits, dense_exact_at(tensor, index));
 }
 
 static inline double rounded_at(const Dense *tensor, int index) {
-    return tensor->exact ? (double)exact_at(tensor, index) : tensor->at[index];
+    return tensor->exact ? (double)dense_exact_at(tensor, index) : tensor->at[index];
 }
 
 static double mean_magnitude(const Dense *tensor) {
@@ -55,19 +41,12 @@ static double error_at(const Dense *actual, const Dense *expected, int index, do
     if (!isfinite(got) || !isfinite(wanted))
         return got == wanted || (isnan(got) && isnan(wanted) && !tolerance.no_nan) ? 0 : INFINITY;
     double difference = actual->exact || expected->exact
-                            ? fabs((double)(exact_at(actual, index) - exact_at(expected, index)))
+                            ? fabs((double)(dense_exact_at(actual, index) - dense_exact_at(expected, index)))
                             : fabs(got - wanted);
     if (difference <= tolerance.absolute)
         return 0;
     double error = difference / (fabs(wanted) / 2 + scale / 2) / 2; // halved, so that the sum cannot overflow
     return MAX(error, DBL_MIN);
-}
-
-static const char *position_text(Arena *arena, const Dense *tensor, int offset) {
-    const char *text = "";
-    for (int axis = tensor->rank - 1; axis >= 0; offset /= tensor->size[axis--])
-        text = arena_printf(arena, "%s%d%s", axis ? "," : "", offset % tensor->size[axis], text);
-    return text;
 }
 
 Comparison dense_compare(Arena *arena, const Dense *actual, const Dense *expected, Tolerance tolerance) {
@@ -92,7 +71,7 @@ Comparison dense_compare(Arena *arena, const Dense *actual, const Dense *expecte
                                                                       : "agrees exactly";
     if (worst_error > 0)
         summary = arena_printf(arena, "%s: worst error %.2g at [%s]: %s, expected %s", summary, worst_error,
-                               position_text(arena, actual, worst), element_text(arena, actual, worst),
+                               dense_position(arena, actual, worst), element_text(arena, actual, worst),
                                element_text(arena, expected, worst));
     if (both_nan)
         summary = arena_printf(arena, "%s; %d of %d are NaN on both sides", summary, both_nan, count);

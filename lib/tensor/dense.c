@@ -5,7 +5,10 @@
 #include "tensor/proto.h"
 #include "tensor/source.h"
 
+#include <float.h>
 #include <string.h>
+
+_Static_assert(LDBL_MANT_DIG >= 64, "a long double holds any 64-bit integer");
 
 int dense_sizes(int rank, const int64_t *declared, int *size, const char *place) {
     REQUIRE(rank <= MAX_DENSE_RANK, "%s has %d axes, over the limit of %d", place, rank, MAX_DENSE_RANK);
@@ -27,6 +30,23 @@ void dense_fill(Arena *arena, Dense *dense, const ElementType *type, const void 
         dense->exact_type = type;
         dense->exact = arena_copy(arena, elements, element_bytes(type, count));
     }
+}
+
+long double dense_exact_at(const Dense *tensor, int index) {
+    if (!tensor->exact)
+        return tensor->at[index];
+    if (tensor->exact_type == &element_types[TYPE_INT64])
+        return ((const int64_t *)tensor->exact)[index];
+    if (tensor->exact_type == &element_types[TYPE_UINT64])
+        return ((const uint64_t *)tensor->exact)[index];
+    return element_at(tensor->exact_type, tensor->exact, index);
+}
+
+const char *dense_position(Arena *arena, const Dense *tensor, int offset) {
+    const char *text = "";
+    for (int axis = tensor->rank - 1; axis >= 0; offset /= tensor->size[axis--])
+        text = arena_printf(arena, "%s%d%s", axis ? "," : "", offset % tensor->size[axis], text);
+    return text;
 }
 
 Dense dense_parse(Arena *arena, const Bytes *bytes) {

@@ -27,5 +27,10 @@ int dense_sizes(int rank, const int64_t *declared, int *size, const char *place)
 
 void dense_fill(Arena *arena, Dense *dense, const ElementType *type, const void *elements); // after its sizes
 
+// A long double holds every value of every element type, but is slow, so use it only where a double fails.
+long double dense_exact_at(const Dense *tensor, int index);
+
+const char *dense_position(Arena *arena, const Dense *tensor, int offset); // an element's indices, as "0,2,1"
+
 Dense npy_parse(Arena *arena, const Bytes *bytes);
 void npy_write(FILE *file, const Dense *dense); // the caller checks the file for errors

@@ -6,6 +6,7 @@
 #include "tensor/npz.h"
 #include "tensor/source.h"
 
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -142,6 +143,17 @@ static SampleLayout layout_of(Arena *arena, const Dense *tensor, const InputSpec
     return SAMPLES_STACKED;
 }
 
+// Run-time values are floats. A rounded integer is another id or count, so it would give a wrong result.
+static void require_exact_integers(Arena *arena, const Dense *tensor, const char *name) {
+    if (!tensor->exact || tensor->exact_type->kind == 'f')
+        return;
+    for (int i = 0, count = VOLUME(*tensor); i < count; i++)
+        REQUIRE(fabsf(tensor->at[i]) < 0x1p24f || dense_exact_at(tensor, i) == tensor->at[i],
+                "%s: element [%s] is %.0Lf, which float32 cannot hold exactly; run-time integers are exact "
+                "up to 2^24, so save the tensor as floats if it may be rounded",
+                name, dense_position(arena, tensor, i), dense_exact_at(tensor, i));
+}
+
 // It has no elements yet.
 static Dense dense_shaped(const Shape *shape, bool stacked, int count) {
     Dense dense = {.rank = shape->rank + stacked, .size = {stacked ? count : 0}};
@@ -157,6 +169,7 @@ Samples samples_read(Arena *arena, Strings arguments, const InputSpec *specs, in
         Dense tensor = dense_parse(arena, &files[input]);
         bytes_release(&files[input]);
         SampleLayout layout = layout_of(arena, &tensor, &specs[input], files[input].name);
+        require_exact_integers(arena, &tensor, files[input].name);
         int count = VOLUME(tensor) / VOLUME(*shape);
         samples.tensors[input] = dense_shaped(shape, layout != SAMPLES_ONE, count);
         samples.tensors[input].at = tensor.at;

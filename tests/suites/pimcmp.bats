@@ -1,12 +1,6 @@
 # Comparing tensors whose elements a float cannot hold.
 load ../helpers/common
 
-# npy FILE DESCR SHAPE FORTRAN HEX...: big-endian elements, each in hexadecimal.
-npy() {
-    printf '\223NUMPY\1\0\166\0%-117s\n' "{'descr': '>$2', 'fortran_order': $4, 'shape': ($3), }" >"$1"
-    printf %s "${@:5}" | basenc --base16 -d >>"$1"
-}
-
 @test "with no tolerance, any two different values differ" {
     while read -r type first second shown; do
         npy a "$type" 1, False "$first"
