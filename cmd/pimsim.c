@@ -18,12 +18,18 @@ static const Device *chosen_device(Arena *arena, const PimsimOptions *options) {
     return device_load(arena, name ? name : "quantized", options->device_keys);
 }
 
-static void require_consistent(const Simulation *run) {
+// The ideal device takes the options that say how to try a device, so that one sweep can compare it with
+// others. They change nothing: it has no ranges, and all its trials would be the same.
+static void require_consistent(const PimsimOptions *options) {
+    const Simulation *run = &options->run;
+    bool has_device = run->device || options->device_name;
     if (run->timing_only && (run->output || run->labels || run->traced_cores.count))
         die_usage("--timing-only computes no values, so it cannot go with an option that needs them");
-    if (!run->device && (run->trials || run->ranges || run->save_ranges))
-        die_usage("--trials, --ranges and --save-ranges need --device, and not the ideal one");
-    if (run->calibration.count && (!run->device || run->ranges))
+    if (!has_device && (run->trials || run->ranges))
+        die_usage("--trials and --ranges need --device");
+    if (!run->device && run->save_ranges)
+        die_usage("--save-ranges needs --device, and not the ideal one");
+    if (run->calibration.count && (!has_device || run->ranges))
         die_usage("--calibrate needs --device, and cannot go with --ranges");
     if (run->dumps.count && !run->output)
         die_usage("--dump needs -o");
@@ -40,7 +46,7 @@ int main(int argc, char **argv) {
         options->list_devices ? device_list(stdout) : device_print(options->run.device, stdout);
         return 0;
     }
-    require_consistent(&options->run);
+    require_consistent(options);
 
     Chip *chip = options->chip_name ? chip_load_for(arena, options->chip_name, options->chip_keys) : NULL;
     Program *program = program_read_for(arena, path, chip, options->chip_keys);

@@ -140,7 +140,14 @@ END
     pimsim "${digits[@]}" prog | grep 'arithmetic of device quantized'
     pimsim "${digits[@]}" --device ideal prog | grep 'ideal arithmetic'
     run -2 pimsim --device ideal --device-set read_noise=0.1 prog
-    run -2 pimsim "${digits[@]}" --device ideal --trials 2 prog
+    run -2 pimsim "${digits[@]}" --device ideal --save-ranges ranges.json prog
+}
+
+@test "a sweep over trials may include the ideal device" {
+    local digits=$ROOT/pipelines/digits
+    pimsweep -v device=ideal,rram --trials 2 --calibrate "$digits/images.npy" \
+        -i "$digits/images.npy" --labels "$digits/labels.npy" "$digits/model.onnx" >table
+    grep -P '\tideal\t.*\t99.75\t0\tideal\t' table
 }
 
 @test "an integer input that float32 would round is refused" {
