@@ -212,11 +212,18 @@ END
 @test "--input needs --shape only if the head cannot be compiled" {
     onnx_cases <<<$'case m\ninput x [n=1,w=2]\nt = Tan x\ny = Relu t\noutput y [2] 0 3'
     refuses "These options cut off that head" onnx2spat --shape x=1x2 m/model.onnx
-    [[ $(tail -1 refused.err) == "  --input t" ]]
+    [[ $(tail -1 refused.err) == "  --input t --shape t=SIZES" ]]
     refuses "input 't' has no shape" onnx2spat --input t m/model.onnx
     floats 2: -1 3 >t.npy
     onnx2spat --input t --shape t=2 m/model.onnx | spatrun -i t.npy -o results
     pimcmp -t 0 results/output_0.npy m/output_0.pb
+}
+
+@test "the refusals lead through a model whose head and tail both fail" {
+    onnx_cases <<<$'case m\ninput x [2]\nt = Tan x\nr = Relu t\ny = Tan r\noutput y'
+    refuses '  --input t --shape t=SIZES' onnx2spat m/model.onnx
+    refuses '  --output r' onnx2spat --input t --shape t=2 m/model.onnx
+    onnx2spat --input t --shape t=2 --output r m/model.onnx >/dev/null
 }
 
 @test "--fix makes an input a constant, from a number or a file" {

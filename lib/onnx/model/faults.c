@@ -64,23 +64,32 @@ static bool contains(Strings names, const char *name) {
     return false;
 }
 
-// The results of the faulty nodes, if none of those comes after any computation or yields an output.
-static const char *head_options(const Traversal *traversal, Strings outputs) {
-    CutOptions cuts = {.names.arena = traversal->builder->arena, .option = "--input", .text = ""};
-    if (traversal->faults.count > MAX_FAULTS_SHOWN)
-        return "";
-    EACH (fault, traversal->faults) {
-        if (!fault->main_node || !is_first_layer(traversal, fault->main_node))
-            return "";
-        for (size_t i = 0; i < fault->main_node->n_output; i++) {
-            const char *name = fault->main_node->output[i];
-            if (contains(outputs, name))
-                return "";
-            if (traversal_has_failed(traversal, name))
-                add_option(&cuts, name);
-        }
+// Whether --input can cut the faulty node off: it comes after no computation, and yields no output.
+static bool is_in_head(const Traversal *traversal, const Onnx__Node *node, Strings outputs) {
+    if (!node || !is_first_layer(traversal, node))
+        return false;
+    for (size_t i = 0; i < node->n_output; i++)
+        if (contains(outputs, node->output[i]))
+            return false;
+    return true;
+}
+
+static bool states_shape(const Onnx__Graph *graph, const char *name) {
+    const Onnx__ValueInfo *info = find_info(graph->value_info, graph->n_value_info, name);
+    return info && info->type && info->type->tensor_type && info->type->tensor_type->shape;
+}
+
+// The results of a node of the head. It has failed, so only the model or the user can know their shapes.
+static void add_head_options(CutOptions *cuts, const Traversal *traversal, const Onnx__Node *node) {
+    Arena *arena = cuts->names.arena;
+    for (size_t i = 0; i < node->n_output; i++) {
+        const char *name = node->output[i];
+        if (!traversal_has_failed(traversal, name))
+            continue;
+        add_option(cuts, name);
+        if (!states_shape(traversal->model->graph, name))
+            cuts->text = arena_printf(arena, "%s --shape %s=SIZES", cuts->text, shell_word(arena, name));
     }
-    return cuts.text;
 }
 
 static const char *list_faults(const Traversal *traversal) {
@@ -100,13 +109,21 @@ const char *describe_faults(const Traversal *traversal, Strings outputs) {
         return NULL;
     Arena *arena = traversal->builder->arena;
     const char *text = arena_printf(arena, "%s: %s", traversal->source, list_faults(traversal));
-    const char *head = head_options(traversal, outputs),
-               *tail = *head ? "" : tail_options(traversal, outputs);
-    if (*head)
-        return arena_printf(
-            arena, "%s\nThese options cut off that head (pimcc calls them --input-value):\n %s", text, head);
+    CutOptions head = {.names.arena = arena, .option = "--input", .text = ""};
+    bool has_tail = false;
+    EACH (fault, traversal->faults) {
+        if (traversal->faults.count <= MAX_FAULTS_SHOWN && is_in_head(traversal, fault->main_node, outputs))
+            add_head_options(&head, traversal, fault->main_node);
+        else
+            has_tail = true;
+    }
+    if (*head.text)
+        text =
+            arena_printf(arena, "%s\nThese options cut off that head (pimcc calls them --input-value):\n %s",
+                         text, head.text);
+    const char *tail = has_tail ? tail_options(traversal, outputs) : "";
     if (*tail)
-        return arena_printf(
+        text = arena_printf(
             arena, "%s\nThese options cut off that tail (pimcc calls them --output-value):\n %s", text, tail);
     return text;
 }

@@ -172,13 +172,6 @@ static void add_plan(InputPlans *plans, const char *name, const Onnx__ValueInfo 
     PUSH(plans->arena, plans->inputs, (InputPlan){name, declared, type, .is_cut = is_cut});
 }
 
-static const Onnx__ValueInfo *find_info(Onnx__ValueInfo *const *infos, size_t count, const char *name) {
-    for (size_t i = 0; i < count; i++)
-        if (!strcmp(text_or_empty(infos[i]->name), name))
-            return infos[i];
-    return NULL;
-}
-
 static void add_cut(InputPlans *plans, const Traversal *traversal, const char *wanted) {
     const Onnx__Graph *graph = traversal->model->graph;
     const Onnx__ValueInfo *own = find_info(graph->input, graph->n_input, wanted);

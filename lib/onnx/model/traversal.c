@@ -437,3 +437,10 @@ bool traversal_has_failed(const Traversal *traversal, const char *name) {
     const Symbol *symbol = own_symbol(traversal->main, name);
     return symbol && symbol->state == FAILED;
 }
+
+const Onnx__ValueInfo *find_info(Onnx__ValueInfo *const *infos, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(text_or_empty(infos[i]->name), name))
+            return infos[i];
+    return NULL;
+}

@@ -54,3 +54,6 @@ void traversal_subgraph(const OperatorCall *call, const Onnx__Graph *graph, cons
 static inline const char *text_or_empty(const char *text) {
     return text ? text : "";
 }
+
+// What a graph declares about a value, among its inputs, outputs or inner values. NULL if it has nothing.
+const Onnx__ValueInfo *find_info(Onnx__ValueInfo *const *infos, size_t count, const char *name);
