@@ -129,17 +129,23 @@ TensorRef op_mod(OperatorCall *call) {
     return int_attribute(call, "fmod", 0) ? rest : FORMULA("rest + select(y, less(rest * y, 0))", rest, y);
 }
 
-// Exporters write the largest float for "no bound".
 TensorRef clip(TensorRef x, TensorRef low, TensorRef high) {
-    low = is_all(low, -FLT_MAX) ? number(x.builder, -INFINITY) : low;
-    if (is_all(high, INFINITY) || is_all(high, FLT_MAX))
+    if (is_all(high, INFINITY))
         return FORMULA("max(x, low)", x, low);
     // The upper bound wins where the two cross.
     return FORMULA("max(-max(-x, -high), -max(-low, -high))", x, low, high);
 }
 
+// In an attribute, the largest float is the default and stands for "no bound". As an input it is a real
+// bound, which models use to replace infinities.
+TensorRef attribute_bound(GraphBuilder *builder, double bound) {
+    return number(builder, fabs(bound) == FLT_MAX ? copysign(INFINITY, bound) : bound);
+}
+
 static TensorRef bound(const OperatorCall *call, const char *name, int index, double none) {
-    return is_present(optional_input(call, index)) ? input(call, index) : number_attribute(call, name, none);
+    return is_present(optional_input(call, index))
+               ? input(call, index)
+               : attribute_bound(call->builder, real_attribute(call, name, none));
 }
 
 TensorRef op_clip(OperatorCall *call) {

@@ -9,7 +9,8 @@ static TensorRef activate(const OperatorCall *call, TensorRef x, Reals parameter
     if (strcmp(name, "Clip") != 0)
         return apply_formula(activation_named(name), x, (TensorRef){0}, parameters);
     REQUIRE(parameters.count == 2, "activation_params needs the two bounds of Clip");
-    return clip(x, number(call->builder, parameters.at[0]), number(call->builder, parameters.at[1]));
+    return clip(x, attribute_bound(call->builder, parameters.at[0]),
+                attribute_bound(call->builder, parameters.at[1]));
 }
 
 TensorRef op_fused_conv(OperatorCall *call) {

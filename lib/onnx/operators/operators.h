@@ -43,6 +43,7 @@ OperatorLowering op_formula, op_variadic, op_mean, op_div, op_mod, op_clip, op_p
 TensorRef second_operand(const OperatorCall *call);
 TensorRef plus_optional(TensorRef x, TensorRef y); // y may be absent
 TensorRef clip(TensorRef x, TensorRef low, TensorRef high);
+TensorRef attribute_bound(GraphBuilder *builder, double bound);
 const Operator *activation_named(const char *name); // dies unless it is a formula of x alone
 
 // The values of op's attributes that have defaults, as `call` gives them under `prefix` and their names.
