@@ -195,15 +195,29 @@ bool keys_overlap(Arena *arena, const char *a, const char *b) {
            same_key(key_a, dotted_key(arena, b, true));
 }
 
+// The same text, or one number in two spellings, as 0.001 and 1e-3.
+static bool same_value(const char *a, const char *b) {
+    char *end_a, *end_b;
+    bool same_number = strtod(a, &end_a) == strtod(b, &end_b);
+    return !strcmp(a, b) || (same_number && *a && *b && !*end_a && !*end_b);
+}
+
+static const char *assigned_value(const char *assignment) {
+    const char *equals = strchr(assignment, '=');
+    return equals ? equals + 1 : "";
+}
+
 // Whether the second value of an option would undo the first. A repeated option does so only in the form
 // KEY=VALUE or NAME=..., for one key or name.
 static bool values_clash(Arena *arena, const Option *option, const char *a, const char *b) {
     if (option->flag || !strcmp(a, b))
         return false;
+    if (option->number || option->real)
+        return !same_value(a, b);
     if (!option->texts)
         return true;
     if (!strcmp(option->argument, "KEY=VALUE"))
-        return keys_overlap(arena, a, b) && strcmp(strchrnul(a, '='), strchrnul(b, '=')) != 0;
+        return keys_overlap(arena, a, b) && !same_value(assigned_value(a), assigned_value(b));
     const char *equals = strrchr(a, '=');
     return *option->argument != '[' && strchr(option->argument, '=') && equals &&
            !strncmp(a, b, equals + 1 - a);

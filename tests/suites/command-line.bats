@@ -24,6 +24,8 @@ END
     misused 'clashes with' pimsim --print-device --device-set read_noise=0.1 --device-set read_noise=0.2
     misused 'clashes with' onnx2spat --shape x=1x3 --shape x=2x3 "$MODEL"
     spatmerge --print-chip --core-count 4 --core-count 4 --set core_cnt=4 --set xbar_size.0=64 --set xbar_size.1=32
+    pimsim --print-device --device-set read_noise=0.1 --device-set read_noise=1e-1
+    pimcc --check --tolerance 0.001 --tolerance 1e-3 "$MODEL"
 }
 
 @test "every override of the chip holds" {
