@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+enum { WHOLE_SEARCH_DEPTH = 12 };
+
 // x to a power of 1/4 to 64 in steps of 1/4, by roots and squares, which keep the sign.
 static TensorRef power_by_squaring(TensorRef x, double exponent) {
     Arena *arena = x.builder->arena;
@@ -35,13 +37,34 @@ static TensorRef whole_power(TensorRef x, TensorRef y) {
     return FORMULA("p = product * high; where(less(y, 0), 1 / p, p)", product, high, y);
 }
 
-static bool is_whole(TensorRef y) {
+// Whether a value of a map is known to be whole, because it is made of rounded values and whole constants by
+// steps that keep them so. The search ends after `depth` steps.
+static bool is_whole_in(GraphBuilder *builder, const Node *map, int index, int depth);
+
+static bool is_whole(TensorRef y, int depth) {
     if (is_constant(y))
         return is_all(FORMULA("equal(y, floor(y))", y), 1);
     const Node *map = producer_of(y);
-    bool is_rounded =
-        map && map->steps.count && (LAST(map->steps).op == STEP_ROUND || LAST(map->steps).op == STEP_FLOOR);
-    return y.type->kind != 'f' || is_rounded;
+    return y.type->kind != 'f' ||
+           (map && map->kind == NODE_MAP &&
+            is_whole_in(y.builder, map, map->inputs.count + map->steps.count - 1, depth));
+}
+
+static bool is_whole_in(GraphBuilder *builder, const Node *map, int index, int depth) {
+    if (!depth)
+        return false;
+    if (index < map->inputs.count) {
+        Operand input = map->inputs.at[index];
+        return is_whole((TensorRef){builder, FLOAT32, input.tensor, .view = input.view}, depth - 1);
+    }
+    const Step *step = &map->steps.at[index - map->inputs.count];
+    if (step->op == STEP_NUMBER)
+        return step->number == rint(step->number);
+    bool keeps_whole = step->op == STEP_ADD || step->op == STEP_SUB || step->op == STEP_MUL ||
+                       step->op == STEP_MAX || step->op == STEP_RELU;
+    for (int i = 0; i < step->arity && keeps_whole; i++)
+        keeps_whole = is_whole_in(builder, map, step->of[i], depth - 1);
+    return keeps_whole || step->op == STEP_ROUND || step->op == STEP_FLOOR;
 }
 
 static TensorRef power(TensorRef x, TensorRef y) {
@@ -54,7 +77,7 @@ static TensorRef power(TensorRef x, TensorRef y) {
         if (exponent != rint(exponent) && isfinite(exponent))
             return FORMULA("exp(y * log(x))", x, y);
     }
-    if (is_whole(y))
+    if (is_whole(y, WHOLE_SEARCH_DEPTH))
         return whole_power(x, y);
     if (is_constant(x) && is_all(FORMULA("select(not(equal(x, 1)), equal(log(x) - log(x), 0))", x), 1))
         return FORMULA("exp(y * log(x))", x, y); // log x is finite and not 0
