@@ -19,8 +19,8 @@ refuses() {
     [[ $status == 1 ]] && grep -qF -- "$pattern" refused.err
 }
 
-# npy FILE DESCR SHAPE FORTRAN HEX...: big-endian elements, each in hexadecimal.
-npy() {
+# hex_npy FILE DESCR SHAPE FORTRAN HEX...: big-endian elements, each in hexadecimal.
+hex_npy() {
     printf '\223NUMPY\1\0\166\0%-117s\n' "{'descr': '>$2', 'fortran_order': $4, 'shape': ($3), }" >"$1"
     printf %s "${@:5}" | basenc --base16 -d >>"$1"
 }

@@ -3,8 +3,8 @@ load ../helpers/common
 
 @test "with no tolerance, any two different values differ" {
     while read -r type first second shown; do
-        npy a "$type" 1, False "$first"
-        npy b "$type" 1, False "$second"
+        hex_npy a "$type" 1, False "$first"
+        hex_npy b "$type" 1, False "$second"
         run -1 pimcmp -t 0 a b
         [[ $output == *": $shown" ]]
         pimcmp -t 0 a a
@@ -21,29 +21,29 @@ END
 }
 
 @test "doubles beyond a float's range are compared within the tolerance" {
-    npy big f8 2, False 7FE0000000000000 7FE0000000000000
-    npy near f8 2, False 7FE0000000000001 7FE0000000000000
-    npy half f8 2, False 7FD0000000000000 7FE0000000000000
+    hex_npy big f8 2, False 7FE0000000000000 7FE0000000000000
+    hex_npy near f8 2, False 7FE0000000000001 7FE0000000000000
+    hex_npy half f8 2, False 7FD0000000000000 7FE0000000000000
     pimcmp near big
     run -1 pimcmp half big
 }
 
 @test "values are compared across types, formats and axis orders" {
-    npy signed i8 1, False FFFFFFFFFFFFFFFF
-    npy unsigned u8 1, False FFFFFFFFFFFFFFFF
-    npy rounded f8 1, False 43F0000000000000
+    hex_npy signed i8 1, False FFFFFFFFFFFFFFFF
+    hex_npy unsigned u8 1, False FFFFFFFFFFFFFFFF
+    hex_npy rounded f8 1, False 43F0000000000000
     run -1 pimcmp -t 0 signed unsigned
     run -1 pimcmp -t 0 rounded unsigned
     onnx_cases <<<$'case t\noutput t:int64 [2,2] 1 16777217 3 4'
-    npy columns i4 '2, 2' True 00000001 00000003 01000001 00000004
-    npy off i4 '2, 2' True 00000001 00000003 01000000 00000004
+    hex_npy columns i4 '2, 2' True 00000001 00000003 01000001 00000004
+    hex_npy off i4 '2, 2' True 00000001 00000003 01000000 00000004
     pimcmp -t 0 columns t/output_0.pb
     run -1 pimcmp -t 0 off t/output_0.pb
 }
 
 @test "a NaN on both sides is counted, and --no-nan fails it" {
-    npy a f4 2, False 7FC00000 7F800000
-    npy b f4 2, False 7FC00000 FF800000
+    hex_npy a f4 2, False 7FC00000 7F800000
+    hex_npy b f4 2, False 7FC00000 FF800000
     [[ $(pimcmp a a) == *'1 of 2 are NaN on both sides' ]]
     run -1 pimcmp --no-nan a a
     run -1 pimcmp -t 1e9 -a 1e9 a b

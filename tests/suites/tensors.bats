@@ -144,27 +144,27 @@ END
 }
 
 @test "a sweep over trials may include the ideal device" {
-    local digits=$ROOT/pipelines/digits
-    pimsweep -v device=ideal,rram --trials 2 --calibrate "$digits/images.npy" \
-        -i "$digits/images.npy" --labels "$digits/labels.npy" "$digits/model.onnx" >table
+    local example=$ROOT/pipelines/digits
+    pimsweep -v device=ideal,rram --trials 2 --calibrate "$example/images.npy" \
+        -i "$example/images.npy" --labels "$example/labels.npy" "$example/model.onnx" >table
     grep -P '\tideal\t.*\t99.75\t0\tideal\t' table
 }
 
 @test "an integer input that float32 would round is refused" {
     identity '[2, 2]'
-    npy exact i4 2,2 False 01000000 FF000000 01000002 80000000
+    hex_npy exact i4 2,2 False 01000000 FF000000 01000002 80000000
     pimsim -i exact -o out prog
     pimcmp -t 0 out/output_0.npy exact
-    npy ids i4 2,2 False 00000000 00000000 FEFFFFFF 00000000
+    hex_npy ids i4 2,2 False 00000000 00000000 FEFFFFFF 00000000
     refuses 'ids: element [1,0] is -16777217, which float32 cannot hold' pimsim -i ids prog
     refuses 'ids: element [1,0] is -16777217' pimsim -i exact --device rram --calibrate ids prog
-    npy doubles f8 2,2 False 4170000010000000{,,,}
+    hex_npy doubles f8 2,2 False 4170000010000000{,,,}
     pimsim -i doubles prog
 
     onnx_cases <<<$'case m\ninput x:int64 [1]\ny = Neg x\noutput y'
     onnx2spat m/model.onnx >m.spat
-    npy wide i8 1, False 1000000000000001
+    hex_npy wide i8 1, False 1000000000000001
     refuses 'wide: element [0] is 1152921504606846977' spatrun -i wide -o results m.spat
-    npy widest u8 1, False FFFFFFFFFFFFFFFF
+    hex_npy widest u8 1, False FFFFFFFFFFFFFFFF
     refuses 'is 18446744073709551615' spatrun -i widest -o results m.spat
 }
