@@ -125,9 +125,9 @@ typedef struct {
 } CoreCalls;
 
 // A core's calls are scattered over the whole list, and waiting for them would be a fifth of pimemit's time.
-static void prefetch_call(const Pim *pim, Ints calls, int now) {
+static void prefetch_call(const Pim *pim, const int *next, const int *last) {
     enum { AHEAD = 8 };
-    __builtin_prefetch(&pim->calls.at[calls.at[MIN(now + AHEAD, calls.count - 1)]]);
+    __builtin_prefetch(&pim->calls.at[next[MIN(AHEAD, last - next)]]);
 }
 
 static void write_core(Arena *parent, const Emission *emission, int core, const CoreCalls *own) {
@@ -143,7 +143,7 @@ static void write_core(Arena *parent, const Emission *emission, int core, const 
     }
     Operations operations = {0};
     EACH (call, own->calls) {
-        prefetch_call(pim, own->calls, (int)(call - own->calls.at));
+        prefetch_call(pim, call, &LAST(own->calls));
         unroll(arena, emission, &pim->calls.at[*call], core, &operations);
     }
 

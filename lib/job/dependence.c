@@ -31,8 +31,8 @@ static ValueHistory *history_of(const DependenceFinder *finder, const Call *call
 }
 
 static void depend_on(DependenceFinder *finder, int list, DependenceKind kind) {
-    for (; list != END; list = finder->links.at[list].next) {
-        int job = finder->links.at[list].job;
+    for (; list != END; list = ITEM(finder->links, list).next) {
+        int job = ITEM(finder->links, list).job;
         if (finder->needed_by[job] != finder->job)
             PUSH(finder->arena, finder->found, (Dependence){job, kind, 0});
         finder->needed_by[job] = finder->job;
@@ -41,7 +41,7 @@ static void depend_on(DependenceFinder *finder, int list, DependenceKind kind) {
 
 // The list with the present job at its head.
 static int with_job(DependenceFinder *finder, int list) {
-    return list != END && finder->links.at[list].job == finder->job
+    return list != END && ITEM(finder->links, list).job == finder->job
                ? list
                : PUSH(finder->scratch, finder->links, (JobLink){finder->job, list});
 }
@@ -79,8 +79,9 @@ static void add_carried_dependences(DependenceFinder *finder, Job *job) {
         if (call_op(pim, call) != OP_ST || call_scratch(pim, call) < 0)
             continue;
         DETACH(finder->arena, job->after);
-        for (int list = history_of(finder, call, 0)->readers; list != END; list = finder->links.at[list].next)
-            PUSH(finder->arena, job->after, (Dependence){finder->links.at[list].job, WRITE_AFTER_READ, 1});
+        for (int list = history_of(finder, call, 0)->readers; list != END;
+             list = ITEM(finder->links, list).next)
+            PUSH(finder->arena, job->after, (Dependence){ITEM(finder->links, list).job, WRITE_AFTER_READ, 1});
     }
 }
 

@@ -48,7 +48,7 @@ void load_number(Lowering *lowering, MemRef to, double number) {
 }
 
 static void bring(Lowering *lowering, Calls *job, MemRef to, const Part *part) {
-    if (is_remote(lowering, part))
+    if (part->tile && is_remote(lowering, part))
         add_copy_job(&lowering->builder, OP_SEND, to, (MemRef){part->tile->holder, part->move.from});
     else if (part->tile)
         ADD(lowering, job, OP_LMV, to, {part->tile->holder, part->move.from});

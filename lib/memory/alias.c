@@ -87,7 +87,7 @@ static bool read_through_copy(Bufferizer *self, int at) {
     const Call *copy = &pim->calls.at[at];
     Accesses accesses = accesses_of(&self->sets.liveness, copy->value[0]);
     const Access *readers = accesses.at; // all but the first, which is the copy
-    View source = kernel_view(call_kernel(pim, copy), 1, copy->offset[1]), composed;
+    View source = kernel_view(call_kernel(pim, copy), 1, copy->offset[1]), composed = {0};
     for (int i = 1; i < accesses.count; i++)
         if (!compose_reader(self, readers[i], &source, &composed))
             return false;
