@@ -17,10 +17,10 @@ int main(int argc, char **argv) {
     const char *path = sole_operand(parse_options(arena, argc, argv, &spatmerge_tool));
     if (options->plan_path && !strcmp(options->plan_path, "-"))
         die_usage("--write-plan needs a file: standard output carries the stream");
-    options->request.bits = 8 << options->width;
+    options->request.target = spatmerge_target(options);
     options->request.goal = options->goal;
     options->request.scheduler = options->scheduler;
-    const Chip *chip = chip_from_options(arena, &options->sizes, options->request.bits);
+    const Chip *chip = chip_from_options(arena, &options->sizes, options->request.target.weight_bits);
     if (options->lists_chips)
         chip_list(stdout);
     else if (options->prints_chip)

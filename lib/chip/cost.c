@@ -85,10 +85,15 @@ Cost cost_product(const Chip *chip, GroupShape group, int input_bits, int output
     return product(chip, group, input_bits, output_bits);
 }
 
+Cost cost_conversion(const Chip *chip, int input_bits, int output_bits, int length, int sources) {
+    Work read = work_read(&chip->local, (int64_t)length * ((input_bits + 7) / 8)),
+         write = work_write(&chip->local, (int64_t)length * ((output_bits + 7) / 8));
+    Work reads = {sources * read.time, sources * read.pj};
+    return instruction(chip, then(then(reads, work_vector(chip, length)), write));
+}
+
 Cost cost_vector(const Chip *chip, int bits, int length, int sources) {
-    int64_t bytes = (int64_t)length * ((bits + 7) / 8);
-    Work read = work_read(&chip->local, bytes), reads = {sources * read.time, sources * read.pj};
-    return instruction(chip, then(then(reads, work_vector(chip, length)), work_write(&chip->local, bytes)));
+    return cost_conversion(chip, bits, bits, length, sources);
 }
 
 Cost cost_fill(const Chip *chip, int64_t bytes) {

@@ -113,6 +113,8 @@ typedef struct {
 Cost cost_mvmul(const Chip *chip, int bits, int crossbars); // of full crossbars, at one width
 Cost cost_product(const Chip *chip, GroupShape group, int input_bits, int output_bits); // any mvmul
 Cost cost_vector(const Chip *chip, int bits, int length, int sources);
+Cost cost_conversion(const Chip *chip, int input_bits, int output_bits, int length,
+                     int sources); // any vector instruction
 Cost cost_fill(const Chip *chip, int64_t bytes);
 Cost cost_move(const Chip *chip, int64_t bytes);
 Cost cost_load(const Chip *chip, int core, int64_t bytes); // with the global port free

@@ -2,17 +2,23 @@
 #include "command/spatmerge.h"
 
 SpatmergeOptions spatmerge_options = {
-    .request = {.effort = 1}, .goal = GOAL_LATENCY, .scheduler = SCHEDULER_DISPATCH};
+    .request = {.effort = 1}, .goal = GOAL_LATENCY, .scheduler = SCHEDULER_DISPATCH, .sum_width = -1};
 
-static const char *const widths[] = {"8", "16", "32", NULL};
+static const char *const sum_widths[] = {"8", "16", "32", NULL};
 
 static const Option options[] = {
     {"chip", "FILE|NAME", "the chip; without it, the default one, grown to fit",
      .text = &spatmerge_options.sizes.name},
     {"goal", "GOAL", "latency (the default), throughput or energy", .choice = &spatmerge_options.goal,
      .choices = goal_names},
-    {"bits", "8|16|32", "the width of weights and activations (8)", .choice = &spatmerge_options.width,
-     .choices = widths},
+    {"bits", "N", "the width of weights and activations: 1 to 16, or 32 (8)",
+     .number = &spatmerge_options.bits, .least = 1},
+    {"weight-bits", "N", "the width of weights on crossbars", .number = &spatmerge_options.weight_bits,
+     .least = 1},
+    {"activation-bits", "N", "the width of the crossbars' inputs",
+     .number = &spatmerge_options.activation_bits, .least = 1},
+    {"sum-bits", "8|16|32", "the width of sums (16, or 32 for activations of over 8 bits)",
+     .choice = &spatmerge_options.sum_width, .choices = sum_widths},
     {"core-count", "N", "override the number of cores", .number = &spatmerge_options.sizes.cores, .least = 1},
     {"crossbar-size", "N", "make each crossbar N x N weights",
      .number = &spatmerge_options.sizes.crossbar_size, .least = 1},
@@ -41,3 +47,18 @@ static const Option options[] = {
 const Tool spatmerge_tool = {"spatmerge", "[FILE.spat]", 1,
                              "Merge nodes, choose blocks, replicate, place and schedule a network on a chip.",
                              options};
+
+static int width_or(const char *option, int given, int otherwise) {
+    if (given && !is_width(given))
+        die_usage("--%s must be from 1 to 16, or 32, not %d", option, given);
+    return given ? given : otherwise;
+}
+
+Target spatmerge_target(const SpatmergeOptions *given) {
+    int both = width_or("bits", given->bits, 8),
+        activation = width_or("activation-bits", given->activation_bits, both);
+    int sum = given->sum_width >= 0 ? 8 << given->sum_width : default_sum_bits(activation);
+    if (sum < activation)
+        die_usage("--sum-bits %d is narrower than the activations, which have %d bits", sum, activation);
+    return (Target){activation, width_or("weight-bits", given->weight_bits, both), sum};
+}

@@ -8,10 +8,14 @@
 typedef struct {
     ChipOptions sizes;
     Request request;
-    int width, goal, scheduler;
+    int bits, weight_bits, activation_bits; // 0 if they are not given
+    int sum_width;                          // among the option's choices, or -1
+    int goal, scheduler;
     bool base_isa, reports, lists_chips, prints_chip;
     const char *plan_path;
 } SpatmergeOptions;
 
 extern const Tool spatmerge_tool;
 extern SpatmergeOptions spatmerge_options; // filled in by parse_options
+
+Target spatmerge_target(const SpatmergeOptions *given); // dies of a width that cannot be

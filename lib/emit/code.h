@@ -3,15 +3,17 @@
 
 #include "pim/pim.h"
 
-enum { NO_VALUE = -1 };
+enum { NO_VALUE = -1, NO_BOUND = -2 }; // the second stands for INT32_MAX, which as a bound of vrsu is none
 
 // `values` stand for rd, rs1 and rs2. A global address has a register of its own, and NO_VALUE here.
 typedef struct {
     Instruction instruction;
     int values[MAX_OPERANDS];
     int global_address, layer;
+    int input_type, output_type; // that the last setbw must have set; NO_TYPE where any will do
 } Operation;
 typedef ARRAY(Operation) Operations;
 
-// Sets the code and the layer spans of `core`, which starts `delay` cycles late.
-void allocate_registers(Arena *arena, Operations operations, int bits, int delay, CoreProgram *core);
+// Sets the code and the layer spans of `core`, which starts `delay` cycles late. `program` gives the widths.
+void allocate_registers(Arena *arena, Operations operations, const Program *program, int delay,
+                        CoreProgram *core);

@@ -7,12 +7,17 @@
 
 typedef struct {
     const Pim *pim;
+    const Program *program;
     Artifact *artifact;
     float **constants; // by tensor; NULL without data
     int *weight_files; // per group
     int *group_slots;  // per group: its number on its core
-    int element_bytes;
 } Emission;
+
+// The program's number for a type of Pim IR.
+static int type_number(const Emission *emission, int type) {
+    return emission->program->types.count ? type + 1 : 0;
+}
 
 static float **read_constants(Arena *arena, const Pim *pim, Reader *reader) {
     int count = 0;
@@ -43,11 +48,12 @@ static void write_weights(Arena *arena, Emission *emission) {
             view_copy(values, piece->to, emission->constants[piece->from.tensor], piece->from.view);
         EACH (user, users[number]) {
             const Group *group = &pim->groups.at[*user];
-            int slice = intern(&slices, (int[]){number, group->first_row, group->rows}, 3 * sizeof(int));
+            int slice =
+                intern(&slices, (int[]){number, group->first_row, group->rows, group->type}, 4 * sizeof(int));
             if (slice == files.count)
                 PUSH(arena, files,
                      artifact_add_matrix(emission->artifact, group->rows, matrix->columns,
-                                         values + (size_t)group->first_row * matrix->columns));
+                                         values + (size_t)group->first_row * matrix->columns, group->type));
             emission->weight_files[*user] = ITEM(files, slice);
         }
         arena_release(values);
@@ -58,7 +64,25 @@ static void write_weights(Arena *arena, Emission *emission) {
 typedef struct {
     Operation operation;
     int *addresses[MAX_OPERANDS]; // where each operand's address goes; NULL on another core
+    int element_bytes[MAX_OPERANDS];
 } FirstInstruction;
+
+// Transfers count bytes, so they do not depend on setbw.
+static void mark_types(const Emission *emission, const Call *call, Operation *operation) {
+    const Pim *pim = emission->pim;
+    Opcode op = call_op(pim, call);
+    if (!emission->program->types.count || !call->operands)
+        return;
+    int result = operand_type(pim, call, 0);
+    if (moves_elements(op)) {
+        operation->instruction.flags = (uint8_t)type_bytes(pim, result);
+        if (op == OP_LD && call_scratch(pim, call) < 0)
+            operation->instruction.a = type_number(emission, result);
+        return;
+    }
+    operation->input_type = type_number(emission, operand_type(pim, call, 1));
+    operation->output_type = has_output_width(op) ? type_number(emission, result) : NO_TYPE;
+}
 
 static void make_pattern(const Emission *emission, const Call *call, int core, FirstInstruction *pattern) {
     const Pim *pim = emission->pim;
@@ -68,14 +92,19 @@ static void make_pattern(const Emission *emission, const Call *call, int core, F
     *operation = (Operation){{.op = (uint8_t)kernel->op, .flags = variant_flags[kernel->variant]},
                              {NO_VALUE, NO_VALUE, NO_VALUE},
                              0,
-                             call->layer};
-    instruction->d = kernel->length * (unit_of(kernel->op) == UNIT_TRANSFER ? emission->element_bytes : 1);
-    for (int i = 0; i < call->operands; i++)
+                             call->layer,
+                             NO_TYPE,
+                             NO_TYPE};
+    for (int i = 0; i < call->operands; i++) {
         pattern->addresses[i] =
             operand_space(pim, call, i) == SPACE_GLOBAL ? &operation->global_address : &operation->values[i];
+        pattern->element_bytes[i] = type_bytes(pim, operand_type(pim, call, i));
+    }
+    instruction->d = kernel->length * (moves_elements(kernel->op) ? pattern->element_bytes[0] : 1);
     if (kernel->op == OP_MVMUL)
-        *instruction =
-            (Instruction){.op = OP_MVMUL, .a = pim->target.bits, .c = emission->group_slots[call->group]};
+        *instruction = (Instruction){.op = OP_MVMUL,
+                                     .a = pim->types.at[pim->groups.at[call->group].type].bits,
+                                     .c = emission->group_slots[call->group]};
     if (kernel->op == OP_SYNC)
         *instruction = (Instruction){
             .op = OP_SYNC, .a = pim->events.at[call->event].core, .b = pim->events.at[call->event].number};
@@ -84,6 +113,9 @@ static void make_pattern(const Emission *emission, const Call *call, int core, F
             (Instruction){.op = OP_WAIT, .b = pim->events.at[call->event].number, .c = kernel->length};
     if (kernel->op == OP_VMV)
         operation->values[2] = kernel->length > 1 ? kernel->stride : 0;
+    if (kernel->op == OP_VRSU || kernel->op == OP_VRSL)
+        operation->values[2] = kernel->op == OP_VRSU ? NO_BOUND : 0;
+    mark_types(emission, call, operation);
     if (kernel->op == OP_SEND) {
         bool sends = call_core(pim, call) != core;
         instruction->op = sends ? OP_SEND : OP_RECV;
@@ -108,9 +140,9 @@ static void unroll(Arena *arena, const Emission *emission, const Call *call, int
             for (int loop = 0; loop < kernel->loops; loop++)
                 element += index[loop] * kernel->loop_stride[i][loop];
             *pattern.addresses[i] =
-                element * emission->element_bytes + (operand_space(pim, call, i) == SPACE_GLOBAL
-                                                         ? pim->globals.at[number].address
-                                                         : pim->buffers.at[number].address);
+                element * pattern.element_bytes[i] + (operand_space(pim, call, i) == SPACE_GLOBAL
+                                                          ? pim->globals.at[number].address
+                                                          : pim->buffers.at[number].address);
         }
         if (pattern.operation.instruction.op == OP_SEND)
             pattern.operation.values[0] =
@@ -136,10 +168,11 @@ static void write_core(Arena *parent, const Emission *emission, int core, const 
     CoreProgram program = {0};
     EACH (number, own->groups) {
         const Group *group = &pim->groups.at[*number];
-        emission->group_slots[*number] = PUSH(
-            arena, program.groups,
-            (ArrayGroup){group->rows, pim->matrices.at[group->matrix].columns, group_crossbars(pim, group),
-                         emission->weight_files[*number], group_zeros(pim, group)});
+        emission->group_slots[*number] =
+            PUSH(arena, program.groups,
+                 (ArrayGroup){group->rows, pim->matrices.at[group->matrix].columns,
+                              group_crossbars(pim, group), emission->weight_files[*number],
+                              group_zeros(pim, group), type_number(emission, group->type)});
     }
     Operations operations = {0};
     EACH (call, own->calls) {
@@ -147,7 +180,7 @@ static void write_core(Arena *parent, const Emission *emission, int core, const 
         unroll(arena, emission, &pim->calls.at[*call], core, &operations);
     }
 
-    allocate_registers(arena, operations, pim->target.bits, own->delay, &program);
+    allocate_registers(arena, operations, emission->program, own->delay, &program);
     artifact_add_core(emission->artifact, &program);
     arena_free(arena);
 }
@@ -175,12 +208,14 @@ static void write_cores(Arena *arena, const Emission *emission) {
 
 static void describe_global_memory(Arena *arena, const Emission *emission, Program *program) {
     const Pim *pim = emission->pim;
+    int unit = element_width(program->bits); // the bytes that a float of the image stands for
     EACH (global, pim->globals) {
-        int64_t end = global->address + (int64_t)global->size * emission->element_bytes;
-        HostTensor tensor = {global->name, global->address, global->layout};
+        int64_t end = global->address + global_bytes(pim, global);
+        HostTensor tensor = {global->name, global->address, global->layout,
+                             type_number(emission, global->type)};
         program->memory_size = MAX(program->memory_size, end);
         if (is_in_image(global) && program->has_data)
-            program->image_elements = MAX(program->image_elements, end / emission->element_bytes);
+            program->image_elements = MAX(program->image_elements, end / unit);
         if (global->kind == GLOBAL_INPUT)
             PUSH(arena, program->inputs, tensor);
         if (global->kind == GLOBAL_OUTPUT)
@@ -192,39 +227,39 @@ static void describe_global_memory(Arena *arena, const Emission *emission, Progr
         const View *view = &global->contents.view;
         if (!is_in_image(global) || !program->has_data)
             continue;
-        float *place = image + global->address / emission->element_bytes;
+        float *place = image + global->address / unit;
+        int spacing = type_bytes(pim, global->type) / unit;
+        View spaced = view_dense(view->rank, view->size);
+        for (int i = 0; i < spaced.rank; i++)
+            spaced.stride[i] *= spacing;
         if (global->kind == GLOBAL_CONSTANT)
-            view_copy(place, view_dense(view->rank, view->size), emission->constants[global->contents.tensor],
-                      *view);
+            view_copy(place, spaced, emission->constants[global->contents.tensor], *view);
         for (int i = 0; global->kind == GLOBAL_NUMBER && i < global->size; i++)
-            place[i] = (float)global->number;
+            place[(size_t)i * spacing] = (float)global->number;
     }
 }
 
-// The artifact format has one width for the whole program, and no scales.
-static void require_one_type(const Pim *pim, const char *source) {
-    EACH (type, pim->types)
-        REQUIRE(type->kind == TYPE_SIGNED && type->bits == pim->target.bits && type->scale == 0 &&
-                    !type->zero_point,
-                "%s: type %td is not plain signed %d bits, which is all that a program can hold", source,
-                type - pim->types.at, pim->target.bits);
+// Such a program needs no table of types.
+static bool has_one_type(const Pim *pim) {
+    const ValueType *type = pim->types.at;
+    return pim->types.count == 1 && type->kind == KIND_SIGNED && type->scale == 0;
 }
 
 void emit_program(Arena *arena, const Pim *pim, Reader *reader, ArtifactOptions options) {
-    require_one_type(pim, reader_name(reader));
+    Chip chip = pim->chip;
+    Program program = {.chip = &chip,
+                       .bits = has_one_type(pim) ? pim->types.at->bits : 8,
+                       .types = has_one_type(pim) ? (ValueTypes){0} : pim->types,
+                       .layers = {pim->layers.at, pim->layers.count, 0}};
     Emission emission = {.pim = pim,
+                         .program = &program,
                          .constants = read_constants(arena, pim, reader),
                          .weight_files = NEW(arena, int, pim->groups.count),
-                         .group_slots = NEW(arena, int, pim->groups.count),
-                         .element_bytes = element_width(pim->target.bits)};
+                         .group_slots = NEW(arena, int, pim->groups.count)};
+    program.has_data = emission.constants;
     emission.artifact = artifact_open(arena, options);
     write_weights(arena, &emission);
     write_cores(arena, &emission);
-    Chip chip = pim->chip;
-    Program program = {.chip = &chip,
-                       .bits = pim->target.bits,
-                       .layers = {pim->layers.at, pim->layers.count, 0},
-                       .has_data = emission.constants};
     describe_global_memory(arena, &emission, &program);
     artifact_commit(emission.artifact, &program);
 }

@@ -12,12 +12,13 @@ typedef struct {
     ARRAY(Instruction) code;
     int value[REGISTER_COUNT], next_use[REGISTER_COUNT];
     int *register_of; // by value, plus one
+    int input_type, output_type;
 } Registers;
 
 static void set(Registers *registers, int number, int value) {
     if (registers->value[number] != value)
         PUSH(registers->arena, registers->code,
-             (Instruction){.op = OP_SLDI, .rd = (uint8_t)number, .a = value});
+             (Instruction){.op = OP_SLDI, .rd = (uint8_t)number, .a = value == NO_BOUND ? INT32_MAX : value});
     registers->value[number] = value;
 }
 
@@ -52,25 +53,50 @@ static int *next_uses(Arena *arena, Operations operations, int *by_value) {
     return next;
 }
 
-void allocate_registers(Arena *arena, Operations operations, int bits, int delay, CoreProgram *core) {
+static Instruction setbw(const Program *program, int input_type, int output_type) {
+    return (Instruction){.op = OP_SETBW,
+                         .a = input_type,
+                         .b = program_type_bits(program, input_type),
+                         .c = program_type_bits(program, output_type),
+                         .d = output_type};
+}
+
+static void set_types(Registers *registers, const Program *program, const Operation *operation) {
+    int input = operation->input_type == NO_TYPE ? registers->input_type : operation->input_type;
+    int output = operation->output_type == NO_TYPE ? registers->output_type : operation->output_type;
+    if (input == registers->input_type && output == registers->output_type)
+        return;
+    registers->input_type = input;
+    registers->output_type = operation->output_type == NO_TYPE ? input : output;
+    PUSH(registers->arena, registers->code, setbw(program, input, registers->output_type));
+}
+
+// A table that takes any value as its index, from NO_BOUND on.
+static int *table_by_value(Arena *arena, size_t values) {
+    return NEW(arena, int, values - NO_BOUND) - NO_BOUND;
+}
+
+void allocate_registers(Arena *arena, Operations operations, const Program *program, int delay,
+                        CoreProgram *core) {
     size_t values = 1;
     EACH (operation, operations)
         for (int i = 0; i < MAX_OPERANDS; i++)
-            values = MAX(values, (size_t)(operation->values[i] + 1));
-    const int *next = next_uses(arena, operations, NEW(arena, int, values));
-    Registers registers = {.arena = arena, .register_of = NEW(arena, int, values)};
+            values = MAX(values, (size_t)MAX(operation->values[i], 0) + 1);
+    const int *next = next_uses(arena, operations, table_by_value(arena, values));
+    Registers registers = {.arena = arena, .register_of = table_by_value(arena, values)};
     for (int i = 0; i < REGISTER_COUNT; i++) {
         registers.value[i] = NO_VALUE;
         registers.next_use[i] = NEVER;
     }
     if (operations.count)
-        PUSH(arena, registers.code, (Instruction){.op = OP_SETBW, .b = bits, .c = bits});
+        PUSH(arena, registers.code, setbw(program, 0, 0));
     while (delay--)
         PUSH(arena, registers.code, (Instruction){.op = OP_SLDI, .rd = GLOBAL_REGISTER + 1});
     for (int at = 0; at < operations.count; at++, next += MAX_OPERANDS) {
         const Operation *operation = &ITEM(operations, at);
         Instruction instruction = operation->instruction;
         int start = registers.code.count, numbers[MAX_OPERANDS] = {0};
+        set_types(&registers, program, operation);
         for (int i = 0; i < MAX_OPERANDS; i++)
             if (operation->values[i] != NO_VALUE)
                 numbers[i] = hold(&registers, operation->values[i], at);

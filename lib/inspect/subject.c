@@ -145,14 +145,14 @@ GroupUses subject_groups(Arena *arena, const Subject *subject) {
             EACH (group, subject->program->cores.at[core].groups)
                 PUSH(arena, groups,
                      (GroupUse){core, counts[core]++, NO_LAYER, group->rows, group->columns, group->crossbars,
-                                group->zeros, 0});
+                                group->zeros, 0, program_type_bits(subject->program, group->type)});
     } else {
         const Pim *pim = subject->pim;
         EACH (group, pim->groups)
             PUSH(arena, groups,
                  (GroupUse){group->core, counts[group->core]++, NO_LAYER, group->rows,
                             pim->matrices.at[group->matrix].columns, group_crossbars(pim, group),
-                            group_zeros(pim, group), 0});
+                            group_zeros(pim, group), 0, pim->types.at[group->type].bits});
     }
     if (groups.count)
         subject_batches(subject, count_products, &groups);

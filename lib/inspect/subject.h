@@ -42,6 +42,7 @@ typedef struct {
     int layer;        // the first that uses it, or NO_LAYER
     int rows, columns, crossbars, zeros;
     int64_t products;
+    int bits; // of a weight; 0 if the program does not say
 } GroupUse;
 typedef ARRAY(GroupUse) GroupUses;
 GroupUses subject_groups(Arena *arena, const Subject *subject);

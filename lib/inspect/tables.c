@@ -102,10 +102,10 @@ Sheet tabulate_cores(Arena *arena, const Subject *subject) {
 Sheet tabulate_crossbars(Arena *arena, const Subject *subject) {
     Sheet sheet = sheet_new(arena, "core group rows columns crossbars fill_pct mvmuls layer");
     const char **names = subject_layer_names(arena, subject);
-    double cells =
-        subject->bits ? (double)subject->chip->crossbar_rows * chip_columns(subject->chip, subject->bits) : 0;
     GroupUses groups = subject_groups(arena, subject);
     EACH (group, groups) {
+        double cells =
+            group->bits ? (double)subject->chip->crossbar_rows * chip_columns(subject->chip, group->bits) : 0;
         double used = (double)group->rows * group->columns - group->zeros;
         ROW(&sheet, WHOLE(group->core), WHOLE(group->number), WHOLE(group->rows ? (double)group->rows : NAN),
             WHOLE(group->columns ? (double)group->columns : NAN), WHOLE(group->crossbars),

@@ -71,10 +71,10 @@ static void spool(Artifact *artifact, Spooled piece, const void *bytes) {
     PUSH(artifact->arena, artifact->spooled, piece);
 }
 
-int artifact_add_matrix(Artifact *artifact, int rows, int columns, const float *values) {
+int artifact_add_matrix(Artifact *artifact, int rows, int columns, const float *values, int variety) {
     WeightMatrix matrix = {.rows = rows, .columns = columns};
     XXH128_hash_t hash = XXH3_128bits(values, matrix_bytes(&matrix));
-    uint64_t key[] = {hash.low64, hash.high64, rows, columns};
+    uint64_t key[] = {hash.low64, hash.high64, rows, columns, variety};
     int number = intern(&artifact->hashes, key, sizeof key);
     if (number < artifact->program.matrices.count)
         return number;
@@ -190,9 +190,9 @@ void artifact_copy(Arena *arena, Program *program, ArtifactOptions options) {
     int *numbers = NEW(arena, int, program->matrices.count);
     for (int i = 0; i < program->matrices.count; i++) {
         const WeightMatrix *matrix = &program->matrices.at[i];
-        numbers[i] = program->has_data
-                         ? artifact_add_matrix(artifact, matrix->rows, matrix->columns, matrix->values)
-                         : NO_WEIGHTS;
+        numbers[i] = program->has_data ? artifact_add_matrix(artifact, matrix->rows, matrix->columns,
+                                                             matrix->values, program->types.count ? i : 0)
+                                       : NO_WEIGHTS;
     }
     EACH (core, program->cores) {
         EACH (group, core->groups)

@@ -16,7 +16,8 @@ typedef struct Artifact Artifact;
 Artifact *artifact_open(Arena *arena, ArtifactOptions options);
 
 // Returns the number for ArrayGroup.matrix. Equal matrices get the same number.
-int artifact_add_matrix(Artifact *artifact, int rows, int columns, const float *values);
+// Equal matrices share a number only if they are of one `variety`, so that each can have one type.
+int artifact_add_matrix(Artifact *artifact, int rows, int columns, const float *values, int variety);
 
 // Cores come in order from 0, empty ones included. Nothing of `core` is needed after the call.
 void artifact_add_core(Artifact *artifact, const CoreProgram *core);

@@ -23,6 +23,10 @@ static int count_at(const ConfigParser *parser, const json_t *object, const char
     return (int)whole(parser, json_object_get(object, key), key, least, most);
 }
 
+static int optional_count_at(const ConfigParser *parser, const json_t *object, const char *key) {
+    return json_object_get(object, key) ? count_at(parser, object, key, 0, INT_MAX) : 0;
+}
+
 static const char *text_at(const ConfigParser *parser, const json_t *object, const char *key) {
     const json_t *value = json_object_get(object, key);
     REQUIRE(json_is_string(value), "%s: %s must be a string", parser->source, key);
@@ -55,7 +59,8 @@ static void parse_groups(ConfigParser *parser, CoreProgram *core, const json_t *
             group.rows = count_at(parser, entry, "rows", 0, INT_MAX);
             group.columns = count_at(parser, entry, "columns", 0, INT_MAX);
             group.matrix = matrix_of(parser, entry, &group);
-            group.zeros = json_object_get(entry, "zeros") ? count_at(parser, entry, "zeros", 0, INT_MAX) : 0;
+            group.zeros = optional_count_at(parser, entry, "zeros");
+            group.type = optional_count_at(parser, entry, "type");
         }
         PUSH(parser->arena, core->groups, group);
     }
@@ -94,7 +99,8 @@ static void parse_tensors(const ConfigParser *parser, HostTensors *tensors, cons
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i);
         const json_t *shape = json_object_get(entry, "shape"), *strides = json_object_get(entry, "strides");
-        HostTensor tensor = {.name = text_at(parser, entry, "name")};
+        HostTensor tensor = {.name = text_at(parser, entry, "name"),
+                             .type = optional_count_at(parser, entry, "type")};
         tensor.address = whole(parser, json_object_get(entry, "address"), "address", 0, UINT32_MAX);
         REQUIRE(json_is_array(shape) && json_array_size(shape) <= MAX_RANK &&
                     json_array_size(shape) == json_array_size(strides),
@@ -110,13 +116,32 @@ static void parse_tensors(const ConfigParser *parser, HostTensors *tensors, cons
     }
 }
 
+static void parse_types(const ConfigParser *parser, const json_t *entries) {
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const json_t *entry = json_array_get(entries, i), *scale = json_object_get(entry, "scale");
+        const char *kind = text_at(parser, entry, "kind");
+        ValueType type = {.bits = count_at(parser, entry, "bits", 1, MAX_ELEMENT_BITS),
+                          .scale = json_number_value(scale)};
+        while (type_kind_names[type.kind] && strcmp(type_kind_names[type.kind], kind) != 0)
+            type.kind++;
+        REQUIRE(type_kind_names[type.kind] && (!scale || json_is_number(scale)),
+                "%s: type %zu must be signed, unsigned, float or fixed, and its scale a number",
+                parser->source, i + 1);
+        if (json_object_get(entry, "zero_point"))
+            type.zero_point = count_at(parser, entry, "zero_point", INT_MIN, INT_MAX);
+        PUSH(parser->arena, parser->program->types, type);
+    }
+}
+
 void config_parse(Arena *arena, Program *program, const char *source, const char *text, size_t size) {
     ConfigParser parser = {arena, source, program, {.arena = arena}};
     const json_t *config = json_parse(source, text, size), *layers = json_object_get(config, "layers");
     if (json_object_get(config, "format")) {
         int format = count_at(&parser, config, "format", 0, INT_MAX);
-        REQUIRE(format == ARTIFACT_FORMAT, "%s has format %d, and this version reads format %d", source,
-                format, ARTIFACT_FORMAT);
+        REQUIRE(format == ONE_WIDTH_FORMAT || format == TYPED_FORMAT,
+                "%s has format %d, and this version reads formats %d and %d", source, format,
+                ONE_WIDTH_FORMAT, TYPED_FORMAT);
+        parse_types(&parser, json_object_get(config, "types"));
         program->bits = count_at(&parser, config, "bits", 1, MAX_ELEMENT_BITS);
         program->memory_size =
             whole(&parser, json_object_get(config, "memory_size"), "memory_size", 0, UINT32_MAX);
@@ -158,6 +183,11 @@ static void print_counts(const Program *program, const CoreProgram *core, FILE *
     fputc(']', file);
 }
 
+static void print_type_number(int type, FILE *file) {
+    if (type)
+        fprintf(file, ", \"type\": %d", type);
+}
+
 static void print_groups(const Program *program, const CoreProgram *core, FILE *file) {
     fputc('[', file);
     EACH (group, core->groups) {
@@ -165,6 +195,7 @@ static void print_groups(const Program *program, const CoreProgram *core, FILE *
                 group->columns);
         if (group->zeros)
             fprintf(file, ", \"zeros\": %d", group->zeros);
+        print_type_number(group->type, file);
         if (group->matrix != NO_WEIGHTS)
             fprintf(file, ", \"file\": \"%s\"", program->matrices.at[group->matrix].file);
         fputc('}', file);
@@ -210,6 +241,19 @@ static void print_tensors(const char *key, const HostTensors *tensors, FILE *fil
         print_ints("shape", tensor->view.size, tensor->view.rank, file);
         fprintf(file, ", \"address\": %lld", (long long)tensor->address);
         print_ints("strides", tensor->view.stride, tensor->view.rank, file);
+        print_type_number(tensor->type, file);
+        fputc('}', file);
+    }
+    fputs("\n  ]", file);
+}
+
+static void print_types(const ValueTypes *types, FILE *file) {
+    fputs(",\n  \"types\": [", file);
+    EACH (type, *types) {
+        fprintf(file, "%s\n    {\"kind\": \"%s\", \"bits\": %d", type > types->at ? "," : "",
+                type_kind_names[type->kind], type->bits);
+        if (type->scale != 0)
+            fprintf(file, ", \"scale\": %.9g, \"zero_point\": %d", type->scale, type->zero_point);
         fputc('}', file);
     }
     fputs("\n  ]", file);
@@ -217,13 +261,15 @@ static void print_tensors(const char *key, const HostTensors *tensors, FILE *fil
 
 static void print_extension(const Program *program, unsigned variants, FILE *file) {
     fprintf(file, ",\n  \"format\": %d,\n  \"bits\": %d,\n  \"has_data\": %s,\n  \"memory_size\": %lld",
-            ARTIFACT_FORMAT, program->bits, program->has_data ? "true" : "false",
-            (long long)program->memory_size);
+            program->types.count ? TYPED_FORMAT : ONE_WIDTH_FORMAT, program->bits,
+            program->has_data ? "true" : "false", (long long)program->memory_size);
     fputs(",\n  \"variants\": [", file);
     for (int variant = VARIANT_NONE + 1, printed = 0; variant < VARIANT_COUNT; variant++)
         if (variants >> variant & 1)
             fprintf(file, "%s\"%s\"", printed++ ? ", " : "", variant_names[variant]);
     fputc(']', file);
+    if (program->types.count)
+        print_types(&program->types, file);
     print_tensors("inputs", &program->inputs, file);
     print_tensors("outputs", &program->outputs, file);
     fputs(",\n  \"layers\": [", file);

@@ -5,12 +5,12 @@ static void require_crossbars(const Program *program, const Chip *chip, int id) 
     int64_t crossbars = 0;
     EACH (group, program->cores.at[id].groups) {
         crossbars += group->crossbars;
-        REQUIRE(!program->bits ||
-                    (group->rows <= chip->crossbar_rows &&
-                     group->columns <= (int64_t)group->crossbars * chip_columns(chip, program->bits)),
+        int bits = program_type_bits(program, group->type);
+        REQUIRE(!bits || (group->rows <= chip->crossbar_rows &&
+                          group->columns <= (int64_t)group->crossbars * chip_columns(chip, bits)),
                 "%s: core %d has %d x %d weights on %d crossbars, but one crossbar of %s holds %d x %d",
                 program->source, id, group->rows, group->columns, group->crossbars, chip->name,
-                chip->crossbar_rows, chip_columns(chip, program->bits));
+                chip->crossbar_rows, chip_columns(chip, bits));
     }
     REQUIRE(crossbars <= chip->crossbars, "%s: core %d needs %lld crossbars, but a core of %s has %d",
             program->source, id, (long long)crossbars, chip->name, chip->crossbars);

@@ -4,7 +4,7 @@
 #include "isa/program.h"
 #include "tensor/bytes.h"
 
-enum { ARTIFACT_FORMAT = 1 };
+enum { ONE_WIDTH_FORMAT = 1, TYPED_FORMAT = 2 };
 
 // In a stream, the matrices follow the last core.
 enum { IMAGE_BLOB, FIRST_CORE_BLOB };

@@ -46,22 +46,23 @@ int opcode_max_flags(Opcode op) {
 
 // clang-format off
 #define FIELDS(...) (const NamedField[]){__VA_ARGS__, {0}}
-#define OFFSET {"offset_select", 'b'}, {"offset_value", 'c'}
+#define OFFSET {"offset_select", 'b', true}, {"offset_value", 'c', true}
 // clang-format on
 
 const NamedField *const form_fields[] = {
     [FORM_NONE] = FIELDS({0}),
-    [FORM_IMMEDIATE] = FIELDS({"imm", 'a'}),
-    [FORM_REGISTERS] = FIELDS({"rs2", 'a'}),
-    [FORM_SLD] = FIELDS({"offset_value", 'c'}),
-    [FORM_SETBW] = FIELDS({"ibiw", 'b'}, {"obiw", 'c'}),
-    [FORM_MVMUL] = FIELDS({"mbiw", 'a'}, {"relu", 'b'}, {"group", 'c'}),
-    [FORM_VECTOR] = FIELDS({"rs2", 'a'}, {"len", 'd'}, OFFSET),
-    [FORM_GLOBAL] = FIELDS({"size", 'd'}, OFFSET),
-    [FORM_LOCAL] = FIELDS({"imm", 'a'}, {"len", 'd'}, OFFSET),
-    [FORM_MESSAGE] = FIELDS({"core", 'a'}, {"size", 'd'}, OFFSET),
-    [FORM_WAIT] = FIELDS({"event_register", 'b'}, {"wait_value", 'c'}),
-    [FORM_SYNC] = FIELDS({"core", 'a'}, {"event_register", 'b'}),
+    [FORM_IMMEDIATE] = FIELDS({"imm", 'a', false}),
+    [FORM_REGISTERS] = FIELDS({"rs2", 'a', false}),
+    [FORM_SLD] = FIELDS({"offset_value", 'c', false}),
+    [FORM_SETBW] =
+        FIELDS({"ibiw", 'b', false}, {"obiw", 'c', false}, {"itype", 'a', true}, {"otype", 'd', true}),
+    [FORM_MVMUL] = FIELDS({"mbiw", 'a', false}, {"relu", 'b', false}, {"group", 'c', false}),
+    [FORM_VECTOR] = FIELDS({"rs2", 'a', false}, {"len", 'd', false}, OFFSET),
+    [FORM_GLOBAL] = FIELDS({"size", 'd', false}, {"type", 'a', true}, OFFSET),
+    [FORM_LOCAL] = FIELDS({"imm", 'a', false}, {"len", 'd', false}, OFFSET),
+    [FORM_MESSAGE] = FIELDS({"core", 'a', false}, {"size", 'd', false}, OFFSET),
+    [FORM_WAIT] = FIELDS({"event_register", 'b', false}, {"wait_value", 'c', false}),
+    [FORM_SYNC] = FIELDS({"core", 'a', false}, {"event_register", 'b', false}),
 };
 
 const char *instruction_text(const Instruction *instruction) {
@@ -70,11 +71,13 @@ const char *instruction_text(const Instruction *instruction) {
                                instruction->rs1);
     for (const NamedField *named = form_fields[opcode_forms[instruction->op]]; named->key; named++) {
         int value = instruction_field(instruction, named->field);
-        if (value || strncmp(named->key, "offset", strlen("offset")) != 0)
+        if (value || !named->is_optional)
             end += sprintf(end, " %s=%d", named->key, value);
     }
     Variant variant = instruction_variant(instruction);
     if (variant_is_extension(variant))
         sprintf(end, " variant=%s", variant_names[variant]);
+    if (moves_elements(instruction->op) && instruction->flags)
+        sprintf(end, " element_bytes=%d", instruction->flags);
     return text;
 }

@@ -10,10 +10,10 @@ typedef enum {
     FORM_IMMEDIATE, // A imm
     FORM_REGISTERS, // A rs2
     FORM_SLD,       // C offset_value
-    FORM_SETBW,     // B ibiw, C obiw
+    FORM_SETBW,     // B ibiw, C obiw; with types, A itype and D otype, which count from 1
     FORM_MVMUL,     // A mbiw, B relu, C group
     FORM_VECTOR,    // A rs2, B offset_select, C offset_value, D elements
-    FORM_GLOBAL,    // B and C as above, D bytes
+    FORM_GLOBAL,    // B and C as above, D bytes; with types, A type of what the host has stored
     FORM_LOCAL,     // likewise, and A imm
     FORM_MESSAGE,   // likewise, and A core
     FORM_WAIT,      // B event_register, C wait_value
@@ -138,10 +138,20 @@ static inline Unit unit_of(int op) {
     return opcode_units[op];
 }
 
+static inline bool has_output_width(int op) {
+    return op == OP_MVMUL || opcode_traits[op] & OUTPUT_WIDTH;
+}
+
+// Whether it is a transfer that carries elements. With types, its flags are their width in bytes.
+static inline bool moves_elements(int op) {
+    return unit_of(op) == UNIT_TRANSFER && opcode_operands[op];
+}
+
 // The named fields of each form, as JSON programs and listings spell them. A list ends with a NULL key.
 typedef struct {
     const char *key;
-    char field; // 'a' to 'd'
+    char field;       // 'a' to 'd'
+    bool is_optional; // it is not printed if it is 0
 } NamedField;
 extern const NamedField *const form_fields[];
 

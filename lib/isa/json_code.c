@@ -8,10 +8,11 @@
 #include <fcntl.h>
 
 // Every key that an instruction may have. Others are skipped, as pimsim-nn skips them.
-static const char *const keys[] = {"rd",   "rs1",  "imm",  "rs2",  "len",   "offset_select",  "offset_value",
-                                   "size", "core", "mbiw", "relu", "group", "event_register", "wait_value",
-                                   "ibiw", "obiw", NULL};
-enum { KEY_RD, KEY_RS1, KEY_COUNT = LENGTH(keys) - 1 };
+static const char *const keys[] = {
+    "rd",   "rs1",  "imm",   "rs2",   "len",   "offset_select",  "offset_value",
+    "size", "core", "mbiw",  "relu",  "group", "event_register", "wait_value",
+    "ibiw", "obiw", "itype", "otype", "type",  "element_bytes",  NULL};
+enum { KEY_RD, KEY_RS1, KEY_COUNT = LENGTH(keys) - 1, KEY_ELEMENT_BYTES = KEY_COUNT - 1 };
 
 // PIMCOMP's spellings.
 static const char *const alias_names[] = {"vsigmoid", "vsub", NULL};
@@ -83,9 +84,11 @@ static void finish_instruction(CodeParser *parser) {
     for (const NamedField *named = form_fields[opcode_forms[parser->op]]; named->key; named++)
         fields[named->field - 'a'] = parser->values[index_of(keys, named->key)];
     int rd = parser->values[parser->op == OP_SEND && !parser->has_rd ? KEY_RS1 : KEY_RD];
+    int flags =
+        moves_elements(parser->op) ? parser->values[KEY_ELEMENT_BYTES] : variant_flags[parser->variant];
     PUSH(parser->arena, parser->code,
-         (Instruction){parser->op, rd, parser->values[KEY_RS1], variant_flags[parser->variant], fields[0],
-                       fields[1], fields[2], fields[3]});
+         (Instruction){parser->op, rd, parser->values[KEY_RS1], flags, fields[0], fields[1], fields[2],
+                       fields[3]});
 }
 
 // `depth` is 0 for a core's array.
@@ -201,13 +204,17 @@ void json_code_print(const CoreProgram *core, FILE *file) {
         Variant variant = instruction_variant(instruction);
         if (variant_is_extension(variant))
             fprintf(file, ",\"variant\":\"%s\"", variant_names[variant]);
+        if (moves_elements(instruction->op) && instruction->flags)
+            fprintf(file, ",\"element_bytes\":%d", instruction->flags);
         for (const NamedField *named = form_fields[opcode_forms[instruction->op]]; named->key; named++) {
             if (!strcmp(named->key, "offset_select")) {
                 fprintf(file, ",\"offset\":{\"offset_select\":%d,\"offset_value\":%d}", instruction->b,
                         instruction->c);
                 break;
             }
-            fprintf(file, ",\"%s\":%d", named->key, instruction_field(instruction, named->field));
+            int value = instruction_field(instruction, named->field);
+            if (value || !named->is_optional)
+                fprintf(file, ",\"%s\":%d", named->key, value);
         }
         fputc('}', file);
     }

@@ -7,6 +7,7 @@
 typedef struct {
     int32_t registers[REGISTER_COUNT];
     int input_bits, output_bits;
+    int input_type, output_type; // see program_type
 } Scalars;
 
 static inline bool writes_register(int op) {
@@ -61,6 +62,8 @@ static inline void scalars_execute(Scalars *state, const Instruction *instructio
     case OP_SETBW:
         state->input_bits = instruction->b;
         state->output_bits = instruction->c;
+        state->input_type = instruction->a;
+        state->output_type = instruction->d;
         break;
     default:
         break;
@@ -132,6 +135,25 @@ static inline LocalOperands vector_operands(const Scalars *state, const Instruct
         operands.first = (AddressRange){start + MIN(reach, 0), start + MAX(reach, 0) + in};
     }
     return operands;
+}
+
+// The bytes of one element that the instruction reads, and of one that it writes, in a program with types.
+static inline int source_width(const Scalars *state, const Instruction *instruction) {
+    return unit_of(instruction->op) == UNIT_TRANSFER ? instruction->flags : element_width(state->input_bits);
+}
+
+static inline int result_width(const Scalars *state, const Instruction *instruction) {
+    return has_output_width(instruction->op) ? element_width(state->output_bits)
+                                             : source_width(state, instruction);
+}
+
+// The number of the type to which the instruction rounds its result. It is 0 if it only moves or selects.
+static inline int rounding_type(const Scalars *state, const Instruction *instruction) {
+    int op = instruction->op;
+    return has_output_width(op)               ? state->output_type
+           : op == OP_VVADD || op == OP_VVSUB ? state->input_type
+           : op == OP_LD                      ? instruction->a
+                                              : 0;
 }
 
 // `rows` and `columns` are those of the group, and matter only for an mvmul.

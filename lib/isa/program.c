@@ -12,7 +12,8 @@
 static const Schema group_schema = SCHEMA(
     ArrayGroup, FIELD(ArrayGroup, rows, "rows", FIELD_INT), FIELD(ArrayGroup, columns, "columns", FIELD_INT),
     FIELD(ArrayGroup, crossbars, "crossbars", FIELD_INT), FIELD(ArrayGroup, matrix, "matrix", FIELD_INT),
-    FIELD(ArrayGroup, zeros, "zeros", FIELD_INT, .optional = true));
+    FIELD(ArrayGroup, zeros, "zeros", FIELD_INT, .optional = true),
+    FIELD(ArrayGroup, type, "type", FIELD_INT, .optional = true));
 
 static const Schema span_schema =
     SCHEMA(LayerSpan, FIELD(LayerSpan, layer, "layer", FIELD_INT),
@@ -30,7 +31,8 @@ static const Schema layer_schema =
 static const Schema tensor_schema = SCHEMA(HostTensor, FIELD(HostTensor, name, "name", FIELD_TEXT),
                                            FIELD(HostTensor, address, "address", FIELD_LONG),
                                            VECTOR_FIELD(HostTensor, view.size, "shape", view.rank),
-                                           VECTOR_FIELD(HostTensor, view.stride, "strides", view.rank));
+                                           VECTOR_FIELD(HostTensor, view.stride, "strides", view.rank),
+                                           FIELD(HostTensor, type, "type", FIELD_INT, .optional = true));
 
 static const Schema matrix_schema = SCHEMA(WeightMatrix, FIELD(WeightMatrix, rows, "rows", FIELD_INT),
                                            FIELD(WeightMatrix, columns, "columns", FIELD_INT));
@@ -46,6 +48,7 @@ static const Schema summary_schema = SCHEMA(Program, FIELD(Program, bits, "bits"
 const Schema streamed_program_schema =
     SCHEMA(StreamedProgram, FIELD(StreamedProgram, chip, "", FIELD_INLINE, .schema = &chip_schema),
            FIELD(StreamedProgram, program, "program", FIELD_RECORD, .schema = &summary_schema),
+           FIELD(StreamedProgram, program.types, "type", FIELD_LIST, .schema = &type_schema),
            LIST(inputs, "input", tensor_schema), LIST(outputs, "output", tensor_schema),
            LIST(layers, "layer", layer_schema), LIST(matrices, "matrix", matrix_schema),
            LIST(cores, "core", core_schema));
@@ -142,6 +145,15 @@ Program *program_read_for(Arena *arena, const char *path, Chip *chip, Strings as
 
 Program *program_read(Arena *arena, const char *path, Chip *chip) {
     return program_read_for(arena, path, chip, (Strings){0});
+}
+
+View program_image_view(const Program *program, const HostTensor *tensor) {
+    View view = tensor->view;
+    int spacing = program->types.count ? element_width(program_type_bits(program, tensor->type)) : 1;
+    for (int i = 0; i < view.rank; i++)
+        view.stride[i] =
+            view.size[i] > 1 ? checked_int((int64_t)view.stride[i] * spacing, "a stride in bytes") : 0;
+    return view;
 }
 
 int program_layer_at(const CoreProgram *core, int instruction) {

@@ -4,6 +4,7 @@
 #include "base/view.h"
 #include "chip/chip.h"
 #include "isa/isa.h"
+#include "isa/type.h"
 
 enum { NO_WEIGHTS = -1, NO_LAYER = -1, MAX_INSTRUCTIONS = 1 << 28 };
 
@@ -12,6 +13,7 @@ typedef struct {
     int crossbars;
     int matrix; // an index into the program's matrices, or NO_WEIGHTS
     int zeros;  // places in the matrix that hold no weight of the network
+    int type;   // of the weights; see program_type
 } ArrayGroup;
 
 // Instructions that work for one layer. A core's spans ascend and may leave gaps.
@@ -37,6 +39,7 @@ typedef struct {
     const char *name;
     int64_t address; // in bytes
     View view;
+    int type; // see program_type
 } HostTensor;
 typedef ARRAY(HostTensor) HostTensors;
 
@@ -50,7 +53,8 @@ typedef struct {
     const char *source;        // for messages
     Chip *chip;                // NULL if the program comes without one
     const Chip *original_chip; // the one that it was made for, before any change; NULL if that is unknown
-    int bits;                  // 0 if the program does not say
+    int bits;         // of every element, or with types, of one address; 0 if the program does not say
+    ValueTypes types; // none in a program of one width
     ARRAY(CoreProgram) cores;
     ARRAY(Layer) layers;
     HostTensors inputs, outputs;
@@ -78,6 +82,19 @@ void program_load_data(Arena *arena, Program *program);
 
 // Dies unless the chip has the cores, crossbars and memory that the program needs.
 void program_require_fit(const Program *program, const Chip *chip);
+
+// A program numbers its types from 1. Returns NULL for 0, and in a program of one width.
+static inline const ValueType *program_type(const Program *program, int number) {
+    return number && program->types.count ? &program->types.at[number - 1] : NULL;
+}
+
+static inline int program_type_bits(const Program *program, int number) {
+    const ValueType *type = program_type(program, number);
+    return type ? type->bits : program->bits;
+}
+
+// Where a tensor's elements lie in the memory image, which has a float for each `bits` of memory.
+View program_image_view(const Program *program, const HostTensor *tensor);
 
 int program_layer_at(const CoreProgram *core, int instruction); // or NO_LAYER
 // For messages: "core 1, instruction 2 (lldi ...) of layer conv1".

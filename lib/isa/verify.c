@@ -4,15 +4,31 @@
 
 enum { MAX_MATRIX_ELEMENTS = 1 << 30 };
 
+// In a program with types, everything has one. In any other, nothing has.
+static bool is_type_number(const Program *program, int number) {
+    return number >= !!program->types.count && number <= program->types.count;
+}
+
+static void verify_types(const Program *program) {
+    REQUIRE(!program->types.count || program->bits == 8, "%s: bits must be 8 in a program with types",
+            program->source);
+    EACH (type, program->types)
+        REQUIRE(!type_fault(type), "%s: type %td %s", program->source, type - program->types.at + 1,
+                type_fault(type));
+}
+
 static void verify_tensors(const Program *program, const HostTensors *tensors) {
-    int width = element_width(MAX(program->bits, 1));
-    EACH (tensor, *tensors)
+    EACH (tensor, *tensors) {
+        REQUIRE(is_type_number(program, tensor->type), "%s: '%s' names a missing type", program->source,
+                tensor->name);
+        int width = element_width(MAX(program_type_bits(program, tensor->type), 1));
         REQUIRE(tensor->address >= 0 && tensor->address <= program->memory_size &&
                     tensor->address % width == 0 && sizes_are_valid(tensor->view.rank, tensor->view.size) &&
                     VOLUME(tensor->view) <= program->memory_size &&
                     view_fits(&tensor->view, (program->memory_size - tensor->address) / width),
                 "%s: '%s' is misaligned or lies outside the %lld bytes of memory_size", program->source,
                 tensor->name, (long long)program->memory_size);
+    }
 }
 
 static void verify_core(const Program *program, const CoreProgram *core, int id) {
@@ -25,6 +41,8 @@ static void verify_core(const Program *program, const CoreProgram *core, int id)
                     group->zeros <= (int64_t)group->rows * group->columns && group->matrix >= NO_WEIGHTS &&
                     group->matrix < program->matrices.count,
                 "%s: core %d, group %d: a size or the matrix is out of range", program->source, id, number);
+        REQUIRE(is_type_number(program, group->type), "%s: core %d, group %d names a missing type",
+                program->source, id, number);
         const WeightMatrix *matrix =
             group->matrix == NO_WEIGHTS ? NULL : &program->matrices.at[group->matrix];
         REQUIRE(matrix ? matrix->rows == group->rows && matrix->columns == group->columns
@@ -45,6 +63,7 @@ static void verify_core(const Program *program, const CoreProgram *core, int id)
 void program_verify_structure(const Program *program) {
     const char *source = program->source;
     int loaded = 0;
+    verify_types(program);
     for (int id = 0; id < program->cores.count; id++) {
         verify_core(program, &program->cores.at[id], id);
         loaded += !program->cores.at[id].absent;
@@ -73,6 +92,7 @@ typedef struct {
 } FieldRange;
 
 static FieldRange range_of(const char *key, const Program *program, const CoreProgram *core) {
+    uint32_t types = program->types.count; // without any, the fields that name them are ignored
     const struct {
         const char *key;
         FieldRange range;
@@ -80,6 +100,9 @@ static FieldRange range_of(const char *key, const Program *program, const CorePr
         {"rs2", {0, REGISTER_COUNT - 1}},
         {"ibiw", {0, MAX_ELEMENT_BITS}},
         {"obiw", {0, MAX_ELEMENT_BITS}},
+        {"itype", {0, types ? types : UINT32_MAX}},
+        {"otype", {0, types ? types : UINT32_MAX}},
+        {"type", {0, types ? types : UINT32_MAX}},
         {"mbiw", {1, MAX_ELEMENT_BITS - 1}},
         {"group", {0, core->groups.count - 1}},
         {"len", {0, INT32_MAX}},
@@ -114,6 +137,25 @@ static _Noreturn void die_of(const Program *program, int id, int index) {
         instruction_text(instruction), key);
 }
 
+// The widths in the code must be those of the types, since time follows the first and values the second.
+static void verify_typed_code(const Program *program, int id) {
+    const CoreProgram *core = &program->cores.at[id];
+    for (int index = 0; index < core->length; index++) {
+        const Instruction *at = &core->code[index];
+        bool agrees = true;
+        if (at->op == OP_SETBW)
+            agrees = at->b == program_type_bits(program, at->a) && at->c == program_type_bits(program, at->d);
+        else if (at->op == OP_MVMUL)
+            agrees = at->a == program_type_bits(program, core->groups.at[at->c].type);
+        else if (at->op == OP_LD && at->a)
+            agrees = at->flags == element_width(program_type_bits(program, at->a));
+        else if (moves_elements(at->op))
+            agrees = at->flags == 1 || at->flags == 2 || at->flags == 4;
+        REQUIRE(agrees, "%s: core %d, instruction %d (%s): a width is not that of its type", program->source,
+                id, index, instruction_text(at));
+    }
+}
+
 void program_verify_code(const Program *program) {
     struct {
         FieldRange fields[4];
@@ -139,5 +181,7 @@ void program_verify_code(const Program *program) {
             if (faults)
                 die_of(program, id, (int)(at - core->code));
         }
+        if (program->types.count)
+            verify_typed_code(program, id);
     }
 }

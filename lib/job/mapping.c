@@ -18,7 +18,10 @@ static const unsigned suited_kinds[] = {
 };
 
 static const Schema method_schema =
-    SCHEMA(NodeMethod, FIELD(NodeMethod, method, "method", FIELD_CHOICE, .names = method_names));
+    SCHEMA(NodeMethod, FIELD(NodeMethod, method, "method", FIELD_CHOICE, .names = method_names),
+           FIELD(NodeMethod, widths.weight, "weight_bits", FIELD_INT, .optional = true),
+           FIELD(NodeMethod, widths.activation, "activation_bits", FIELD_INT, .optional = true),
+           FIELD(NodeMethod, widths.sum, "sum_bits", FIELD_INT, .optional = true));
 
 static const Schema forecast_schema =
     SCHEMA(Forecast, FIELD(Forecast, goal, "goal", FIELD_CHOICE, .names = goal_names),
@@ -62,7 +65,7 @@ const Schema mapping_schema = SCHEMA(Mapping, WHOLE_FIELD(Mapping, mapping_tasks
 static void check_conv_tasks(const Mapping *mapping, const Node *node, const Block *block, Tasks tasks,
                              const char *source) {
     Shape space = conv_space(&mapping->graph, node, block);
-    int columns = chip_columns(&mapping->chip, mapping->target.bits);
+    int columns = chip_columns(&mapping->chip, conv_widths(mapping, node).weight);
     EACH (task, tasks) {
         for (int axis = AT_TAP_ROW; axis < MAX_RANK; axis++)
             REQUIRE(task->box.size[axis] == space.size[axis] || block_may_split(block, task->box.size, axis),
@@ -123,7 +126,7 @@ static void check_tasks(const Mapping *mapping, bool *runs, const char *source) 
     REQUIRE(blocks == mapping->blocks.count, "%s: block %d belongs to no conv", source, blocks);
 }
 
-void mapping_verify_tasks(Mapping *mapping, const char *source) {
+void mapping_verify_tasks(Arena *arena, Mapping *mapping, const char *source) {
     const Graph *graph = &mapping->graph;
     target_verify(&mapping->target, source);
     chip_verify(&mapping->chip, source);
@@ -131,7 +134,11 @@ void mapping_verify_tasks(Mapping *mapping, const char *source) {
     REQUIRE(mapping->tasks.count <= MAX_TASKS, "%s: %d tasks are over the limit of %d", source,
             mapping->tasks.count, MAX_TASKS);
     REQUIRE(mapping->methods.count == graph->nodes.count, "%s: each node needs one method", source);
-    Arena *arena = arena_new(NULL);
+    EACH (node, graph->nodes) {
+        Widths widths = node_widths(mapping, node);
+        target_verify(&(Target){widths.activation, widths.weight, widths.sum}, source);
+    }
+    assign_types(arena, mapping);
     bool *runs = NEW(arena, bool, graph->tensors.count);
     check_tasks(mapping, runs, source);
     REQUIRE(mapping->layouts.count == graph->inputs.count, "%s: each input needs one layout", source);
@@ -146,7 +153,7 @@ void mapping_verify_tasks(Mapping *mapping, const char *source) {
                 output->name);
         runs[tensor] = false;
     }
-    arena_free(arena);
+    arena_release(runs);
 }
 
 void mapping_verify_jobs(Mapping *mapping, const char *source) {

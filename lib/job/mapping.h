@@ -40,7 +40,20 @@ extern const char *const method_names[];
 
 typedef struct {
     Method method;
+    Widths widths; // that a plan has set; 0 stands for the target's
 } NodeMethod;
+
+// Indices into a list of types. A node fetches its operands as `operands`. All but a conv compute in that
+// type too, and convert their result at the end.
+typedef struct {
+    int operands, weights;
+} NodeTypes;
+
+typedef struct {
+    ValueTypes types;
+    int *tensors; // NO_TYPE for constants and views of them, which take the type of their reader
+    NodeTypes *nodes;
+} Typing;
 
 // One per conv, in the nodes' order.
 typedef struct {
@@ -68,14 +81,30 @@ typedef struct {
     Tasks tasks;
     JobGraph jobs; // has its own copies of the target and the chip
     Turns turns;
+    Typing typing; // follows from the graph, the target and the methods, and is not in the stream
 } Mapping;
+
+// ---- types.c
+
+bool has_one_width(const Mapping *mapping);
+void assign_types(Arena *arena, Mapping *mapping);
+
+Widths node_widths(const Mapping *mapping, const Node *node); // as the options and the plan ask
+Widths conv_widths(const Mapping *mapping, const Node *conv); // of its types, once they are assigned
+
+static inline int64_t tensor_bytes(const Mapping *mapping, int tensor) { // of one that is no constant
+    return (int64_t)VOLUME(mapping->graph.tensors.at[tensor].shape) *
+           element_width(mapping->typing.types.at[mapping->typing.tensors[tensor]].bits);
+}
+
+// ---- mapping.c
 
 extern const Schema mapping_schema;
 extern const Schema mapping_tasks_schema; // without the jobs and turns
 
 // These complete a mapping that has been read, and die at its first fault. The first leaves out jobs and
 // turns.
-void mapping_verify_tasks(Mapping *mapping, const char *source);
+void mapping_verify_tasks(Arena *arena, Mapping *mapping, const char *source);
 void mapping_verify_jobs(Mapping *mapping, const char *source);
 
 static inline int worker_count(Tasks tasks) {

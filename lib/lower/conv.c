@@ -121,7 +121,7 @@ static bool open_sums(const BlockRow *self, int row, RowSums *sums) {
         Box box = {4,
                    {self->sample, top, sums->first_column, self->first_output},
                    {1, MIN(self->block->band, shape[1] - top), sums->columns, channels}};
-        MemRef buffer = new_value(lowering, box.rank, box.size);
+        MemRef buffer = new_typed(lowering, result_type(lowering), box.rank, box.size);
         PUSH(lowering->scratch, lowering->bands, (SumBand){{box, buffer.view, buffer.value}, 0});
     }
     SumBand *band = &ITEM(lowering->bands, number);
@@ -157,7 +157,9 @@ static MemRef fetch_bias(const BlockRow *self, const View *like, const View *pro
     bool blocks_join = view_is_contiguous(products);
     bias.view = view_insert_axis(view_insert_axis(bias.view, 0, like->size[1], 0), 0,
                                  blocks_join ? like->size[0] : 1, 0);
+    self->lowering->type = result_type(self->lowering);
     MemRef value = fetch_broadcast(self->lowering, &bias, LONG_RUN);
+    self->lowering->type = node_types(self->lowering)->operands;
     value.view.size[0] = like->size[0];
     value.view.stride[0] *= blocks_join;
     return value;
@@ -248,8 +250,8 @@ static int multiply(const BlockRow *self, MemRef patches, int number, int group)
         return -1;
     MemRef input = patches.value < 0 ? slice_in_place(self, &slice)
                                      : memref_slice(patches, 1, slice.first, slice.length);
-    MemRef products =
-        new_value(self->lowering, 2, (int[]){self->blocks, (int)slice_width(footprint, &slice)});
+    MemRef products = new_typed(self->lowering, result_type(self->lowering), 2,
+                                (int[]){self->blocks, (int)slice_width(footprint, &slice)});
     Kernel kernel = kernel_product(OP_MVMUL, (View[]){products.view, input.view});
     Call call = make_call(&self->lowering->builder, &kernel, (MemRef[]){products, input});
     call.group = group;

@@ -9,10 +9,10 @@ typedef enum { CONTENTS_REGION, CONTENTS_REPEATED, CONTENTS_NUMBER } ContentsKin
 // Numbers the contents of a buffer of `size` elements, in which the view `to` holds `operand`.
 static int contents_of(Lowering *lowering, ContentsKind kind, const Operand *operand, const View *to,
                        int size) {
-    int key[3 + 2 * VIEW_KEY] = {kind, operand->tensor, size};
+    int key[4 + 2 * VIEW_KEY] = {kind, operand->tensor, size, lowering->type};
     View views[] = {*to, operand->view};
     views_collapse(views, 2);
-    const int *end = append_view(append_view(key + 3, &views[0]), &views[1]);
+    const int *end = append_view(append_view(key + 4, &views[0]), &views[1]);
     return intern(&lowering->contents, key, (end - key) * sizeof(int));
 }
 
@@ -50,6 +50,15 @@ static void clear_around(Lowering *lowering, MemRef value, const Box *filled) {
     }
 }
 
+static MemRef fetch_ranges_as(Lowering *lowering, const Operand *operand, const AxisRange *ranges, int count,
+                              int type) {
+    int outer = lowering->type;
+    lowering->type = type;
+    MemRef fetched = fetch_ranges(lowering, operand, ranges, count);
+    lowering->type = outer;
+    return fetched;
+}
+
 MemRef fetch_ranges(Lowering *lowering, const Operand *operand, const AxisRange *ranges, int count) {
     Operand inside = *operand;
     Box all = box_of(inside.view.rank, inside.view.size), filled = all;
@@ -78,9 +87,18 @@ MemRef fetch_ranges(Lowering *lowering, const Operand *operand, const AxisRange 
     MemRef whole = {.view = dense};
     if (recall(lowering, contents, &whole))
         return whole;
+    int stored_type = lowering->mapping->typing.tensors[operand->tensor];
+    if (stored_type != NO_TYPE && stored_type != lowering->type) {
+        // An operand travels, and its partial sums are added, in its own type.
+        whole = remember_new(lowering, contents, &dense);
+        MemRef stored = fetch_ranges_as(lowering, operand, ranges, count, stored_type);
+        ADD(lowering, &lowering->own_job, OP_VRSU, whole, stored);
+        return whole;
+    }
     Parts parts = owner_map_find(lowering->owner_map, &inside, to);
     const Part *part = parts.at;
-    if (parts.count == 1 && part->tile && !is_remote(lowering, part) && VOLUME(to) == VOLUME(all) &&
+    if (parts.count == 1 && part->tile && !is_remote(lowering, part) &&
+        part_type(lowering, part) == lowering->type && VOLUME(to) == VOLUME(all) &&
         view_is_contiguous(&part->move.from) && view_is_contiguous(&part->move.to)) {
         dense.offset = part->move.from.offset;
         return remember(lowering, (MemRef){part->tile->holder, dense});
@@ -132,7 +150,8 @@ MemRef fetch_number(Lowering *lowering, double number, int rank, const int *size
         row = row < LONG_RUN ? 2 * row : checked_int(round_up(length, LONG_RUN), "a row of numbers");
     memcpy(&bits, &(float){(float)number}, sizeof bits);
 
-    int contents = intern(&lowering->contents, (int[]){CONTENTS_NUMBER, bits, row}, 3 * sizeof(int));
+    int contents =
+        intern(&lowering->contents, (int[]){CONTENTS_NUMBER, bits, row, lowering->type}, 4 * sizeof(int));
     MemRef all = {.view = view_dense(1, &row)};
     if (!recall(lowering, contents, &all)) {
         all = remember_new(lowering, contents, &all.view);

@@ -13,7 +13,7 @@ static void load_input(Lowering *lowering, Calls *job, MemRef to, MemRef from) {
     int span = (int)(greatest - least + 1);
     if (direct.length == 1 && direct.loops && span / WIDEST_LOAD_GAP < VOLUME(from.view) &&
         span <= memory_budget(&lowering->pim->chip, &lowering->pim->target).task) {
-        MemRef all = new_value(lowering, 1, &span), source = {from.value, all.view};
+        MemRef all = new_typed(lowering, type_of(lowering, to), 1, &span), source = {from.value, all.view};
         source.view.offset = (int)least;
         ADD(lowering, job, OP_LD, all, source);
         from.view.offset -= (int)least;
@@ -25,10 +25,12 @@ static void load_input(Lowering *lowering, Calls *job, MemRef to, MemRef from) {
 
 // The global with these contents, which is made when it is first needed.
 static MemRef constant_global(Lowering *lowering, Global global, const View *shape) {
+    global.type = lowering->type;
     struct {
         Operand contents;
         float number;
-    } key = {global.contents, (float)global.number};
+        int type;
+    } key = {global.contents, (float)global.number, global.type};
     int number = intern(&lowering->constant_keys, &key, sizeof key);
     if (number == lowering->constant_globals.count)
         PUSH(lowering->scratch, lowering->constant_globals, new_global(&lowering->builder, global));
@@ -47,8 +49,20 @@ void load_number(Lowering *lowering, MemRef to, double number) {
     ADD(lowering, &lowering->own_job, OP_LD, to, constant_global(lowering, global, &to.view));
 }
 
+int part_type(const Lowering *lowering, const Part *part) {
+    if (part->tile)
+        return lowering->pim->buffers.at[part->tile->holder].type;
+    int type = part->tensor == ZEROS ? NO_TYPE : lowering->mapping->typing.tensors[part->tensor];
+    return type == NO_TYPE ? lowering->type : type;
+}
+
+// Only the parts of a concatenation can differ in type from the whole.
 static void bring(Lowering *lowering, Calls *job, MemRef to, const Part *part) {
-    if (part->tile && is_remote(lowering, part))
+    if (part_type(lowering, part) != type_of(lowering, to)) {
+        MemRef stored = new_typed(lowering, part_type(lowering, part), to.view.rank, to.view.size);
+        bring(lowering, job, stored, part);
+        ADD(lowering, job, OP_VRSU, to, stored);
+    } else if (part->tile && is_remote(lowering, part))
         add_copy_job(&lowering->builder, OP_SEND, to, (MemRef){part->tile->holder, part->move.from});
     else if (part->tile)
         ADD(lowering, job, OP_LMV, to, {part->tile->holder, part->move.from});

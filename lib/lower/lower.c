@@ -13,8 +13,12 @@ static const struct {
 
 static void declare_host_tensor(Lowering *lowering, int tensor, GlobalKind kind, const char *name,
                                 View layout) {
-    lowering->host_globals[tensor] = new_global(
-        &lowering->builder, (Global){.kind = kind, .size = VOLUME(layout), .name = name, .layout = layout});
+    lowering->host_globals[tensor] =
+        new_global(&lowering->builder, (Global){.kind = kind,
+                                                .size = VOLUME(layout),
+                                                .type = lowering->mapping->typing.tensors[tensor],
+                                                .name = name,
+                                                .layout = layout});
 }
 
 static void declare_host_memory(Lowering *lowering) {
@@ -46,6 +50,7 @@ static void lower_node(Lowering *lowering, int number) {
     Method method = mapping->methods.at[number].method;
     lowering->node = &mapping->graph.nodes.at[number];
     lowering->tiles = (Tiles){0};
+    lowering->type = node_types(lowering)->operands;
     enter_layer(lowering, lowering->node->name, lowering->node->operation);
     lowering->pim->layers.at[builder->layer].macs += node_macs(&mapping->graph, lowering->node);
     for (; builder->task < mapping->tasks.count && mapping->tasks.at[builder->task].node == number;
@@ -63,8 +68,7 @@ static void lower_node(Lowering *lowering, int number) {
 Lowered *lower_tasks(Arena *arena, const Mapping *mapping) {
     Lowered *lowered = NEW(arena, Lowered, 1);
     Pim *pim = &lowered->graph.pim;
-    *pim = (Pim){.target = mapping->target, .chip = mapping->chip};
-    PUSH(arena, pim->types, (ValueType){.kind = TYPE_SIGNED, .bits = mapping->target.bits});
+    *pim = (Pim){.target = mapping->target, .chip = mapping->chip, .types = mapping->typing.types};
     Arena *scratch = arena_new(arena);
     Interner empty = {.arena = scratch};
     Lowering lowering = {.builder = {arena, &lowered->graph, kernel_index(arena, &pim->kernels), 0, 0},

@@ -33,6 +33,7 @@ typedef struct {
     const Block *block;
     Tiles tiles;
     int worker;
+    int type; // of new values, and of operands as they are fetched
     Calls own_job,
         sum_job; // the calls so far of the task's own job, and of a job that adds a partial sum for it
     Interner band_keys;
@@ -50,12 +51,25 @@ typedef struct {
     Ints first_groups;
 } Lowering;
 
-// The type of every value that lowering makes.
-enum { TARGET_TYPE = 0 };
-
 // A dense buffer on the task's worker.
+static inline MemRef new_typed(Lowering *lowering, int type, int rank, const int *size) {
+    return new_buffer(&lowering->builder, lowering->worker, type, rank, size);
+}
+
 static inline MemRef new_value(Lowering *lowering, int rank, const int *size) {
-    return new_buffer(&lowering->builder, lowering->worker, TARGET_TYPE, rank, size);
+    return new_typed(lowering, lowering->type, rank, size);
+}
+
+static inline int type_of(const Lowering *lowering, MemRef local) {
+    return lowering->pim->buffers.at[local.value].type;
+}
+
+static inline const NodeTypes *node_types(const Lowering *lowering) {
+    return &lowering->mapping->typing.nodes[lowering->node - lowering->mapping->graph.nodes.at];
+}
+
+static inline int result_type(const Lowering *lowering) {
+    return lowering->mapping->typing.tensors[lowering->node->result];
 }
 
 static inline void add_call(Lowering *lowering, Calls *job, Call call) {
@@ -78,11 +92,14 @@ void enter_layer(Lowering *lowering, const char *name, const char *operation);
 void gather(Lowering *lowering, MemRef to, const Operand *operand, Parts parts);
 void load_number(Lowering *lowering, MemRef to, double number); // `to` has one element
 
+int part_type(const Lowering *lowering, const Part *part); // constants and zeros have the current type
+
 static inline bool is_remote(const Lowering *lowering, const Part *part) {
     return part->tile && buffer_core(&lowering->builder, part->tile->holder) != lowering->worker;
 }
 
-// ---- fetch.c: each brings an operand to the task's worker, or finds it there.
+// ---- fetch.c: each brings an operand to the task's worker, or finds it there, and gives it the current
+// type.
 
 // The positions start + i * step of `axis`, for i below `count`; those outside the operand are zeros.
 typedef struct {

@@ -14,6 +14,28 @@ static MemRef apply(Lowering *lowering, StepOp op, MemRef to, MemRef a, MemRef b
     return to;
 }
 
+static MemRef converted(Lowering *lowering, MemRef value, int type) {
+    if (type_of(lowering, value) == type)
+        return value;
+    MemRef result = new_typed(lowering, type, value.view.rank, value.view.size);
+    ADD(lowering, &lowering->own_job, OP_VRSU, result, value);
+    return result;
+}
+
+// The result has the `wanted` type if that takes no further instruction, and otherwise the current one.
+static MemRef lower_step(Lowering *lowering, const Step *step, const MemRef *values, const Box *box,
+                         int wanted) {
+    if (step->op == STEP_NUMBER)
+        return fetch_number(lowering, step->number, box->rank, box->size);
+    MemRef a = values[step->of[0]], b = values[step->of[step->arity - 1]];
+    bool converts = step->op == STEP_RELU || has_output_width(step_instructions[step->op].op);
+    MemRef result = new_typed(lowering, converts ? wanted : lowering->type, box->rank, box->size);
+    if (step->op != STEP_RELU || wanted == lowering->type)
+        return apply(lowering, step->op, result, a, b);
+    ADD(lowering, &lowering->own_job, OP_VRSL, result, a);
+    return result;
+}
+
 static MemRef lower_map(Lowering *lowering, const Node *node, const Box *box) {
     MemRef *values = NEW(lowering->scratch, MemRef, (size_t)node->inputs.count + node->steps.count),
            *next = values;
@@ -24,10 +46,8 @@ static MemRef lower_map(Lowering *lowering, const Node *node, const Box *box) {
         EACH (origin, node->origins)
             if (origin->first_step == step - node->steps.at)
                 enter_layer(lowering, origin->name, origin->operation);
-        *next++ = step->op == STEP_NUMBER
-                      ? fetch_number(lowering, step->number, box->rank, box->size)
-                      : apply(lowering, step->op, new_value(lowering, box->rank, box->size),
-                              values[step->of[0]], values[step->of[step->arity - 1]]);
+        *next++ = lower_step(lowering, step, values, box,
+                             step == &LAST(node->steps) ? result_type(lowering) : lowering->type);
     }
     lowering->builder.layer = own_layer;
     MemRef result = next[-1];
@@ -51,7 +71,8 @@ static MemRef lower_matmul(Lowering *lowering, const Node *node, const Box *box)
         factors[i] = fetch_broadcast(lowering, &(Operand){input->tensor, view_crop(input->view, &with_depth)},
                                      MIN(with_depth.size[box->rank], 2));
     }
-    return dot(lowering, new_value(lowering, box->rank, box->size), factors[0], factors[1]);
+    return dot(lowering, new_typed(lowering, result_type(lowering), box->rank, box->size), factors[0],
+               factors[1]);
 }
 
 // A reduction's values have the axes outer, output, tap, inner; its results have one tap.
@@ -174,6 +195,10 @@ static View result_view(const Lowering *lowering, const Box *box) {
 }
 
 static MemRef lower_copy(Lowering *lowering, const Node *node, const Box *box) {
+    const Operand *source = &node->pieces.at->from;
+    if (node->pieces.count == 1 && source->tensor != ZEROS &&
+        lowering->mapping->typing.tensors[source->tensor] != lowering->type) // partial sums are added first
+        return fetch(lowering, &(Operand){source->tensor, view_crop(source->view, box)});
     return fetch(lowering, &(Operand){node->result, result_view(lowering, box)});
 }
 
@@ -183,7 +208,7 @@ void lower_vector_task(Lowering *lowering, const Box *box) {
                                                                                [NODE_REDUCE] = lower_reduce,
                                                                                [NODE_COPY] = lower_copy};
     const Node *node = lowering->node;
-    MemRef result = by_kind[node->kind](lowering, node, box);
+    MemRef result = converted(lowering, by_kind[node->kind](lowering, node, box), result_type(lowering));
     PUSH(lowering->scratch, lowering->tiles, (Tile){*box, result.view, result.value});
     int output = lowering->host_globals[node->result];
     if (output >= 0)

@@ -80,11 +80,12 @@ static int weight_set_of(Lowering *lowering, const Box *box) {
     struct {
         Operand weights;
         Conv conv;
-        int block[4];
+        int block[4], type;
         Box box;
     } key = {lowering->node->inputs.at[1],
              lowering->node->conv,
              {block->rows.scatters, block->rows.step, block->columns.scatters, block->columns.step},
+             node_types(lowering)->weights,
              *box};
     for (int axis = 0; axis < AT_TAP_ROW; axis++)
         key.box.start[axis] = key.box.size[axis] = 0;
@@ -101,7 +102,7 @@ int weight_groups(Lowering *lowering, const Footprint *footprint, const Box *box
         Slice slice = block_slice(lowering->node, footprint, number);
         int matrix = matrix_of(lowering, footprint, box, &slice, weight_set);
         PUSH(lowering->builder.arena, lowering->pim->groups,
-             (Group){lowering->worker, matrix, slice.first, slice.length, TARGET_TYPE});
+             (Group){lowering->worker, matrix, slice.first, slice.length, node_types(lowering)->weights});
     }
     return LAST(lowering->first_groups);
 }

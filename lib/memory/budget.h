@@ -6,7 +6,7 @@
 #include "pim/pim.h"
 #include "tuning/tuning.h"
 
-// All in elements.
+// All in elements as wide as the sums.
 typedef struct {
     int64_t memory;   // of a core
     int64_t task;     // for the values of one task
@@ -15,6 +15,7 @@ typedef struct {
 } Budget;
 
 static inline Budget memory_budget(const Chip *chip, const Target *target) {
-    int64_t memory = local_limit(chip) / (target->bits / 8), task = memory / TASKS_PER_MEMORY;
+    int64_t memory = local_limit(chip) / element_width(target_widths(target).sum),
+            task = memory / TASKS_PER_MEMORY;
     return (Budget){memory, task, 2 * task, (int)MIN(MAX(task / 2, 1), LARGEST_TILE)};
 }

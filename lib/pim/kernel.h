@@ -8,7 +8,8 @@
 
 enum { MAX_OPERANDS = 3 }; // the destination, then the sources
 
-// Every byte is set, so kernels compare as bytes. OP_SEND stands for the send and its recv.
+// Every byte is set, so kernels compare as bytes. OP_SEND stands for the send and its recv. OP_VRSU has no
+// bound, and so only converts to the type of its result. OP_VRSL has the bound 0, and so is also a ReLU.
 typedef struct {
     Opcode op;
     Variant variant;

@@ -3,15 +3,11 @@
 
 #include "base/number.h"
 
-const char *const type_kind_names[] = {"signed", "unsigned", "float", NULL};
 const char *const global_kind_names[] = {"input", "output", "constant", "number", "scratch", NULL};
 
-const Schema target_schema = SCHEMA(Target, FIELD(Target, bits, "bits", FIELD_INT));
-
-static const Schema type_schema = SCHEMA(
-    ValueType, FIELD(ValueType, kind, "kind", FIELD_CHOICE, .names = type_kind_names),
-    FIELD(ValueType, bits, "bits", FIELD_INT), FIELD(ValueType, scale, "scale", FIELD_REAL, .optional = true),
-    FIELD(ValueType, zero_point, "zero_point", FIELD_INT, .optional = true));
+const Schema target_schema = SCHEMA(Target, FIELD(Target, bits, "bits", FIELD_INT),
+                                    FIELD(Target, weight_bits, "weight_bits", FIELD_INT, .optional = true),
+                                    FIELD(Target, sum_bits, "sum_bits", FIELD_INT, .optional = true));
 
 static const Schema layer_schema = SCHEMA(Layer, FIELD(Layer, name, "name", FIELD_TEXT),
                                           FIELD(Layer, operation, "operator", FIELD_TEXT, .optional = true),

@@ -15,17 +15,6 @@
 
 enum { NO_CORE = -1, MAX_CALLS = 1 << 25 };
 
-typedef enum { TYPE_SIGNED, TYPE_UNSIGNED, TYPE_FLOAT } TypeKind;
-extern const char *const type_kind_names[];
-
-// The type of a value's elements. An integer q stands for (q - zero_point) * scale. A scale of 0 leaves the
-// choice to the simulator's calibration.
-typedef struct {
-    TypeKind kind;
-    int bits, zero_point;
-    double scale;
-} ValueType;
-
 typedef enum { SPACE_LOCAL, SPACE_GLOBAL, SPACE_CROSSBAR } AddressSpace;
 
 // Sizes and offsets count elements, and addresses count bytes. `type` is an index into the list of types.
@@ -80,14 +69,34 @@ typedef struct {
 } Call;
 typedef ARRAY(Call) Calls;
 
+// In bits: of weights on crossbars, of their inputs, and of sums and the vector unit's intermediate results.
 typedef struct {
-    int bits;
+    int weight, activation, sum;
+} Widths;
+
+// `bits` is the width of activations. The others are the same if they are 0.
+typedef struct {
+    int bits, weight_bits, sum_bits;
 } Target;
+
+static inline Widths target_widths(const Target *target) {
+    return (Widths){target->weight_bits ? target->weight_bits : target->bits, target->bits,
+                    target->sum_bits ? target->sum_bits : target->bits};
+}
+
+static inline bool is_sum_width(int bits) {
+    return bits == 8 || bits == 16 || bits == 32;
+}
+
+// The narrowest float that is more precise than the activations.
+static inline int default_sum_bits(int activation_bits) {
+    return activation_bits <= 8 ? 16 : 32;
+}
 
 typedef struct {
     Target target;
     Chip chip;
-    ARRAY(ValueType) types;
+    ValueTypes types;
     ARRAY(Layer) layers;
     ARRAY(Constant) constants;
     ARRAY(Matrix) matrices;

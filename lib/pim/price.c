@@ -6,12 +6,18 @@
 // These two only count, and so take little more than their way through the pipeline.
 enum { SYNC_CYCLES = 3, WAIT_CYCLES = 2 };
 
-static Cost bare_cost(const Chip *chip, int core, const Kernel *kernel, int bits) {
-    int bytes = checked_int((int64_t)kernel->length * element_width(bits), "the size of a transfer");
+// In bits: what an instruction reads, what it writes, and the weights of an mvmul.
+typedef struct {
+    int input, output, weight;
+} OperandWidths;
+
+static Cost bare_cost(const Chip *chip, int core, const Kernel *kernel, OperandWidths bits) {
+    int bytes = checked_int((int64_t)kernel->length * element_width(bits.input), "the size of a transfer");
     switch (kernel->op) {
     case OP_MVMUL: {
-        int crossbars = (int)ceil_div(kernel->columns, chip_columns(chip, bits));
-        return cost_product(chip, (GroupShape){crossbars, kernel->length, kernel->columns, bits}, bits, bits);
+        int crossbars = (int)ceil_div(kernel->columns, chip_columns(chip, bits.weight));
+        return cost_product(chip, (GroupShape){crossbars, kernel->length, kernel->columns, bits.weight},
+                            bits.input, bits.output);
     }
     case OP_LD:
         return cost_load(chip, core, bytes);
@@ -25,15 +31,21 @@ static Cost bare_cost(const Chip *chip, int core, const Kernel *kernel, int bits
         return (Cost){SYNC_CYCLES * cycle_ns(chip), 0};
     case OP_WAIT:
         return (Cost){WAIT_CYCLES * cycle_ns(chip), 0};
-    default:
-        return cost_vector(chip, bits, kernel->length, kernel_operands(kernel->op) - 1);
+    default: // a dot product is charged as if it wrote a whole vector
+        return cost_conversion(chip, bits.input, kernel->op == OP_VVDMUL ? bits.input : bits.output,
+                               kernel->length, kernel_operands(kernel->op) - 1);
     }
 }
 
-Cost price_instruction(const Chip *chip, CoreKind cores, int core, const Kernel *kernel, int bits) {
+static Cost price_at_widths(const Chip *chip, CoreKind cores, int core, const Kernel *kernel,
+                            OperandWidths bits) {
     Cost cost = bare_cost(chip, cores == CORES_VIRTUAL ? 0 : core, kernel, bits);
     cost.ns += cycle_ns(chip);
     return cost;
+}
+
+Cost price_instruction(const Chip *chip, CoreKind cores, int core, const Kernel *kernel, int bits) {
+    return price_at_widths(chip, cores, core, kernel, (OperandWidths){bits, bits, bits});
 }
 
 MessageCost price_message(const Chip *chip, CoreKind cores, int from, int to, int64_t bytes) {
@@ -55,23 +67,29 @@ static CallPrice price_send(const Pim *pim, CoreKind cores, const Call *call) {
                        .pj = (float)(messages * cost.pj)};
 }
 
-// The width of what the call reads, or of what it writes if it reads nothing.
-static int call_bits(const Pim *pim, const Call *call) {
-    return call->operands ? pim->types.at[operand_type(pim, call, call->operands - 1)].bits : 0;
+// A call that reads nothing counts as reading what it writes.
+static inline OperandWidths call_widths(const Pim *pim, const Call *call) {
+    const ValueType *types = pim->types.at;
+    if (!call->operands)
+        return (OperandWidths){0};
+    return (OperandWidths){types[operand_type(pim, call, call->operands - 1)].bits,
+                           types[operand_type(pim, call, 0)].bits,
+                           call_op(pim, call) == OP_MVMUL ? types[pim->groups.at[call->group].type].bits : 0};
 }
 
 static CallPrice price_local_call(const Pim *pim, CoreKind cores, const Call *call) {
     const Chip *chip = &pim->chip;
     const Kernel *kernel = call_kernel(pim, call);
-    int bits = call_bits(pim, call), iterations = kernel_iterations(kernel);
+    OperandWidths bits = call_widths(pim, call);
+    int iterations = kernel_iterations(kernel);
     int instructions = kernel_instructions(kernel) / iterations;
-    Cost cost = price_instruction(chip, cores, call_core(pim, call), kernel, bits);
+    Cost cost = price_at_widths(chip, cores, call_core(pim, call), kernel, bits);
     CallPrice price = {.iterations = iterations,
                        .entries = instructions,
                        .ns = (float)(instructions * cost.ns),
                        .pj = (float)(kernel_instructions(kernel) * cost.pj)};
     if (kernel->op == OP_MVMUL)
-        price.overlap_ns = (float)mvmul_overlap_ns(chip, bits);
+        price.overlap_ns = (float)mvmul_overlap_ns(chip, bits.input);
     if (kernel->op == OP_LD || kernel->op == OP_ST)
         price.port_ns =
             (float)(instructions * global_port_ns(chip, call_bytes(pim, call), kernel->op == OP_ST));
@@ -82,7 +100,7 @@ static CallPrice price_local_call(const Pim *pim, CoreKind cores, const Call *ca
 
 // Most calls repeat a kernel on values of the same width, and then cost the same on any core.
 typedef struct {
-    int bits;
+    OperandWidths bits;
     CallPrice price;
 } KernelPrice;
 
@@ -94,12 +112,13 @@ CallPrice *price_calls(Arena *arena, const Pim *pim, CoreKind cores) {
         Opcode op = call_op(pim, call);
         bool uses_network = op == OP_SEND || op == OP_LD || op == OP_ST || !call->operands;
         KernelPrice *same = &known[call->kernel];
-        if (!uses_network && same->bits == call_bits(pim, call)) {
+        OperandWidths bits = call_widths(pim, call);
+        if (!uses_network && !memcmp(&same->bits, &bits, sizeof bits)) {
             prices[at] = same->price;
             continue;
         }
         prices[at] = op == OP_SEND ? price_send(pim, cores, call) : price_local_call(pim, cores, call);
-        *same = (KernelPrice){call_bits(pim, call), prices[at]};
+        *same = (KernelPrice){bits, prices[at]};
     }
     arena_release(known);
     return prices;

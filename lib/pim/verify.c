@@ -34,8 +34,9 @@ static bool is_index(int index, int count) {
 }
 
 void target_verify(const Target *target, const char *source) {
-    REQUIRE(target->bits == 8 || target->bits == 16 || target->bits == 32, "%s: bits must be 8, 16 or 32",
-            source);
+    Widths widths = target_widths(target);
+    REQUIRE(is_width(widths.activation) && is_width(widths.weight) && is_sum_width(widths.sum),
+            "%s: bits must be 8, 16 or 32 for sums, and 1 to 16 or 32 for weights and activations", source);
 }
 
 Pim *read_pim_document(Arena *arena, Reader *reader) {
@@ -47,12 +48,8 @@ Pim *read_pim_document(Arena *arena, Reader *reader) {
 }
 
 static void check_types(PimCheck *check) {
-    EACH_NUMBERED (type, check->pim->types, "type") {
-        expect(check, type->bits > 0 && type->bits <= 32, "needs 1 to 32 bits");
-        expect(check, type->scale >= 0 && type->scale <= FLT_MAX, "has a negative or infinite scale");
-        expect(check, type->kind != TYPE_FLOAT || (type->scale == 0 && !type->zero_point),
-               "is a float, which has no scale or zero point");
-    }
+    EACH_NUMBERED (type, check->pim->types, "type")
+        expect(check, !type_fault(type), type_fault(type));
 }
 
 static void expect_type(const PimCheck *check, int type) {
@@ -184,6 +181,11 @@ static void check_call(const PimCheck *check, const Call *call) {
                "names a missing event register or core");
     if (call->operands == 2 && (unit_of(kernel->op) == UNIT_TRANSFER || kernel->op == OP_VMV))
         expect(check, operand_type(pim, call, 0) == operand_type(pim, call, 1), "copies between two types");
+    else if (unit_of(kernel->op) == UNIT_VECTOR)
+        expect(check,
+               operand_type(pim, call, 1) == operand_type(pim, call, call->operands - 1) &&
+                   (has_output_width(kernel->op) || operand_type(pim, call, 0) == operand_type(pim, call, 1)),
+               "has sources of two types, or a result of a type that its instruction cannot give");
     int core = call_core(pim, call);
     for (int i = call->operands - 1; i >= 0; i--) {
         bool global = operand_space(pim, call, i) == SPACE_GLOBAL;

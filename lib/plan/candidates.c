@@ -225,14 +225,13 @@ Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2c
     const Graph *graph = &problem->mapping.graph;
     Candidates *lists = NEW(arena, Candidates, graph->nodes.count);
     const Consumers *consumers = find_consumers(arena, problem);
-    Estimator conv = estimator_new(&problem->mapping);
-    conv.hidden_ns = overlaps ? conv.hidden_ns : 0;
     Interner kinds = {.arena = arena};
     Ints examples = {0};
     for (int i = 0; i < graph->nodes.count; i++) {
         if (problem->representatives[i] != i)
             continue;
-        conv.node = &graph->nodes.at[i];
+        Estimator conv = estimator_new(&problem->mapping, &graph->nodes.at[i]);
+        conv.hidden_ns = overlaps ? conv.hidden_ns : 0;
         const Shape *result = result_shape(graph, conv.node);
         conv.input = conv.node->inputs.at->view.size;
         conv.output = result->size;
@@ -242,9 +241,11 @@ Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2c
         struct {
             Conv conv;
             Shape result;
+            Widths bits;
             int input[4], operands, sharers, consumers, finish;
         } key = {conv.node->conv,
                  *result,
+                 conv.bits,
                  {conv.input[0], conv.input[1], conv.input[2], conv.input[3]},
                  conv.node->inputs.count,
                  conv.sharers,

@@ -6,33 +6,36 @@
 
 #include <math.h>
 
-Estimator estimator_new(const Mapping *mapping) {
+Estimator estimator_new(const Mapping *mapping, const Node *conv) {
     enum { LONG = 1024 };
     const Chip *chip = &mapping->chip;
-    int bits = mapping->target.bits, partner = typical_partner(chip);
-    Cost none = cost_mvmul(chip, bits, 0), one = cost_mvmul(chip, bits, 1);
-    MessageCost empty = cost_message(chip, 0, partner, 1),
-                full = cost_message(chip, 0, partner, LONG * bits / 8);
+    Widths bits = conv_widths(mapping, conv);
+    int partner = typical_partner(chip), bytes = LONG * element_width(bits.activation);
+    Cost none = cost_product(chip, (GroupShape){.bits = bits.weight}, bits.activation, bits.sum),
+         one =
+             cost_product(chip, (GroupShape){.crossbars = 1, .bits = bits.weight}, bits.activation, bits.sum);
+    MessageCost empty = cost_message(chip, 0, partner, 1), full = cost_message(chip, 0, partner, bytes);
     return (Estimator){.chip = chip,
+                       .node = conv,
                        .bits = bits,
-                       .columns = chip_columns(chip, bits),
+                       .columns = chip_columns(chip, bits.weight),
                        .budget = memory_budget(chip, &mapping->target),
                        .mvmul = none,
                        .wider = {one.ns - none.ns, one.pj - none.pj},
-                       .hidden_ns =
-                           mvmul_overlap_ns(chip, bits) * (1 - pow(chip->rob_size, -OVERLAP_EXPONENT)),
+                       .hidden_ns = mvmul_overlap_ns(chip, bits.activation) *
+                                    (1 - pow(chip->rob_size, -OVERLAP_EXPONENT)),
                        .rendezvous_ns = WAIT_IN_ESTIMATE * one.ns,
                        .message_ns = empty.sender_ns + empty.receiver_ns,
-                       .element_ns = (full.sender_ns + full.receiver_ns) / LONG,
-                       .element_pj = full.pj / LONG};
+                       .byte_ns = (full.sender_ns + full.receiver_ns) / bytes,
+                       .byte_pj = full.pj / bytes};
 }
 
 static double vector_ns(const Estimator *conv, double length) {
-    return cost_vector(conv->chip, conv->bits, (int)MIN(length, INT_MAX / 8), 2).ns;
+    return cost_vector(conv->chip, conv->bits.sum, (int)MIN(length, INT_MAX / 8), 2).ns;
 }
 
 static double move_ns(const Estimator *conv, double length) {
-    return cost_move(conv->chip, (int64_t)length * (conv->bits / 8)).ns;
+    return cost_move(conv->chip, (int64_t)length * element_width(conv->bits.activation)).ns;
 }
 
 static Footprint footprint_of(const Estimator *conv, const Choice *choice) {
@@ -89,9 +92,9 @@ bool price_replica(const Estimator *conv, Replica *replica) {
     return true;
 }
 
-// Both cores' time for `elements` in `messages`.
-static double transfer_ns(const Estimator *conv, double messages, double elements) {
-    return messages * (conv->message_ns + conv->rendezvous_ns) + elements * conv->element_ns;
+// Both cores' time for `bytes` in `messages`.
+static double transfer_ns(const Estimator *conv, double messages, double bytes) {
+    return messages * (conv->message_ns + conv->rendezvous_ns) + bytes * conv->byte_ns;
 }
 
 Candidate estimate_candidate(const Estimator *conv, const Replica *replica, int sample_lanes, int strips) {
@@ -105,8 +108,9 @@ Candidate estimate_candidate(const Estimator *conv, const Replica *replica, int 
     double pixels = MIN(((blocks - 1) * x->reads.advance + positions_extent(&x->reads, 1) - 1) / grain + 1,
                         conv->input[2]);
     double rows_in = MIN(y->reads.count, ceil((double)y->reads.advance / y->reads.pitch));
+    int input_bytes = element_width(conv->bits.activation), sum_bytes = element_width(conv->bits.sum);
     double brought = pixels * footprint->inputs;
-    double in_ns = transfer_ns(conv, MESSAGES_PER_INPUT_ROW, brought);
+    double in_ns = transfer_ns(conv, MESSAGES_PER_INPUT_ROW, brought * input_bytes);
     if (footprint->inputs < MIN(conv->input[3], conv->chip->crossbar_rows))
         in_ns += pixels * move_ns(conv, footprint->inputs);
     double made = (double)conv->output[2] / strips * footprint->outputs;
@@ -114,15 +118,16 @@ Candidate estimate_candidate(const Estimator *conv, const Replica *replica, int 
                   (strips - 1) / strips;
     double summed = made * (replica->sum_parts - 1) / replica->sum_parts + halo;
     double messages = (replica->sum_parts > 1) + (halo > 0 ? 2.0 * (strips - 1) / strips : 0);
-    double out_ns = transfer_ns(conv, messages, summed) + (summed > 0 ? vector_ns(conv, summed) : 0) +
-                    made * conv->finish_ns / replica->sum_parts;
+    double out_ns = transfer_ns(conv, messages, summed * sum_bytes) +
+                    (summed > 0 ? vector_ns(conv, summed) : 0) + made * conv->finish_ns / replica->sum_parts;
     double traffic_ns = rows_in * in_ns + y->writes.advance * out_ns;
     double task_ns = blocks * replica->block_ns + traffic_ns, longest_ns = task_ns * most_blocks / blocks;
 
     double workers = replica->parts * sample_lanes * strips;
     double rows = (double)conv->sharers * space[AT_BLOCK_ROW],
            tasks = rows * space[AT_SAMPLE] * replica->parts * strips;
-    double held = y->reads.count * brought + (double)positions_extent(&y->writes, 1) * (made + halo);
+    double held = y->reads.count * brought * input_bytes / sum_bytes +
+                  (double)positions_extent(&y->writes, 1) * (made + halo);
     Candidate candidate = {
         .choice = replica->choice,
         .worker_crossbars = replica->crossbars,
@@ -131,7 +136,8 @@ Candidate estimate_candidate(const Estimator *conv, const Replica *replica, int 
         .tasks = (float)(tasks * (1 + y->writes.advance * conv->consumers) / 2),
         .pj = (float)(tasks * replica->fill *
                       (blocks * replica->block_pj +
-                       (rows_in * brought + y->writes.advance * summed) * conv->element_pj)),
+                       (rows_in * brought * input_bytes + y->writes.advance * summed * sum_bytes) *
+                           conv->byte_pj)),
         .total_ns = (float)(tasks * (task_ns - blocks * footprint->slices * conv->hidden_ns) *
                             (1 + replica->fill) / 2),
         .worker_ns = (float)(rows * (double)ceil_div(space[AT_SAMPLE], sample_lanes) * longest_ns),

@@ -10,13 +10,14 @@ typedef struct {
     const Chip *chip;
     const Node *node;
     const int *input, *output; // sizes
-    int bits, columns, sharers;
+    Widths bits;
+    int columns, sharers;
     int consumers; // nodes that run on the conv's workers, because they read its tiles
     Budget budget;
     double finish_ns;  // per output element, for the vector work that its owner does
     Cost mvmul, wider; // of an mvmul on no crossbar, and what each crossbar adds
     double hidden_ns;  // the part of an mvmul that a reorder buffer hides behind other work
-    double rendezvous_ns, message_ns, element_ns, element_pj;
+    double rendezvous_ns, message_ns, byte_ns, byte_pj;
 } Estimator;
 
 // One copy of the weights, cut among workers.
@@ -31,7 +32,8 @@ typedef struct {
 } Replica;
 typedef ARRAY(Replica) Replicas;
 
-Estimator estimator_new(const Mapping *mapping); // leaves the conv to be filled in
+Estimator estimator_new(const Mapping *mapping,
+                        const Node *conv); // leaves its sizes and readers to be filled in
 
 // Completes a replica that has its choice and space. False if a worker does not fit a core.
 bool price_replica(const Estimator *conv, Replica *replica);

@@ -6,7 +6,7 @@
 double vector_work_ns(const Mapping *mapping, const Node *node) {
     double elements = VOLUME(*result_shape(&mapping->graph, node)), ns = 0;
     const Chip *chip = &mapping->chip;
-    int bits = mapping->target.bits;
+    int bits = target_widths(&mapping->target).sum;
     if (node->kind == NODE_MATMUL)
         return elements *
                cost_vector(chip, bits, node->inputs.at->view.size[node->inputs.at->view.rank - 1], 2).ns;
@@ -40,9 +40,8 @@ const Operand *main_input(const Graph *graph, const Node *node) {
 
 double input_port_ns(const Mapping *mapping) {
     double ns = 0;
-    EACH (layout, mapping->layouts)
-        ns +=
-            global_port_ns(&mapping->chip, (int64_t)VOLUME(layout->view) * (mapping->target.bits / 8), false);
+    EACH (input, mapping->graph.inputs)
+        ns += global_port_ns(&mapping->chip, tensor_bytes(mapping, input->tensor), false);
     return ns;
 }
 

@@ -38,6 +38,6 @@ Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mappi
     merges.nodes_after = count_computing(&mapping->graph);
     shorten_reductions(&rewriter, longest_window);
     EACH (node, mapping->graph.nodes)
-        PUSH(arena, mapping->methods, (NodeMethod){method_for(&rewriter, node)});
+        PUSH(arena, mapping->methods, (NodeMethod){.method = method_for(&rewriter, node)});
     return merges;
 }

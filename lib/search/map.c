@@ -10,15 +10,15 @@
 // Before any time is spent on it. A product takes an instruction per result, and any node a task per tile.
 static void refuse_enormous(const Mapping *mapping) {
     const Graph *graph = &mapping->graph;
-    int64_t elements = 0, limit = global_limit(&mapping->chip);
-    EACH (layout, mapping->layouts)
-        elements += VOLUME(layout->view);
+    int64_t bytes = 0, limit = global_limit(&mapping->chip);
+    EACH (input, graph->inputs)
+        bytes += tensor_bytes(mapping, input->tensor);
     EACH (output, graph->outputs)
-        elements += VOLUME(output->value.view);
-    REQUIRE(elements * (mapping->target.bits / 8) <= limit,
+        bytes += tensor_bytes(mapping, output->value.tensor);
+    REQUIRE(bytes <= limit,
             "the inputs and outputs need %lld bytes of global memory and the chip has %lld; "
             "--set global_memory_config.memory_size raises that, up to 2 GiB",
-            (long long)elements * (mapping->target.bits / 8), (long long)limit);
+            (long long)bytes, (long long)limit);
     double instructions = 0, tasks = 0;
     EACH (node, graph->nodes) {
         double results = VOLUME(*result_shape(graph, node));
@@ -30,6 +30,15 @@ static void refuse_enormous(const Mapping *mapping) {
     }
 }
 
+static void refuse_wide_weights(const Mapping *mapping) {
+    const Chip *chip = &mapping->chip;
+    EACH (node, mapping->graph.nodes)
+        if (node->kind == NODE_CONV)
+            REQUIRE(chip_columns(chip, conv_widths(mapping, node).weight),
+                    "a row of %d cells of %d bits cannot hold one weight of %d bits", chip->crossbar_cells,
+                    chip->cell_bits, conv_widths(mapping, node).weight);
+}
+
 static _Noreturn void die_too_small(const Problem *problem, const Candidates *lists) {
     const Chip *chip = &problem->mapping.chip;
     double needed = ceil(fewest_crossbars(problem, lists) - 0.01),
@@ -37,8 +46,8 @@ static _Noreturn void die_too_small(const Problem *problem, const Candidates *li
     REQUIRE(needed <= present,
             "the model needs %.0f crossbars of %d x %d weights, and the chip has %.0f (%d cores of %d); "
             "--core-count %.0f would hold it",
-            needed, chip->crossbar_rows, chip_columns(chip, problem->mapping.target.bits), present,
-            chip->cores, chip->crossbars, ceil(needed / chip->crossbars));
+            needed, chip->crossbar_rows, chip_columns(chip, target_widths(&problem->mapping.target).weight),
+            present, chip->cores, chip->crossbars, ceil(needed / chip->crossbars));
     die("the workers' %.0f crossbars do not pack into %d cores of %d", needed, chip->cores, chip->crossbars);
 }
 
@@ -47,21 +56,20 @@ static bool may_grow(const Chip *chip) {
 }
 
 Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request request) {
-    REQUIRE(chip_columns(chip, request.bits),
-            "a row of %d cells of %d bits cannot hold one weight of %d bits", chip->crossbar_cells,
-            chip->cell_bits, request.bits);
     Search *search = NEW(arena, Search, 1);
     Problem *problem = &search->problem;
     Mapping *mapping = &problem->mapping;
-    *mapping = (Mapping){.target = {request.bits}, .chip = *chip};
+    *mapping = (Mapping){.target = request.target, .chip = *chip};
     search->first_cores = chip->cores;
     problem->budget = memory_budget(chip, &mapping->target);
     problem->merges = rewrite_graph(arena, graph, (int)MAX(problem->budget.task, 2), mapping);
-    refuse_enormous(mapping);
     find_weight_sharing(arena, problem);
     problem->constraints = NEW(arena, Constraint, mapping->graph.nodes.count);
     if (request.plan)
         plan_read(arena, request.plan, problem);
+    assign_types(arena, mapping);
+    refuse_wide_weights(mapping);
+    refuse_enormous(mapping);
 
     for (;; chip_resize(arena, &mapping->chip, 2 * mapping->chip.cores, 0, 0)) {
         const Candidates *lists = list_candidates(arena, problem, request.only_im2col, true);

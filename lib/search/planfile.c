@@ -19,25 +19,44 @@ static json_t *pack_choice(Arena *arena, const Choice *choice) {
     return object;
 }
 
+static void pack_width(json_t *layer, const char *key, int bits) {
+    if (bits)
+        json_object_set_new(layer, key, json_integer(bits));
+}
+
+static void pack_widths(json_t *layer, const Widths *widths) {
+    pack_width(layer, "weight_bits", widths->weight);
+    pack_width(layer, "activation_bits", widths->activation);
+    pack_width(layer, "sum_bits", widths->sum);
+}
+
+static void print_layer(FILE *file, json_t *layer, bool is_first) {
+    fputs(is_first ? "\n  " : ",\n  ", file);
+    json_dumpf(layer, file, 0);
+    json_decref(layer);
+}
+
 // One layer to a line, so that plans can be compared and edited as text.
 void plan_write(FILE *file, const Problem *problem, const Plan *plan, const Tiling *tiling) {
     Arena *arena = arena_new(NULL);
     fprintf(file, "{\"relays\": %s, \"posts\": %s, \"layers\": [", plan->routing.relays ? "true" : "false",
             plan->routing.posts ? "true" : "false");
-    for (int worker = 0; worker < tiling->workers.count;) {
-        fputs(worker ? ",\n  " : "\n  ", file);
-        int node = tiling->workers.at[worker].node;
-        json_t *cores = json_array();
-        for (; worker < tiling->workers.count && tiling->workers.at[worker].node == node; worker++)
-            json_array_append_new(cores, json_integer(plan->cores.at[worker]));
+    for (int node = 0, worker = 0, printed = 0; node < problem->mapping.graph.nodes.count; node++) {
+        const Widths *widths = &problem->mapping.methods.at[node].widths;
+        bool has_workers = worker < tiling->workers.count && tiling->workers.at[worker].node == node;
+        if (!has_workers && !widths->weight && !widths->activation && !widths->sum)
+            continue;
         // The name is only a check, so one that is not UTF-8 is left out.
         json_t *layer = json_pack("{si so*}", "node", node, "name",
                                   json_string(problem->mapping.graph.nodes.at[node].name));
+        pack_widths(layer, widths);
         if (problem->representatives[node] == node)
             json_object_update_new(layer, pack_choice(arena, &plan->choices[node]));
-        json_object_set_new(layer, "cores", cores);
-        json_dumpf(layer, file, 0);
-        json_decref(layer);
+        if (has_workers)
+            json_object_set_new(layer, "cores", json_array());
+        for (; worker < tiling->workers.count && tiling->workers.at[worker].node == node; worker++)
+            json_array_append_new(json_object_get(layer, "cores"), json_integer(plan->cores.at[worker]));
+        print_layer(file, layer, !printed++);
     }
     fputs("\n]}\n", file);
     arena_free(arena);
@@ -47,6 +66,7 @@ void plan_write(FILE *file, const Problem *problem, const Plan *plan, const Tili
 typedef struct {
     const char *place; // for errors
     json_t *node, *cores, *sample_lanes, *strips, *share[MAX_RANK];
+    json_t *weight_bits, *activation_bits, *sum_bits;
     const char *name, *rows, *columns;
 } PlanLayer;
 
@@ -94,24 +114,76 @@ static PlanLayer unpack_layer(const char *place, json_t *object) {
     json_error_t error;
 #define SHARE(axis) share_keys[axis], &layer.share[axis]
     int failed = json_unpack_ex(
-        object, &error, JSON_STRICT, "{so s?s s?o s?s s?s s?o s?o s?o s?o s?o s?o s?o}", "node", &layer.node,
-        "name", &layer.name, "cores", &layer.cores, "rows", &layer.rows, "columns", &layer.columns,
-        "sample_lanes", &layer.sample_lanes, "strips", &layer.strips, SHARE(AT_TAP_ROW), SHARE(AT_TAP_COLUMN),
-        SHARE(AT_GROUP), SHARE(AT_INPUT), SHARE(AT_OUTPUT));
+        object, &error, JSON_STRICT, "{s?o s?o s?o s?o s?s s?o s?s s?s s?o s?o s?o s?o s?o s?o s?o}",
+        "weight_bits", &layer.weight_bits, "activation_bits", &layer.activation_bits, "sum_bits",
+        &layer.sum_bits, "node", &layer.node, "name", &layer.name, "cores", &layer.cores, "rows", &layer.rows,
+        "columns", &layer.columns, "sample_lanes", &layer.sample_lanes, "strips", &layer.strips,
+        SHARE(AT_TAP_ROW), SHARE(AT_TAP_COLUMN), SHARE(AT_GROUP), SHARE(AT_INPUT), SHARE(AT_OUTPUT));
 #undef SHARE
     REQUIRE(!failed, "%s: %s", place, error.text);
     return layer;
 }
 
+static void read_width(const PlanLayer *layer, const char *key, const json_t *value, int *bits) {
+    if (!value)
+        return;
+    int wanted = whole(layer, key, value, 1, 32);
+    bool is_sum = value == layer->sum_bits;
+    REQUIRE(is_sum ? is_sum_width(wanted) : is_width(wanted), "%s: \"%s\" must be %s", layer->place, key,
+            is_sum ? "8, 16 or 32" : "from 1 to 16, or 32");
+    REQUIRE(!*bits || *bits == wanted, "%s: \"%s\" is %d, but an earlier entry has made it %d", layer->place,
+            key, wanted, *bits);
+    *bits = wanted;
+}
+
+static void read_widths(const PlanLayer *layer, Problem *problem, int number) {
+    Widths *widths = &problem->mapping.methods.at[number].widths;
+    read_width(layer, "weight_bits", layer->weight_bits, &widths->weight);
+    read_width(layer, "activation_bits", layer->activation_bits, &widths->activation);
+    read_width(layer, "sum_bits", layer->sum_bits, &widths->sum);
+    int representative = problem->representatives[number]; // its crossbars are this node's too
+    if (representative >= 0)
+        read_width(layer, "weight_bits", layer->weight_bits,
+                   &problem->mapping.methods.at[representative].widths.weight);
+}
+
+// An entry without a node gives widths to all the nodes of a layer.
+static void read_named_widths(const PlanLayer *layer, Problem *problem) {
+    const Graph *graph = &problem->mapping.graph;
+    bool runs = false, multiplies = false;
+    for (int number = 0; number < graph->nodes.count; number++) {
+        if (strcmp(graph->nodes.at[number].name, layer->name) != 0)
+            continue;
+        read_widths(layer, problem, number);
+        runs |= problem->mapping.methods.at[number].method != METHOD_VIEW;
+        multiplies |= graph->nodes.at[number].kind == NODE_CONV;
+    }
+    REQUIRE(runs, "%s: no layer is named '%s', or it was merged into another; --report lists the layers",
+            layer->place, layer->name);
+    REQUIRE(multiplies || (!layer->weight_bits && !layer->activation_bits),
+            "%s: '%s' uses no crossbars, so its only width is \"sum_bits\"", layer->place, layer->name);
+}
+
 static void read_layer(Arena *arena, const char *place, json_t *object, Problem *problem) {
     const Graph *graph = &problem->mapping.graph;
     PlanLayer layer = unpack_layer(place, object);
+    size_t widths = !!layer.weight_bits + !!layer.activation_bits + !!layer.sum_bits;
+    bool has_only_widths = widths && json_object_size(object) == widths + !!layer.node + !!layer.name;
+    REQUIRE(layer.node || (layer.name && has_only_widths),
+            "%s needs \"node\", unless it has only \"name\" and widths", place);
+    if (!layer.node) {
+        read_named_widths(&layer, problem);
+        return;
+    }
     int number = whole(&layer, "node", layer.node, 0, graph->nodes.count - 1);
     const Node *node = &graph->nodes.at[number];
     REQUIRE(!layer.name || !strcmp(layer.name, node->name),
             "%s: node %d is '%s', not '%s'; is the plan for another model?", place, number, node->name,
             layer.name);
     layer.place = arena_printf(arena, "%s ('%s')", place, node->name);
+    read_widths(&layer, problem, number);
+    if (has_only_widths)
+        return;
     Constraint *constraint = &problem->constraints[number];
     REQUIRE(!constraint->place, "%s comes twice", layer.place);
     constraint->place = layer.place;
@@ -122,8 +194,9 @@ static void read_layer(Arena *arena, const char *place, json_t *object, Problem 
     if (problem->representatives[number] == number)
         constraint->choice = parse_choice(&layer, graph, node);
     else
-        REQUIRE(json_object_size(object) == 1U + !!layer.name + !!layer.cores,
-                "%s has no block of its own, so it takes only \"node\", \"name\" and \"cores\"", layer.place);
+        REQUIRE(json_object_size(object) == 1 + widths + !!layer.name + !!layer.cores,
+                "%s has no block of its own, so it takes only \"node\", \"name\", \"cores\" and widths",
+                layer.place);
 }
 
 static OptionalBool optional_of(int value) {
@@ -144,4 +217,8 @@ void plan_read(Arena *arena, const char *path, Problem *problem) {
     REQUIRE(!layers || json_is_array(layers), "%s: \"layers\" must be an array", path);
     for (size_t i = 0; i < json_array_size(layers); i++)
         read_layer(arena, arena_printf(arena, "%s: layer %zu", path, i), json_array_get(layers, i), problem);
+    NodeMethod *methods = problem->mapping.methods.at;
+    for (int number = 0; number < problem->mapping.methods.count; number++)
+        if (problem->representatives[number] >= 0)
+            methods[number].widths.weight = methods[problem->representatives[number]].widths.weight;
 }

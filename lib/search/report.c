@@ -84,16 +84,18 @@ static void print_nodes(Arena *arena, FILE *file, const Search *search, const Ta
 // No dense mapping beats full crossbars on every core all the time, or the port that the inputs come through.
 static double lower_bound_ns(const Mapping *mapping) {
     const Chip *chip = &mapping->chip;
-    int bits = mapping->target.bits;
-    double products = 0;
-    EACH (node, mapping->graph.nodes)
-        if (node->kind == NODE_CONV)
-            products += (double)VOLUME(*result_shape(&mapping->graph, node)) *
-                        volume(3, node->inputs.at[1].view.size);
-    double per_core = (double)chip->crossbars * chip->crossbar_rows * chip_columns(chip, bits);
-    double pass_ns =
-        chip->rob_size > 1 ? ns_of(work_matrix(chip, bits).time) : cost_mvmul(chip, bits, chip->crossbars).ns;
-    return MAX(products / per_core / chip->cores * pass_ns, input_port_ns(mapping));
+    double ns = 0;
+    EACH (node, mapping->graph.nodes) {
+        if (node->kind != NODE_CONV)
+            continue;
+        Widths bits = conv_widths(mapping, node);
+        GroupShape core = {.crossbars = chip->crossbars, .bits = bits.weight};
+        double weights = (double)chip->crossbars * chip->crossbar_rows * chip_columns(chip, bits.weight);
+        ns += node_macs(&mapping->graph, node) / weights *
+              (chip->rob_size > 1 ? ns_of(work_matrix(chip, bits.activation).time)
+                                  : cost_product(chip, core, bits.activation, bits.sum).ns);
+    }
+    return MAX(ns / chip->cores, input_port_ns(mapping));
 }
 
 void print_report(FILE *file, const Search *search) {
@@ -102,11 +104,13 @@ void print_report(FILE *file, const Search *search) {
     const Mapping *mapping = &trial->mapping;
     const Chip *chip = &mapping->chip;
     const Merges *merges = &search->problem.merges;
+    Widths bits = target_widths(&mapping->target);
     fprintf(file, "chip       %s: %d cores of %d crossbars of %d x %d weights at %d bits", chip->name,
-            chip->cores, chip->crossbars, chip->crossbar_rows, chip_columns(chip, mapping->target.bits),
-            mapping->target.bits);
+            chip->cores, chip->crossbars, chip->crossbar_rows, chip_columns(chip, bits.weight), bits.weight);
     if (chip->cores != search->first_cores)
         fprintf(file, ", grown from %d cores to fit the model", search->first_cores);
+    fprintf(file, "\nwidths     %d-bit activations and %d-bit sums, unless the plan or the model has others",
+            bits.activation, bits.sum);
     fprintf(file, "\nmerges     %d nodes became %d\n", merges->nodes_before, merges->nodes_after);
     for (int rule = 0; rule < MERGE_RULE_COUNT; rule++)
         fprintf(file, "           %d x %s\n", merges->hits[rule], merge_rule_names[rule]);

@@ -5,7 +5,7 @@
 
 // What the command line asks for.
 typedef struct {
-    int bits;
+    Target target;
     Goal goal;
     int effort;
     Scheduler scheduler;

@@ -26,7 +26,7 @@ void read_format_1_mapping(Arena *arena, Reader *reader, Mapping *mapping) {
     *mapping = old.mapping;
     // A copy ran if it had tasks.
     EACH (node, mapping->graph.nodes)
-        PUSH(arena, mapping->methods, (NodeMethod){METHOD_VIEW});
+        PUSH(arena, mapping->methods, (NodeMethod){.method = METHOD_VIEW});
     EACH (task, mapping->tasks)
         if (task->node >= 0 && task->node < mapping->graph.nodes.count)
             mapping->methods.at[task->node].method =
@@ -39,7 +39,7 @@ Pim *read_format_1_pim(Arena *arena, Reader *reader) {
     rename_key(reader, "table", "variant");
     const Pim *old = read_pim_document(arena, reader);
     JobGraph graph = {.pim = *old};
-    PUSH(arena, graph.pim.types, (ValueType){.kind = TYPE_SIGNED, .bits = old->target.bits});
+    PUSH(arena, graph.pim.types, (ValueType){.kind = KIND_SIGNED, .bits = old->target.bits});
     pim_verify(&graph.pim, source);
     for (graph.pim.calls.count = 0; graph.pim.calls.count < old->calls.count;) {
         REQUIRE(old->calls.at[graph.pim.calls.count].operands, "%s: format 1 has no sync or wait", source);

@@ -33,7 +33,7 @@ Mapping *mapping_read(Arena *arena, Reader *reader) {
         read_format_1_mapping(arena, reader, mapping);
     else
         read_document(reader, &mapping_schema, mapping);
-    mapping_verify_tasks(mapping, source);
+    mapping_verify_tasks(arena, mapping, source);
     if (mapping->jobs.jobs.count)
         mapping_verify_jobs(mapping, source);
     else

@@ -49,7 +49,8 @@ static Division divide(Tiler *tiler) {
         do {
             Footprint footprint = footprint_at(tiler, &division, part);
             int64_t crossbars = block_crossbars(
-                tiler->node, &footprint, chip_columns(&tiler->mapping->chip, tiler->mapping->target.bits),
+                tiler->node, &footprint,
+                chip_columns(&tiler->mapping->chip, conv_widths(tiler->mapping, tiler->node).weight),
                 INT_MAX / 2);
             PUSH(tiler->arena, tiler->tiling->workers,
                  (Worker){representative, (int)MIN(crossbars, INT_MAX)});

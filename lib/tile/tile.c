@@ -60,16 +60,16 @@ Tiling *tile_graph(Arena *arena, const Problem *problem, const Plan *plan) {
     tiling->mapping = *mapping;
     tiling->mapping.routing = plan->routing;
     DETACH(arena, tiling->mapping.methods);
-    Tiler tiler = {
-        .arena = arena,
-        .problem = problem,
-        .plan = plan,
-        .mapping = mapping,
-        .tiling = tiling,
-        .owner_map = owner_map_new(arena, &mapping->graph),
-        .first_workers = NEW(arena, int, mapping->graph.nodes.count),
-        .largest = problem->budget.tile,
-        .word = MAX(mapping->chip.local.word_bytes / (mapping->target.bits / 8), mapping->chip.vector_width)};
+    Tiler tiler = {.arena = arena,
+                   .problem = problem,
+                   .plan = plan,
+                   .mapping = mapping,
+                   .tiling = tiling,
+                   .owner_map = owner_map_new(arena, &mapping->graph),
+                   .first_workers = NEW(arena, int, mapping->graph.nodes.count),
+                   .largest = problem->budget.tile,
+                   .word = MAX(mapping->chip.local.word_bytes / element_width(mapping->target.bits),
+                               mapping->chip.vector_width)};
     tiler.word = MIN(tiler.word, tiler.largest);
     for (; tiler.number < mapping->graph.nodes.count; tiler.number++) {
         tiler.node = &mapping->graph.nodes.at[tiler.number];

@@ -129,7 +129,7 @@ static int relay_count(const Tiler *tiler) {
             readers *= (double)ceil_div(space.size[axis], choice->share[axis]);
         messages += readers * volume(2, node->inputs.at->view.size);
     }
-    int64_t bytes = (int64_t)VOLUME(*result_shape(graph, tiler->node)) * (mapping->target.bits / 8);
+    int64_t bytes = tensor_bytes(mapping, tiler->node->result);
     double ns = cost_load(&mapping->chip, 0, bytes).ns +
                 messages * cost_message(&mapping->chip, 0, typical_partner(&mapping->chip), 1).receiver_ns;
     double allowed_ns = MAX(input_port_ns(mapping), RELAY_TIME_SHARE * tiler->plan->ideal_ns);
@@ -153,7 +153,7 @@ static int useful_workers(const Tiler *tiler) {
     }
     double ns = vector_work_ns(mapping, node);
     double fetch_ns = 2 * cost_message(&mapping->chip, 0, typical_partner(&mapping->chip),
-                                       fetched * (mapping->target.bits / 8))
+                                       fetched * element_width(target_widths(&mapping->target).sum))
                               .receiver_ns;
     return (int)MAX(
         1, MIN(MIN(sqrt(ns * mapping->chip.cores / fetch_ns), 2 * ns / fetch_ns), mapping->chip.cores));

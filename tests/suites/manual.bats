@@ -63,7 +63,7 @@ run_script() { env -u MAKEFLAGS -u MAKELEVEL bash -ex "$1" </dev/null >"$1.out";
     source "$ROOT/pipelines/completion.bash"
     offers() { COMP_CWORD=$(($# - 1)) && _pimutils "$1" "${@: -1}" "${@: -2:1}" && echo "${COMPREPLY[*]}"; }
     [[ $(offers pimcc --crossbar-) == '--crossbar-size --crossbar-count' ]]
-    [[ $(offers spatmerge --bits '') == '8 16 32' ]]
+    [[ $(offers spatmerge --sum-bits '') == '8 16 32' ]]
     [[ $(offers pimcc --chip is) == isaac && $(offers pimsim --device rr) == rram ]]
     [[ $(offers pimstat l) == 'layers links' && $(offers pimplot f) == floorplan ]]
     [[ $(offers pimcc -o '') == '' && $(offers pimsweep --goal t) == throughput ]]

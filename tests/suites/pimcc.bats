@@ -182,7 +182,7 @@ tools_run() {
     make -j8 all a.results a.graph.dot a.floorplan.svg a.timeline.svg a.memory.svg
     grep -q latency a.report
     [[ -s a.spat && -s b.pim1 && -s a.results/output_0.npy && -s a.memory.svg ]]
-    [[ $(jq .bits a.program/config.json b.program/config.json | xargs) == '8 16' ]]
+    [[ $(jq '.types[.inputs[0].type - 1].bits' a.program/config.json b.program/config.json | xargs) == '8 16' ]]
     make -q all a.results
     make INPUTS=image=a.npy a.results
     make -q INPUTS=image=a.npy a.results

@@ -96,8 +96,8 @@ single() {
     refuses 'unexpected end of file' pimsim short.gz
     configure '.outputs[0].address = 62'
     refuses "'y' is misaligned or lies outside" pimsim prog
-    configure '.format = 2'
-    refuses 'has format 2' pimsim prog
+    configure '.format = 3'
+    refuses 'has format 3' pimsim prog
 }
 
 @test "a gzip bomb is refused" {

@@ -24,7 +24,7 @@ END
 
 @test "a weight file holds its matrix with inputs as rows" {
     printf 'input x [1,2]\nconst w [3,2] 1 2 3 4 5 6\ny = Gemm x w transB=1\noutput y\n' | model gemm
-    spatmerge --core-count 1 gemm.spat | after_merge -o out
+    spatmerge --core-count 1 --sum-bits 8 gemm.spat | after_merge -o out
     [[ $(jq -c '.groups.core0' out/config.json) == '[{"rows":2,"columns":3,"file":"weights/crossbar_0.bin"}]' ]]
     [[ $(od -An -tf4 out/weights/crossbar_0.bin | xargs) == '1 3 5 2 4 6' ]]
 }

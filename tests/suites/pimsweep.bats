@@ -217,7 +217,7 @@ END
 @test "mistakes are found before any point runs" {
     refuses 'adc_resolution' pimsweep -v adc_resolutoin=4,8 "$MODEL"
     refuses 'read_noise' pimsweep -v device.read_nose=0,1 "${LABELLED[@]}"
-    misused 'must be one of 8, 16, 32' pimsweep -v bits=8,12 "$MODEL"
+    misused 'must be one of 8, 16, 32' pimsweep -v sum-bits=8,12 "$MODEL"
     misused 'every point would write the same file' pimsweep --write-plan plan.json "$MODEL"
     refuses 'over the limit' pimsweep -v "rob_size=$(seq -s, 300)" -v "core-count=$(seq -s, 300)" \
         -v "xbar_latency=$(seq -s, 300)" "$MODEL"

@@ -17,7 +17,9 @@ random_chip() {
     local state=$1
     options=(--core-count) && draw 1 2 3 4 7 16
     options+=(--crossbar-size) && draw 3 4 8 13 32 128
-    options+=(--bits) && draw 8 16 32
+    options+=(--weight-bits) && draw 8 8 3 16
+    options+=(--activation-bits) && draw 8 8 1 4
+    options+=(--sum-bits) && draw 8 16 32
     options+=(--goal) && draw latency latency throughput energy
     options+=(--crossbar-count) && draw 20000 100000
 }

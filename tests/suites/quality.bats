@@ -10,7 +10,7 @@ within() {
     local ceiling options
     while read -r ceiling options; do
         # shellcheck disable=SC2086
-        holds "$(spatmerge --chip "$FIXED_CHIP" $options "$1" | simulated latency_ns) <= $ceiling"
+        holds "$(spatmerge --chip "$FIXED_CHIP" --sum-bits 8 $options "$1" | simulated latency_ns) <= $ceiling"
     done
 }
 

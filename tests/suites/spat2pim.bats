@@ -64,9 +64,9 @@ job|del(.after)|lacks its read_after_write dependence on job
 job|.after = [{job: .id}]|job 0 must list earlier jobs
 job|.calls = 0|job 0 has no calls
 method|.method = "crossbar"|cannot have the method crossbar
-type|.bits = 0|type 0 needs 1 to 32 bits
+type|.bits = 0|type 0 needs 1 to 16 bits
 layout|.strides[1] = 0|does more than permute it
-target|.bits = 4|bits must be 8, 16 or 32
+target|.bits = 20|bits must be 8, 16 or 32
 chip_matrix|.xbar_array_count = 1|crossbars
 END
 }

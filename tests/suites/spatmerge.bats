@@ -219,7 +219,7 @@ y = Add b x
 output y
 END
     for cores in 1 3; do
-        spatmerge --core-count $cores --set local_memory_config.memory_size=16384 --report wide.spat 2>report | after_merge >program
+        spatmerge --core-count $cores --sum-bits 8 --set local_memory_config.memory_size=16384 --report wide.spat 2>report | after_merge >program
         grep -q 'and 0 bytes spilled' report
         computes wide.spat program
     done
@@ -235,7 +235,7 @@ END
 @test "an enormous network is refused at once" {
     printf 'case big\ninput x [2]\ny = Relu x\noutput y\n' | onnx_cases
     onnx2spat big/model.onnx | edited '(.shape, .sizes, .inputs[]?.sizes | values) = [2000000000]' >big.spat
-    refuses 'need 4000000000 bytes of global memory' timeout 5 spatmerge big.spat
+    refuses 'need 8000000000 bytes of global memory' timeout 5 spatmerge big.spat
 }
 
 # A skip connection around a global pool must wait whole, and is larger than all of the cores' memories.
@@ -248,7 +248,7 @@ g = GlobalAveragePool a
 y = Mul a g
 output y
 END
-    small=(--chip "$FIXED_CHIP" --core-count 2 --set local_memory_config.memory_size=2048)
+    small=(--chip "$FIXED_CHIP" --core-count 2 --sum-bits 8 --set local_memory_config.memory_size=2048)
     spatmerge "${small[@]}" --report gated.spat 2>report | after_merge >program
     holds "$(grep -oP 'and \K\d+(?= bytes spilled)' report) >= 4096"
     computes gated.spat program 3

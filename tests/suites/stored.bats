@@ -65,7 +65,7 @@ dense_snr() {
 @test "Pim IR of format 1 gains the signals that its posts need" {
     small_cnn
     echo '{"posts": true}' >plan.json
-    spatmerge --chip "$FIXED_CHIP" --core-count 12 --set hop_latency=20 --plan plan.json cnn.spat | spat2pim |
+    spatmerge --chip "$FIXED_CHIP" --core-count 12 --sum-bits 8 --set hop_latency=20 --plan plan.json cnn.spat | spat2pim |
         edited 'select(.is != "type" and .is != "event" and .on != []) | (.format // empty) = 1' >old.pim0
     pimbuf old.pim0 >new.pim1
     [[ $(opcodes old.pim0) != *sync* && $(opcodes new.pim1) == *sync* ]]

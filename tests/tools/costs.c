@@ -41,7 +41,7 @@ static void expect(Arena *arena, Chip *chip, Instruction first, Instruction seco
         PUSH(arena, program.cores, (CoreProgram){.code = code[id], .length = code[id][1].op ? 2 : 0});
     PUSH(arena, program.cores.at[0].groups, (ArrayGroup){.crossbars = 3, .matrix = NO_WEIGHTS});
     PUSH(arena, program.cores.at[0].groups,
-         (ArrayGroup){partial.rows, partial.columns, partial.crossbars, NO_WEIGHTS, 0});
+         (ArrayGroup){partial.rows, partial.columns, partial.crossbars, NO_WEIGHTS, 0, 0});
     const Timing *timing = time_program(arena, &program, (TimingOptions){.rounds = 1});
     double ns[2], pj = usage_pj(&timing->total) - timing->total.pj[ENERGY_STATIC];
     for (int id = 0; id < 2; id++)

@@ -2,8 +2,8 @@
 #include "sim/analog/analog.h"
 
 typedef struct {
-    ProductScratch *scratch;
-    ClipCounts *clips; // by layer plus one
+    ProductScratch **scratch; // by coding
+    ClipCounts *clips;        // by layer plus one
 } AnalogThread;
 
 typedef struct {
@@ -13,9 +13,9 @@ typedef struct {
 
 struct AnalogChip {
     const Dataflow *dataflow;
-    const WeightCoding *coding;
+    const Codings *codings;
     const AnalogKernels *kernels;
-    ChipCells cells;
+    ChipCells *cells;          // by coding
     Converters *converters;    // by use
     ResultRounding *roundings; // by value
     uint64_t read_key;
@@ -24,36 +24,45 @@ struct AnalogChip {
 };
 
 // An empty range says nothing about the value, which is then not rounded at all.
-static ResultRounding rounding_of(const WeightCoding *coding, const ResultRange *range, Interval relevant) {
-    if (!coding->device->round_results || range->values.low == range->values.high)
+static ResultRounding rounding_of(const Device *device, const ResultRange *range, const RoundedValue *value) {
+    if (range->values.low == range->values.high)
         return (ResultRounding){0};
-    return (ResultRounding){result_quantizer(range->values, coding->device->headroom, coding->widths.sum),
-                            {MAX(relevant.low, range->masks_below), relevant.high}};
+    Quantizer quantizer =
+        (value->is_tensor ? input_quantizer : result_quantizer)(range->values, device->headroom, value->bits);
+    if (value->is_tensor && value->bits == 1 && is_signed(quantizer)) // only the sign is stored
+        quantizer = (Quantizer){2 * quantizer.step, 0.5F, -1, 0};
+    return (ResultRounding){quantizer, {MAX(value->relevant.low, range->masks_below), value->relevant.high}};
 }
 
 AnalogChip *analog_manufacture(Arena *arena, const Ranges *ranges, uint64_t seed, int threads) {
     const Dataflow *dataflow = ranges->dataflow;
-    const WeightCoding *coding = ranges->coding;
+    const Codings *codings = ranges->codings;
     AnalogChip *chip = NEW(arena, AnalogChip, 1);
     *chip = (AnalogChip){.dataflow = dataflow,
-                         .coding = coding,
+                         .codings = codings,
                          .kernels = analog_kernels(),
-                         .cells = cells_manufacture(arena, coding, subkey(seed, 0), threads),
+                         .cells = NEW(arena, ChipCells, codings->distinct.count),
                          .converters = NEW(arena, Converters, dataflow->uses.count),
                          .roundings = NEW(arena, ResultRounding, dataflow->values.count),
                          .read_key = subkey(seed, 1),
                          .threads = NEW(arena, AnalogThread, threads),
                          .thread_count = threads};
+    for (int i = 0; i < codings->distinct.count; i++)
+        chip->cells[i] = cells_manufacture(arena, &codings->distinct.at[i], subkey(seed, 0), threads);
     for (int i = 0; i < dataflow->uses.count; i++) {
+        const WeightCoding *coding = use_coding(codings, i);
         chip->converters[i] = converters_for_input(coding, ranges->converters[i].input);
         converters_set_adcs(&chip->converters[i], coding, &coding->matrices[dataflow->uses.at[i].matrix],
                             ranges->converters[i].adc_limits);
     }
     for (int i = 0; i < dataflow->values.count; i++)
-        chip->roundings[i] = rounding_of(coding, &ranges->results[i], dataflow->values.at[i].relevant);
-    for (int i = 0; i < threads; i++)
-        chip->threads[i] = (AnalogThread){product_scratch_new(arena, coding),
-                                          NEW(arena, ClipCounts, coding->program->layers.count + 1)};
+        chip->roundings[i] = rounding_of(codings->device, &ranges->results[i], &dataflow->values.at[i]);
+    for (AnalogThread *thread = chip->threads; thread < chip->threads + threads; thread++) {
+        *thread = (AnalogThread){NEW(arena, ProductScratch *, codings->distinct.count),
+                                 NEW(arena, ClipCounts, codings->program->layers.count + 1)};
+        for (int i = 0; i < codings->distinct.count; i++)
+            thread->scratch[i] = product_scratch_new(arena, &codings->distinct.at[i]);
+    }
     return chip;
 }
 
@@ -64,14 +73,16 @@ static void multiply(void *context, const Execution *execution, float *out, cons
     const MatrixUse *use = &chip->dataflow->uses.at[index];
     ClipCount *clips = thread->clips[use->layer + 1].of;
     uint64_t key = subkey(chip->read_key, (uint64_t)execution->core << 32 | execution->index);
-    AnalogProduct product = {.coding = chip->coding,
-                             .matrix = &chip->coding->matrices[use->matrix],
+    int number = chip->codings->numbers[index];
+    const WeightCoding *coding = use_coding(chip->codings, index);
+    AnalogProduct product = {.coding = coding,
+                             .matrix = &coding->matrices[use->matrix],
                              .converters = &chip->converters[index],
-                             .chip = &chip->cells,
-                             .cells = chip->cells.groups[execution->core][execution->instruction->c],
+                             .chip = &chip->cells[number],
+                             .cells = chip->cells[number].groups[execution->core][execution->instruction->c],
                              .key = subkey(key, execution->sample),
                              .lanes = execution->machine->lanes,
-                             .scratch = thread->scratch,
+                             .scratch = thread->scratch[number],
                              .dac_clips = &clips[CLIP_DAC],
                              .adc_clips = &clips[CLIP_ADC]};
     product_compute(&product, out, in);
@@ -79,6 +90,13 @@ static void multiply(void *context, const Execution *execution, float *out, cons
 
 static void round_result(void *context, const Execution *execution, float *result, size_t elements) {
     const AnalogChip *chip = context;
+    if (!chip->codings->device->round_results)
+        return;
+    const ValueType *type = rounding_at(execution);
+    if (type && type->kind == KIND_FLOAT) {
+        execution->machine->kernels->round_to_type(result, elements * execution->machine->lanes, type);
+        return;
+    }
     int value = rounded_value(chip->dataflow, execution);
     if (value == NO_RANGE || !chip->roundings[value].quantizer.step)
         return;

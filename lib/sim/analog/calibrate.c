@@ -4,6 +4,7 @@
 #include "sim/analog/calibrate.h"
 
 #include "base/parallel.h"
+#include "sim/analog/converters.h"
 #include "sim/analog/histogram.h"
 #include "sim/analog/product.h"
 
@@ -15,7 +16,7 @@ enum { EXACT_VECTORS = 4 * LANES, LUMPED_VECTORS = 16 * LANES };
 typedef struct {
     Arena *arena;
     Histogram **inputs, **results; // by use and by value, each made when it is first needed
-    ProductScratch *scratch;
+    ProductScratch **scratch;      // by coding, likewise
 } FinderThread;
 
 // Of all the vectors that a matrix meets, one is kept from each of `count` equal stretches.
@@ -37,22 +38,23 @@ static const Interval all_finite = {-FLT_MAX, FLT_MAX};
 
 RangeFinder *range_finder_new(Arena *arena, Ranges *ranges, int rounds, bool sees_all, int threads) {
     const Dataflow *dataflow = ranges->dataflow;
-    const WeightCoding *coding = ranges->coding;
+    const Codings *codings = ranges->codings;
     RangeFinder *finder = NEW(arena, RangeFinder, 1);
     *finder = (RangeFinder){ranges, analog_kernels(), rounds, threads, NEW(arena, FinderThread, threads),
                             NULL,   sees_all};
     for (int i = 0; i < threads; i++)
         finder->threads[i] = (FinderThread){arena_new(arena), NEW(arena, Histogram *, dataflow->uses.count),
-                                            NEW(arena, Histogram *, dataflow->values.count), NULL};
-    if (ranges->has_adc_limits || coding->device->adc_limit)
+                                            NEW(arena, Histogram *, dataflow->values.count),
+                                            NEW(arena, ProductScratch *, codings->distinct.count)};
+    if (ranges->has_adc_limits || codings->device->adc_limit)
         return finder;
     finder->kept = NEW(arena, KeptInputs, dataflow->uses.count);
     for (int i = 0; i < dataflow->uses.count; i++) {
         const MatrixUse *use = &dataflow->uses.at[i];
         int64_t vectors = (int64_t)rounds * use->products;
-        int64_t stretch = ceil_div(vectors, coding->device->lumped_adc ? LUMPED_VECTORS : EXACT_VECTORS);
+        int64_t stretch = ceil_div(vectors, codings->device->lumped_adc ? LUMPED_VECTORS : EXACT_VECTORS);
         int64_t count = ceil_div(vectors, stretch);
-        size_t floats = round_up(count, LANES) * coding->matrices[use->matrix].rows;
+        size_t floats = round_up(count, LANES) * codings->program->matrices.at[use->matrix].rows;
         finder->kept[i] = (KeptInputs){NEW(arena, float, floats), count, stretch};
     }
     return finder;
@@ -86,8 +88,9 @@ static void observe_product(void *context, const Execution *execution, float *ou
     const RangeFinder *finder = context;
     FinderThread *thread = &finder->threads[execution->machine->thread];
     multiply_ideally(execution, out, in);
-    if (!finder->ranges->has_ranges)
-        observe(finder, thread->arena, &thread->inputs[role_of(finder->ranges->dataflow, execution)->use], in,
+    int use = role_of(finder->ranges->dataflow, execution)->use;
+    if (!finder->ranges->has_ranges && finder->ranges->dataflow->uses.at[use].input_value == NO_RANGE)
+        observe(finder, thread->arena, &thread->inputs[use], in,
                 (size_t)group_at(execution)->rows * execution->machine->lanes, all_finite);
     if (finder->kept)
         keep_inputs(finder, execution, in);
@@ -124,14 +127,29 @@ static void choose_result_range(void *context, int index, int thread) {
     const RangeFinder *finder = context;
     Histogram *histogram = merged(finder, finder->threads[thread].arena, false, index);
     ResultRange *range = &finder->ranges->results[index];
-    range->masks_below = histogram_remove_masks(histogram);
-    range->values = histogram_result_range(histogram, finder->ranges->coding->widths.sum);
+    const RoundedValue *value = &finder->ranges->dataflow->values.at[index];
+    range->masks_below = value->is_tensor ? -FLT_MAX : histogram_remove_masks(histogram);
+    range->values =
+        (value->is_tensor ? histogram_input_range : histogram_result_range)(histogram, value->bits);
 }
 
+// Inputs that have been rounded reach the DACs as the codes that they have, so nothing is rounded twice.
 static void choose_input_range(void *context, int index, int thread) {
     const RangeFinder *finder = context;
-    finder->ranges->converters[index].input = histogram_input_range(
-        merged(finder, finder->threads[thread].arena, true, index), finder->ranges->coding->widths.input);
+    const Ranges *ranges = finder->ranges;
+    const MatrixUse *use = &ranges->dataflow->uses.at[index];
+    const ValueType *type = program_type(ranges->codings->program, use->input_type);
+    int bits = use_coding(ranges->codings, index)->widths.input;
+    Interval *input = &ranges->converters[index].input;
+    if (type && type->scale != 0) {
+        bool has_sign = type_least(type) < 0;
+        float limit = (float)(most_code(bits, has_sign) * type->scale / ranges->codings->device->headroom);
+        *input = (Interval){has_sign ? -limit : 0, limit};
+    } else if (use->input_value != NO_RANGE) {
+        *input = ranges->results[use->input_value].values;
+    } else {
+        *input = histogram_input_range(merged(finder, finder->threads[thread].arena, true, index), bits);
+    }
 }
 
 typedef struct {
@@ -147,19 +165,20 @@ static void observe_sums(void *context, int slice, const float *sums, int count,
 
 static void choose_adc_limits(void *context, int index, int thread_index) {
     const RangeFinder *finder = context;
-    const WeightCoding *coding = finder->ranges->coding;
+    const WeightCoding *coding = use_coding(finder->ranges->codings, index);
     FinderThread *thread = &finder->threads[thread_index];
     ConverterRanges *ranges = &finder->ranges->converters[index];
     const KeptInputs *kept = &finder->kept[index];
-    if (!thread->scratch)
-        thread->scratch = product_scratch_new(thread->arena, coding);
+    ProductScratch **scratch = &thread->scratch[finder->ranges->codings->numbers[index]];
+    if (!*scratch)
+        *scratch = product_scratch_new(thread->arena, coding);
     Converters converters = converters_for_input(coding, ranges->input);
     AnalogProduct product = {.coding = coding,
                              .matrix = &coding->matrices[finder->ranges->dataflow->uses.at[index].matrix],
                              .converters = &converters,
                              .chip = &(ChipCells){0},
                              .lanes = LANES,
-                             .scratch = thread->scratch};
+                             .scratch = *scratch};
     Arena *arena = arena_new(thread->arena);
     SumHistograms histograms = {.kernels = finder->kernels};
     for (int i = 0; i < converted_slices(coding); i++)

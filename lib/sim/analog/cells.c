@@ -254,6 +254,8 @@ ChipCells cells_manufacture(Arena *arena, const WeightCoding *coding, uint64_t s
         cells.groups[core] = NEW(arena, GroupCells, count);
         for (int number = 0; has_errors && number < count; number++) {
             const WholeMatrix *matrix = &coding->matrices[program->cores.at[core].groups.at[number].matrix];
+            if (!matrix->columns)
+                continue;
             size_t bytes = byte_panel_size(matrix->rows) * panels_of(matrix) * converted_slices(coding);
             GroupCells *group = &cells.groups[core][number];
             *group = (GroupCells){NEW(arena, char, bytes),

@@ -3,6 +3,7 @@
 #include "sim/analog/coding.h"
 
 #include "base/parallel.h"
+#include "sim/analog/weight_scales.h"
 #include "sim/values/pages.h"
 
 #include <float.h>
@@ -59,6 +60,8 @@ static void code_matrix(void *context, int index, int thread) {
     const float *weights = coding->program->matrices.at[index].values;
     WholeMatrix *matrix = &coding->matrices[index];
     size_t columns = matrix->columns;
+    if (!columns)
+        return;
     Arena *scratch = arena_new(NULL);
     float *gains = NEW(scratch, float, columns), *others = NEW(scratch, float, columns + LANES);
     for (int row = 0; row < matrix->rows; row++) {
@@ -68,6 +71,9 @@ static void code_matrix(void *context, int index, int thread) {
     }
 
     float most = (float)((1 << (coding->widths.weight - 1)) - 1);
+    if (coding->program->types.count)
+        weights = fit_weight_limits(scratch, &coding->program->matrices.at[index], (int)most,
+                                    coding->only_signs, matrix->steps);
     for (size_t column = 0; column < columns; column++) {
         float peak = matrix->steps[column], gain = most / peak;
         if (rintf(peak * gain) > most) // at 24 bits, the rounding of the gain can cost a whole step
@@ -85,18 +91,21 @@ static void code_matrix(void *context, int index, int thread) {
 }
 
 WeightCoding weight_coding(Arena *arena, const Program *program, const Device *device, NumberWidths widths,
-                           int threads) {
+                           const bool *chosen, int threads) {
     WeightCoding coding = {.program = program,
                            .device = device,
                            .widths = {MAX(MIN(widths.weight, MAX_CODE_BITS), 2),
-                                      MIN(widths.input, MAX_CODE_BITS), MIN(widths.sum, MAX_CODE_BITS)},
-                           .crossbar_columns = MAX(chip_columns(program->chip, widths.weight), 1),
+                                      MIN(widths.input, MAX_CODE_BITS), widths.stored},
+                           .only_signs = widths.weight == 1,
+                           .crossbar_columns = MAX(chip_columns(program->chip, widths.stored), 1),
                            .matrices = NEW(arena, WholeMatrix, program->matrices.count)};
     coding.stored_bits = coding.widths.weight - !device->offset_cells;
     coding.cell_bits = MIN(program->chip->cell_bits, coding.stored_bits);
     coding.slices = (int)ceil_div(coding.stored_bits, coding.cell_bits);
     for (int i = 0; i < program->matrices.count; i++) {
         WholeMatrix *matrix = &coding.matrices[i];
+        if (!chosen[i])
+            continue;
         *matrix =
             (WholeMatrix){.rows = program->matrices.at[i].rows, .columns = program->matrices.at[i].columns};
         size_t panels = panels_of(matrix);

@@ -10,9 +10,10 @@ enum { MAX_CODE_BITS = 24 };
 // Stands for a slice where a weight is taken as a whole.
 enum { ALL_SLICES = -1 };
 
-// In bits: of a weight, of a crossbar's input, and of the results of products and vector instructions.
+// In bits: of a weight, and of a crossbar's input.
 typedef struct {
-    int weight, input, sum;
+    int weight, input;
+    int stored; // what a weight takes of a row: `weight`, or one less if the cells hold only its magnitude
 } NumberWidths;
 
 // Bounds the sums of some columns in one slice. For each threshold, a sum is at most the threshold times the
@@ -37,14 +38,16 @@ typedef struct {
     const Program *program;
     const Device *device;
     NumberWidths widths;
+    bool only_signs;       // weights have one bit, and are coded as the whole numbers -1 and 1
     int stored_bits;       // of a weight's magnitude, or of the weight plus its offset
     int cell_bits, slices; // a cell has no more bits than a weight can fill
     int crossbar_columns;  // weights across one crossbar
     WholeMatrix *matrices;
 } WeightCoding;
 
+// Codes the matrices that are `chosen`, and leaves the others empty.
 WeightCoding weight_coding(Arena *arena, const Program *program, const Device *device, NumberWidths widths,
-                           int threads);
+                           const bool *chosen, int threads);
 
 SliceCoding slice_coding(const WeightCoding *coding, int slice); // or ALL_SLICES
 

@@ -16,16 +16,18 @@ Quantizer result_quantizer(Interval range, double headroom, int bits) {
 }
 
 // A range that was empty in calibration says nothing, and is taken to be from -1 to 1.
+Quantizer input_quantizer(Interval range, double headroom, int bits) {
+    bool has_sign = range.low < 0 || range.high == 0;
+    double limit = MAX(-range.low, range.high);
+    float most = MAX(most_code(bits, has_sign), 1);
+    return (Quantizer){usable_step((limit ? limit : 1) * headroom / most), 0, has_sign ? -most : 0, most};
+}
+
 Converters converters_for_input(const WeightCoding *coding, Interval input) {
-    bool has_sign = input.low < 0 || input.high == 0;
-    double limit = MAX(-input.low, input.high);
-    float most = MAX(most_code(coding->widths.input, has_sign), 1);
-    int bits = MAX(coding->widths.input - has_sign, 1),
+    Quantizer dac = input_quantizer(input, coding->device->headroom, coding->widths.input);
+    int bits = MAX(coding->widths.input - is_signed(dac), 1),
         digit_bits = MIN(coding->program->chip->dac_bits, bits);
-    Converters converters = {.dac = {usable_step((limit ? limit : 1) * coding->device->headroom / most), 0,
-                                     has_sign ? -most : 0, most},
-                             .digit_bits = digit_bits,
-                             .passes = (int)ceil_div(bits, digit_bits)};
+    Converters converters = {.dac = dac, .digit_bits = digit_bits, .passes = (int)ceil_div(bits, digit_bits)};
     for (int i = 0; i < converted_slices(coding); i++)
         converters.adcs[i] = (Quantizer){1, 0, -FLT_MAX, FLT_MAX};
     return converters;

@@ -27,6 +27,9 @@ float adc_most(const WeightCoding *coding, const Converters *converters);
 void converters_set_adcs(Converters *converters, const WeightCoding *coding, const WholeMatrix *matrix,
                          const float *limits);
 
+// Codes a sign and a magnitude, as a DAC takes them. With one bit and a sign it has a code for zero too.
+Quantizer input_quantizer(Interval range, double headroom, int bits);
+
 // Spreads all the codes of a width over the range, with one of them at zero.
 Quantizer result_quantizer(Interval range, double headroom, int bits);
 

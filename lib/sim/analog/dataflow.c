@@ -4,6 +4,7 @@
 #include "sim/analog/dataflow.h"
 
 #include "base/intern.h"
+#include "sim/analog/coding.h"
 
 #include <float.h>
 #include <math.h>
@@ -193,7 +194,9 @@ static TracedResult number_result(FlowTracer *tracer, const Execution *execution
                            .operation = op * VARIANT_COUNT + (int)variant,
                            .terms = 1,
                            .is_product = op == OP_MVMUL,
-                           .is_rounded = needs_rounding(instruction, a, b)};
+                           .is_rounded = needs_rounding(instruction, a, b) ||
+                                         (has_output_width(op) && scalars_at(execution)->input_bits >
+                                                                      scalars_at(execution)->output_bits)};
     if ((op == OP_VVADD || (op == OP_VVMAX && variant == VARIANT_NONE)) &&
         number_reduction(tracer, &result, a, b))
         return result;
@@ -248,6 +251,14 @@ static void trace_instruction(void *context, const Execution *execution, float *
     const ArrayGroup *group = instruction->op == OP_MVMUL ? group_at(execution) : &(ArrayGroup){0};
     LocalOperands operands = operands_of(scalars, instruction, group->rows, group->columns);
     Ints *local = &tracer->locals[execution->core];
+    size_t tags = elements_in(
+        tracer, instruction->op == OP_ST || instruction->op == OP_SEND ? operands.first : operands.result);
+    if (instruction->op == OP_VMV &&
+        tags != elements) { // a wide element has a tag for each byte, and no range
+        fill_tags(tags_of(tracer, local, operands.result), tags, TAG_INPUT);
+        return;
+    }
+    elements = tags;
     switch (instruction->op) {
     case OP_LD:
         take_tags(tracer, &tracer->global, global_operand(scalars, instruction), elements, 1);
@@ -291,7 +302,8 @@ static void tag_global_memory(FlowTracer *tracer) {
         tags[i] = -1 - i;
     EACH (input, program->inputs) {
         int64_t least, greatest;
-        view_span(&input->view, &least, &greatest);
+        View view = program_image_view(program, input);
+        view_span(&view, &least, &greatest);
         AddressRange bytes = {input->address, input->address + (greatest + 1) * width};
         fill_tags(tags_of(tracer, &tracer->global, bytes), greatest + 1, TAG_INPUT);
     }
@@ -305,39 +317,102 @@ static Interval relevant_to(int readers, int bits) {
     return (Interval){readers == READ_BY_RELU ? 0 : -flat, readers == READ_BY_SIGMOID ? flat : FLT_MAX};
 }
 
-static Dataflow assign_roles(Arena *arena, const FlowTracer *tracer, int bits) {
-    const Program *program = tracer->program;
-    Dataflow dataflow = {.roles = NEW(arena, InstructionRole *, program->cores.count)};
-    Interner values = {.arena = tracer->arena}, uses = {.arena = tracer->arena};
-    for (int id = 0; id < program->cores.count; id++) {
-        const CoreProgram *core = &program->cores.at[id];
-        dataflow.roles[id] = NEW(arena, InstructionRole, core->length);
-        for (int i = 0; i < core->length; i++) {
-            const Instruction *instruction = &core->code[i];
-            const TracedResult *result = &tracer->results.at[tracer->result_at[id][i]];
-            InstructionRole *role = &dataflow.roles[id][i];
-            role->value = NO_RANGE;
-            if (result->is_rounded) {
-                Interval relevant = relevant_to(result->readers, bits);
-                Variant variant = instruction_variant(instruction);
-                const char *name =
-                    variant != VARIANT_NONE ? variant_names[variant] : opcode_names[instruction->op];
-                int key[] = {result->value, (int)MAX(relevant.low, SHRT_MIN), relevant.high < FLT_MAX};
-                if ((role->value = intern(&values, key, sizeof key)) == dataflow.values.count)
-                    PUSH(arena, dataflow.values, (RoundedValue){result->layer, name, relevant});
-            }
-            if (instruction->op == OP_MVMUL) {
-                int key[] = {program_layer_at(core, i), core->groups.at[instruction->c].matrix};
-                if ((role->use = intern(&uses, key, sizeof key)) == dataflow.uses.count)
-                    PUSH(arena, dataflow.uses, (MatrixUse){key[0], key[1], 0});
-                role->product = ITEM(dataflow.uses, role->use).products++;
-            }
-        }
-    }
-    return dataflow;
+typedef struct {
+    Arena *arena;
+    const FlowTracer *tracer;
+    Dataflow dataflow;
+    Interner values, uses;
+} RoleAssigner;
+
+static int value_of(RoleAssigner *assigner, const int key[3], RoundedValue value) {
+    int number = intern(&assigner->values, key, 3 * sizeof *key);
+    if (number == assigner->dataflow.values.count)
+        PUSH(assigner->arena, assigner->dataflow.values, value);
+    return number;
 }
 
-Dataflow dataflow_trace(Arena *arena, Evaluator *evaluator, int bits) {
+#define TENSOR_KEY(type) ((const int[]){-1, (type), 0})
+
+static int find_value(RoleAssigner *assigner, int core, int index, const Scalars *scalars) {
+    const Program *program = assigner->tracer->program;
+    const Instruction *instruction = &program->cores.at[core].code[index];
+    Variant variant = instruction_variant(instruction);
+    const char *name = variant != VARIANT_NONE ? variant_names[variant] : opcode_names[instruction->op];
+    int number = rounding_type(scalars, instruction),
+        bits = MIN(program_type_bits(program, number), MAX_CODE_BITS);
+    const ValueType *type = program_type(program, number);
+    if (type && is_integer_type(type) && type->scale == 0)
+        return value_of(
+            assigner, TENSOR_KEY(number),
+            (RoundedValue){
+                program_layer_at(&program->cores.at[core], index), name, bits, true, {-FLT_MAX, FLT_MAX}});
+    if (program->types.count && (!type || type->kind != KIND_FIXED))
+        return NO_RANGE;
+    const TracedResult *result = &assigner->tracer->results.at[assigner->tracer->result_at[core][index]];
+    if (!result->is_rounded)
+        return NO_RANGE;
+    Interval relevant = relevant_to(result->readers, bits);
+    return value_of(assigner,
+                    (int[]){result->value, (int)MAX(relevant.low, SHRT_MIN), relevant.high < FLT_MAX},
+                    (RoundedValue){result->layer, name, bits, false, relevant});
+}
+
+static void assign_core_roles(RoleAssigner *assigner, int id) {
+    const Program *program = assigner->tracer->program;
+    const CoreProgram *core = &program->cores.at[id];
+    Dataflow *dataflow = &assigner->dataflow;
+    dataflow->roles[id] = NEW(assigner->arena, InstructionRole, core->length);
+    Scalars scalars = {0};
+    for (int i = 0; i < core->length; i++) {
+        const Instruction *instruction = &core->code[i];
+        InstructionRole *role = &dataflow->roles[id][i];
+        if (instruction->op == OP_SETBW)
+            scalars_execute(&scalars, instruction);
+        role->value =
+            unit_of(instruction->op) == UNIT_SCALAR ? NO_RANGE : find_value(assigner, id, i, &scalars);
+        if (instruction->op != OP_MVMUL)
+            continue;
+        const ArrayGroup *group = &core->groups.at[instruction->c];
+        MatrixUse use = {program_layer_at(core, i),
+                         group->matrix,
+                         group->type,
+                         program->types.count ? scalars.input_type : 0,
+                         NO_RANGE,
+                         0};
+        if ((role->use = intern(&assigner->uses, &use, sizeof use)) == dataflow->uses.count)
+            PUSH(assigner->arena, dataflow->uses, use);
+        role->product = ITEM(dataflow->uses, role->use).products++;
+    }
+}
+
+static Dataflow assign_roles(Arena *arena, const FlowTracer *tracer) {
+    int cores = tracer->program->cores.count;
+    RoleAssigner assigner = {arena,
+                             tracer,
+                             {.roles = NEW(arena, InstructionRole *, cores)},
+                             {.arena = tracer->arena},
+                             {.arena = tracer->arena}};
+    for (int id = 0; id < cores; id++)
+        assign_core_roles(&assigner, id);
+    EACH (use, assigner.dataflow.uses)
+        use->input_value =
+            MAX(intern_find(&assigner.values, TENSOR_KEY(use->input_type), 3 * sizeof(int)), NO_RANGE);
+    return assigner.dataflow;
+}
+
+static void trace_round(FlowTracer *tracer, Evaluator *evaluator) {
+    const Program *program = tracer->program;
+    for (int id = 0; id < program->cores.count; id++)
+        tracer->result_at[id] = NEW(tracer->arena, int, program->cores.at[id].length);
+    for (int tag = TAG_FILL; tag <= TAG_INPUT; tag++)
+        PUSH(tracer->arena, tracer->results, (TracedResult){.layer = NO_LAYER - 1});
+    tag_global_memory(tracer);
+    // Only an sld can make an address depend on a product.
+    Hooks hooks = {evaluator->dry_run ? skip_product : NULL, trace_instruction, tracer};
+    evaluator_run(tracer->arena, evaluator, 1, hooks, (DumpRanges){0});
+}
+
+Dataflow dataflow_trace(Arena *arena, Evaluator *evaluator) {
     const Program *program = evaluator->program;
     Arena *scratch = arena_new(arena);
     FlowTracer tracer = {.arena = scratch,
@@ -346,15 +421,12 @@ Dataflow dataflow_trace(Arena *arena, Evaluator *evaluator, int bits) {
                          .result_at = NEW(scratch, int *, program->cores.count),
                          .values = {.arena = scratch},
                          .layer_values = NEW(scratch, int, program->layers.count + 1)};
-    for (int id = 0; id < program->cores.count; id++)
-        tracer.result_at[id] = NEW(scratch, int, program->cores.at[id].length);
-    for (int tag = TAG_FILL; tag <= TAG_INPUT; tag++)
-        PUSH(scratch, tracer.results, (TracedResult){.layer = NO_LAYER - 1});
-    tag_global_memory(&tracer);
-    // Only an sld can make an address depend on a product.
-    Hooks hooks = {evaluator->dry_run ? skip_product : NULL, trace_instruction, &tracer};
-    evaluator_run(scratch, evaluator, 1, hooks, (DumpRanges){0});
-    Dataflow dataflow = assign_roles(arena, &tracer, bits);
+    bool has_unnamed_values = !program->types.count;
+    EACH (type, program->types)
+        has_unnamed_values |= type->kind == KIND_FIXED;
+    if (has_unnamed_values)
+        trace_round(&tracer, evaluator);
+    Dataflow dataflow = assign_roles(arena, &tracer);
     arena_free(scratch);
     return dataflow;
 }

@@ -1,7 +1,8 @@
 // Finds which instructions compute the same value of the network, so that they can share a range.
 //
-// A program no longer names its values. Here a value is one step of one layer's computation: the results of
-// the same operation on the same earlier values, whatever the core, the position and the replica.
+// A signed or unsigned type names one value. Results of a fixed type, and all those of a program of one
+// width, are not named. There a value is one step of one layer's computation: the results of the same
+// operation on the same earlier values, whatever the core, the position and the replica.
 #pragma once
 
 #include "sim/analog/kernels.h"
@@ -13,13 +14,17 @@ enum { NO_RANGE = -1 };
 typedef struct {
     int layer;
     const char *operation;
+    int bits;
+    bool is_tensor;    // all the values of one integer type, which are coded as the DACs take them
     Interval relevant; // beyond it, every instruction that reads the value gives the same result
 } RoundedValue;
 
-// All replicas of one matrix in one layer.
+// All replicas of one matrix in one layer, with inputs of one type.
 typedef struct {
     int layer, matrix;
-    int products; // how many mvmul instructions
+    int weight_type, input_type; // see program_type
+    int input_value;             // NO_RANGE unless the inputs are a tensor that has a range
+    int products;                // how many mvmul instructions
 } MatrixUse;
 
 typedef struct {
@@ -34,8 +39,8 @@ typedef struct {
     InstructionRole **roles; // by core and instruction
 } Dataflow;
 
-// Runs one round. Results are `bits` wide.
-Dataflow dataflow_trace(Arena *arena, Evaluator *evaluator, int bits);
+// Runs one round, unless the program's types say all.
+Dataflow dataflow_trace(Arena *arena, Evaluator *evaluator);
 
 static inline const InstructionRole *role_of(const Dataflow *dataflow, const Execution *execution) {
     return &dataflow->roles[execution->core][execution->index];
@@ -43,6 +48,6 @@ static inline const InstructionRole *role_of(const Dataflow *dataflow, const Exe
 
 // Or NO_RANGE. Most instructions are transfers, and for those the table is not touched.
 static inline int rounded_value(const Dataflow *dataflow, const Execution *execution) {
-    return unit_of(execution->instruction->op) == UNIT_TRANSFER ? NO_RANGE
-                                                                : role_of(dataflow, execution)->value;
+    int op = execution->instruction->op;
+    return unit_of(op) == UNIT_TRANSFER && op != OP_LD ? NO_RANGE : role_of(dataflow, execution)->value;
 }

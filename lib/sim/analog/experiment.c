@@ -36,7 +36,7 @@ static Hooks chained(Arena *arena, Hooks first, Hooks second) {
 static void load_ranges(Arena *arena, Ranges *ranges, const char *path) {
     Bytes bytes = bytes_load(arena, path, MAX_RANGES_BYTES);
     ranges_parse(arena, ranges, bytes.name, (const char *)bytes.at, bytes.size);
-    if (!ranges->has_adc_limits && !ranges->coding->device->adc_limit)
+    if (!ranges->has_adc_limits && !ranges->codings->device->adc_limit)
         notice("%s has no limits for this kind of ADC and cell, so they are calibrated anew", bytes.name);
     bytes_release(&bytes);
 }
@@ -74,10 +74,11 @@ static const Dense *run_ideally(Evaluator *evaluator, const Experiment *experime
                        .outputs;
 }
 
-static double zero_share(const Dataflow *dataflow, const WeightCoding *coding) {
+static double zero_share(const Dataflow *dataflow, const Codings *codings) {
     double zeros = 0, weights = 0;
     EACH (use, dataflow->uses) {
-        const WholeMatrix *matrix = &coding->matrices[use->matrix];
+        const WholeMatrix *matrix =
+            &use_coding(codings, (int)(use - dataflow->uses.at))->matrices[use->matrix];
         zeros += (double)use->products * (double)matrix->zeros;
         weights += (double)use->products * matrix->rows * matrix->columns;
     }
@@ -132,10 +133,9 @@ Findings experiment_run(Arena *arena, Evaluator *evaluator, const Experiment *ex
     }
 
     Arena *scratch = evaluator->arena;
-    NumberWidths widths = {.weight = program->bits, .input = program->bits, .sum = program->bits};
-    WeightCoding coding = weight_coding(scratch, program, experiment->device, widths, evaluator->threads);
-    Dataflow dataflow = dataflow_trace(scratch, evaluator, coding.widths.sum);
-    Ranges ranges = ranges_new(scratch, &dataflow, &coding);
+    Dataflow dataflow = dataflow_trace(scratch, evaluator);
+    Codings codings = codings_new(scratch, program, experiment->device, &dataflow, evaluator->threads);
+    Ranges ranges = ranges_new(scratch, &dataflow, &codings);
     if (experiment->ranges)
         load_ranges(scratch, &ranges, experiment->ranges);
     Probe *probe = probe_new(scratch, program, evaluator->threads);
@@ -143,7 +143,7 @@ Findings experiment_run(Arena *arena, Evaluator *evaluator, const Experiment *ex
     if (experiment->save_ranges)
         ranges_save(scratch, &ranges, experiment->save_ranges);
 
-    findings.zero_share = zero_share(&dataflow, &coding);
+    findings.zero_share = zero_share(&dataflow, &codings);
     findings.layer_clips = NEW(arena, ClipCounts, program->layers.count);
     run_trials(arena, evaluator, experiment, &ranges, probe, ideal, &findings);
     if (labels) {

@@ -11,9 +11,9 @@
 
 enum { RANGES_FORMAT = 2 };
 
-Ranges ranges_new(Arena *arena, const Dataflow *dataflow, const WeightCoding *coding) {
+Ranges ranges_new(Arena *arena, const Dataflow *dataflow, const Codings *codings) {
     return (Ranges){.dataflow = dataflow,
-                    .coding = coding,
+                    .codings = codings,
                     .converters = NEW(arena, ConverterRanges, dataflow->uses.count),
                     .results = NEW(arena, ResultRange, dataflow->values.count)};
 }
@@ -27,7 +27,7 @@ static const char *weights_hash(Arena *arena, const Program *program) {
 }
 
 // All that decides the sums which reach the ADCs.
-static const char *adc_setting(Arena *arena, const WeightCoding *coding) {
+static const char *coding_setting(Arena *arena, const WeightCoding *coding) {
     const Device *device = coding->device;
     const Chip *chip = coding->program->chip;
     const char *cells = arena_printf(arena, "%s, %s cells", device->adc, device->cells);
@@ -37,6 +37,13 @@ static const char *adc_setting(Arena *arena, const WeightCoding *coding) {
                ? cells
                : arena_printf(arena, "%s, %d slices of %d bits, %d DACs of %d bits", cells, coding->slices,
                               coding->cell_bits, chip->dac_count, chip->dac_bits);
+}
+
+static const char *adc_setting(Arena *arena, const Codings *codings) {
+    const char *setting = "";
+    EACH (coding, codings->distinct)
+        setting = arena_printf(arena, "%s%s%s", setting, *setting ? "; " : "", coding_setting(arena, coding));
+    return setting;
 }
 
 static json_t *pack_interval(Interval interval) {
@@ -51,17 +58,17 @@ static json_t *pack_name(const Program *program, int layer) {
 static json_t *pack_converters(const Ranges *ranges, int index) {
     const MatrixUse *use = &ranges->dataflow->uses.at[index];
     json_t *limits = ranges->has_adc_limits ? json_array() : NULL;
-    for (int i = 0; limits && i < converted_slices(ranges->coding); i++)
+    for (int i = 0; limits && i < converted_slices(use_coding(ranges->codings, index)); i++)
         json_array_append_new(limits, json_real(ranges->converters[index].adc_limits[i]));
     return json_pack("{s:i, s:o*, s:i, s:o, s:o*}", "layer", use->layer, "name",
-                     pack_name(ranges->coding->program, use->layer), "matrix", use->matrix, "input",
+                     pack_name(ranges->codings->program, use->layer), "matrix", use->matrix, "input",
                      pack_interval(ranges->converters[index].input), "adc_limits", limits);
 }
 
 static json_t *pack_result(const Ranges *ranges, int index) {
     const RoundedValue *value = &ranges->dataflow->values.at[index];
     return json_pack("{s:i, s:o*, s:s, s:o, s:f}", "layer", value->layer, "name",
-                     pack_name(ranges->coding->program, value->layer), "operation", value->operation,
+                     pack_name(ranges->codings->program, value->layer), "operation", value->operation,
                      "values", pack_interval(ranges->results[index].values), "masks_below",
                      ranges->results[index].masks_below);
 }
@@ -74,9 +81,9 @@ void ranges_save(Arena *arena, const Ranges *ranges, const char *path) {
     for (int i = 0; i < ranges->dataflow->values.count; i++)
         json_array_append_new(results, pack_result(ranges, i));
     json_t *file = json_pack("{s:i, s:s, s:s*, s:o, s:o}", "format", RANGES_FORMAT, "weights",
-                             weights_hash(arena, ranges->coding->program), "adc",
-                             ranges->has_adc_limits ? adc_setting(arena, ranges->coding) : NULL, "converters",
-                             converters, "results", results);
+                             weights_hash(arena, ranges->codings->program), "adc",
+                             ranges->has_adc_limits ? adc_setting(arena, ranges->codings) : NULL,
+                             "converters", converters, "results", results);
     json_dumpf(file, output.file, JSON_INDENT(1) | JSON_REAL_PRECISION(FLT_DECIMAL_DIG));
     json_decref(file);
     fputc('\n', output.file);
@@ -121,11 +128,12 @@ static Interval unpack_interval(const RangesReader *reader, const json_t *pair) 
 
 static void require_fit(const RangesReader *reader, bool fits) {
     REQUIRE(fits, "%s does not hold the ranges of %s; make them again with --save-ranges", reader->source,
-            reader->ranges->coding->program->source);
+            reader->ranges->codings->program->source);
 }
 
-static void unpack_limits(const RangesReader *reader, const json_t *list, float *limits) {
-    int count = converted_slices(reader->ranges->coding);
+static void unpack_limits(const RangesReader *reader, const json_t *list, int use) {
+    float *limits = reader->ranges->converters[use].adc_limits;
+    int count = converted_slices(use_coding(reader->ranges->codings, use));
     REQUIRE((int)json_array_size(list) == count, "%s: adc_limits must list %d numbers", reader->place, count);
     for (int i = 0; i < count; i++) {
         double limit;
@@ -147,7 +155,7 @@ static void unpack_format_2(RangesReader *reader) {
         require_fit(reader, layer == dataflow->uses.at[i].layer && matrix == dataflow->uses.at[i].matrix);
         ranges->converters[i].input = unpack_interval(reader, input);
         if (ranges->has_adc_limits)
-            unpack_limits(reader, limits, ranges->converters[i].adc_limits);
+            unpack_limits(reader, limits, i);
     }
     require_fit(reader, (int)json_array_size(reader->results) == dataflow->values.count);
     for (int i = 0; i < dataflow->values.count; i++) {
@@ -168,7 +176,7 @@ static double magnitude_of(Interval interval) {
 // Its "partial", if any, is that of one conversion, with the highest level that the slice uses counted as 1.
 static void unpack_format_1_converters(RangesReader *reader, int index) {
     Ranges *ranges = reader->ranges;
-    const WeightCoding *coding = ranges->coding;
+    const WeightCoding *coding = use_coding(ranges->codings, index);
     const MatrixUse *use = &ranges->dataflow->uses.at[index];
     ConverterRanges *range = &ranges->converters[index];
     double layer, matrix;
@@ -213,7 +221,7 @@ static void unpack_format_1(RangesReader *reader) {
 }
 
 void ranges_parse(Arena *arena, Ranges *ranges, const char *source, const char *text, size_t size) {
-    const Program *program = ranges->coding->program;
+    const Program *program = ranges->codings->program;
     RangesReader reader = {.arena = arena, .ranges = ranges, .source = source, .place = source};
     const json_t *file = json_parse(source, text, size), *stated = json_object_get(file, "format");
     double format = stated ? json_number_value(stated) : 1;
@@ -226,8 +234,9 @@ void ranges_parse(Arena *arena, Ranges *ranges, const char *source, const char *
             "%s holds the ranges of other weights, or of another mapping, than %s; make them again with "
             "--save-ranges",
             source, program->source);
+    require_fit(&reader, stated || !program->types.count);
     require_fit(&reader, (int)json_array_size(reader.converters) == ranges->dataflow->uses.count);
     ranges->has_ranges = true;
-    ranges->has_adc_limits = !stated || !strcmp(adc, adc_setting(arena, ranges->coding));
+    ranges->has_adc_limits = !stated || !strcmp(adc, adc_setting(arena, ranges->codings));
     (stated ? unpack_format_2 : unpack_format_1)(&reader);
 }

@@ -1,8 +1,7 @@
 // The ranges that fix the step of each quantizer, and the file that keeps them. See pimdevice(5).
 #pragma once
 
-#include "sim/analog/coding.h"
-#include "sim/analog/dataflow.h"
+#include "sim/analog/codings.h"
 
 typedef struct {
     Interval input;
@@ -16,14 +15,14 @@ typedef struct {
 
 typedef struct {
     const Dataflow *dataflow;
-    const WeightCoding *coding;
+    const Codings *codings;
     ConverterRanges *converters; // by the dataflow's uses
     ResultRange *results;        // by its values
     bool has_ranges;             // of inputs and results
     bool has_adc_limits;
 } Ranges;
 
-Ranges ranges_new(Arena *arena, const Dataflow *dataflow, const WeightCoding *coding); // with none yet
+Ranges ranges_new(Arena *arena, const Dataflow *dataflow, const Codings *codings); // with none yet
 
 void ranges_save(Arena *arena, const Ranges *ranges, const char *path);
 

@@ -90,9 +90,11 @@ static void print_values(Arena *arena, const Report *report, FILE *file) {
     if (report->why_no_values)
         fprintf(file, "values      not computed: %s\n", report->why_no_values);
     else if (device)
-        fprintf(file, "values      arithmetic of device %s: %d-bit elements, %s ADC of %d bits\n",
-                printable(arena, device->name), report->program->bits, device->adc,
-                report->program->chip->adc_bits);
+        fprintf(file, "values      arithmetic of device %s: %s, %s ADC of %d bits\n",
+                printable(arena, device->name),
+                report->program->types.count ? "the program's types"
+                                             : arena_printf(arena, "%d-bit elements", report->program->bits),
+                device->adc, report->program->chip->adc_bits);
     else
         fputs("values      ideal arithmetic: float32, without quantisation or device errors\n", file);
     fputc('\n', file);

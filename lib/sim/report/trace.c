@@ -129,9 +129,8 @@ static void print_result(void *chosen, const Execution *execution, float *result
         return;
     printf("core %d\tround %d\t%d\t%s", execution->core, execution->sample, execution->index,
            instruction_text(execution->instruction));
-    const SimulatedMemory *local = &execution->machine->locals[execution->core];
     if (elements)
-        printf("\t@%td\t", (result - (const float *)local->slots) * local->width);
+        printf("\t@%lld\t", (long long)execution->address);
     for (size_t i = 0; i < elements; i++)
         printf("%s%.9g", i ? " " : "", result[i]);
     putchar('\n');

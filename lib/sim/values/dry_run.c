@@ -4,7 +4,9 @@
 
 #include "sim/values/memory.h"
 
-typedef enum { MARK_UNTOUCHED, MARK_READ_FIRST, MARK_WRITTEN } AccessMark;
+// With types, there is a mark for each byte, and a write leaves the width of its elements. The dry run then
+// also proves that bytes are read as they were written, which the interpreter relies on.
+typedef enum { MARK_UNTOUCHED = 0, MARK_WRITTEN = 1, MARK_READ_FIRST = UINT8_MAX } AccessMark;
 
 typedef struct {
     SimulatedMemory memory; // a byte of AccessMark for each element
@@ -24,41 +26,51 @@ typedef struct {
     DryRun *result;
 } DryRunState;
 
-// Returns whether any of the elements was untouched.
-static inline bool mark_read(MarkedMemory *marked, AddressRange elements, int64_t stride) {
+// Each element has `spacing` marks. Returns whether any of the elements was untouched.
+static inline bool mark_read(const DryRunState *state, const CoreCursor *core, MarkedMemory *marked,
+                             AddressRange elements, int spacing, int64_t stride) {
     uint8_t *marks = marked->memory.slots;
     if (elements.start >= elements.end ||
-        !memchr(marks + elements.start, MARK_UNTOUCHED, range_length(elements)))
+        (marks[elements.start] == MARK_WRITTEN * spacing &&
+         !memcmp(marks + elements.start, marks + elements.start + 1, range_length(elements) - 1)))
         return false;
     bool untouched = false;
-    for (int64_t i = elements.start; i < elements.end; i += stride) {
-        untouched |= marks[i] == MARK_UNTOUCHED;
-        marks[i] = MAX(marks[i], MARK_READ_FIRST);
+    for (int64_t first = elements.start; first < elements.end; first += stride * spacing) {
+        for (uint8_t *mark = marks + first; mark < marks + MIN(first + spacing, elements.end); mark++) {
+            untouched |= *mark == MARK_UNTOUCHED;
+            *mark = *mark == MARK_UNTOUCHED ? MARK_READ_FIRST : *mark;
+            REQUIRE(*mark == MARK_READ_FIRST || *mark == MARK_WRITTEN * spacing,
+                    "%s reads elements of %d bytes where ones of %d were written, at %s address %lld",
+                    program_place(state->arena, state->host->program, core->id, core->next), spacing, *mark,
+                    marked->memory.kind, (long long)first);
+        }
     }
     marked->any_read_first |= untouched;
     return untouched;
 }
 
-static inline void mark_written(DryRunState *state, MarkedMemory *marked, AddressRange elements) {
+static inline void mark_written(DryRunState *state, MarkedMemory *marked, AddressRange elements,
+                                int spacing) {
     if (elements.start >= elements.end)
         return;
     uint8_t *marks = (uint8_t *)marked->memory.slots + elements.start;
     if (marked->any_read_first && memchr(marks, MARK_READ_FIRST, range_length(elements)))
         state->result->carries_state = true;
-    memset(marks, MARK_WRITTEN, range_length(elements));
+    memset(marks, MARK_WRITTEN * spacing, range_length(elements));
 }
 
 // The host's regions are fresh in every round, so only the gaps between them count.
-static void mark_global(DryRunState *state, AddressRange elements, bool writes) {
+static void mark_global(DryRunState *state, const CoreCursor *core, AddressRange elements, bool writes) {
+    int spacing = element_spacing(state->host->program, next_instruction(core)->flags);
     const Host *host = state->host;
     int64_t at = elements.start;
     for (int index = host_region_after(host, at); at < elements.end; index++) {
         const HostRegion *region = index < host->regions.count ? &host->regions.at[index] : NULL;
         AddressRange gap = {at, region ? MIN(region->first, elements.end) : elements.end};
         if (writes)
-            mark_written(state, &state->global, gap);
+            mark_written(state, &state->global, gap, spacing);
         else
-            mark_read(&state->global, gap, 1);
+            mark_read(state, core, &state->global, gap, spacing, 1);
         at = region ? region->first + region->count : elements.end;
     }
 }
@@ -70,15 +82,22 @@ static inline void mark_registers_read(MarkedCore *marked, const Instruction *in
 static void mark_local(DryRunState *state, const CoreCursor *core, const Instruction *instruction) {
     MarkedCore *marked = &state->cores[core->id];
     mark_registers_read(marked, instruction);
-    LocalOperands operands = memory_operands(&marked->local.memory, core, instruction);
+    const Program *program = state->host->program;
+    SimulatedMemory *memory = &marked->local.memory;
+    LocalOperands bytes = core_operands(core->program, &core->scalars, instruction);
+    LocalOperands operands = {memory_elements(memory, core, bytes.result),
+                              memory_elements(memory, core, bytes.first),
+                              memory_elements(memory, core, bytes.second)};
+    int spacing = element_spacing(program, source_width(&core->scalars, instruction));
     int64_t stride =
         opcode_traits[instruction->op] & STRIDED ? MAX(llabs(core->scalars.registers[instruction->a]), 1) : 1;
-    bool untouched = mark_read(&marked->local, operands.first, stride);
-    untouched |= mark_read(&marked->local, operands.second, 1);
+    bool untouched = mark_read(state, core, &marked->local, operands.first, spacing, stride);
+    untouched |= mark_read(state, core, &marked->local, operands.second, spacing, 1);
     if (untouched && !state->result->uninitialised_read)
         state->result->uninitialised_read =
             program_place(state->arena, state->host->program, core->id, core->next);
-    mark_written(state, &marked->local, operands.result);
+    mark_written(state, &marked->local, operands.result,
+                 element_spacing(program, result_width(&core->scalars, instruction)));
 }
 
 static void on_scalar(void *context, CoreCursor *core, const Instruction *instruction) {
@@ -91,7 +110,7 @@ static void on_scalar(void *context, CoreCursor *core, const Instruction *instru
 
 static void on_vector(void *context, CoreCursor *core, const Instruction *instruction) {
     DryRunState *state = context;
-    require_program_width(&state->cores[core->id].local.memory, core);
+    require_widths(state->arena, state->host->program, core);
     mark_local(state, core, instruction);
 }
 
@@ -103,13 +122,18 @@ static bool on_matrix(void *context, CoreCursor *core, const Instruction *instru
 static void on_move(void *context, CoreCursor *core, const Instruction *instruction) {
     DryRunState *state = context;
     if (opcode_forms[instruction->op] == FORM_GLOBAL)
-        mark_global(state,
+        mark_global(state, core,
                     memory_elements(&state->global.memory, core, global_operand(&core->scalars, instruction)),
                     instruction->op == OP_ST);
     mark_local(state, core, instruction);
 }
 
 static void on_message(void *context, CoreCursor *sender, CoreCursor *receiver) {
+    const DryRunState *state = context;
+    const Program *program = state->host->program;
+    REQUIRE(!program->types.count || next_instruction(sender)->flags == next_instruction(receiver)->flags,
+            "%s receives elements of another width than were sent",
+            program_place(state->arena, program, receiver->id, receiver->next));
     mark_local(context, sender, next_instruction(sender));
     mark_local(context, receiver, next_instruction(receiver));
 }
@@ -148,7 +172,8 @@ DryRun *dry_run_program(Arena *arena, const Host *host) {
     DryRunState state = {arena, host, NEW(scratch, MarkedCore, count), .result = result};
     state.global.memory = global_memory_new(scratch, program, sizeof(uint8_t), program->image_elements);
     for (int id = 0; id < count; id++)
-        state.cores[id].local.memory = local_memory_new(scratch, program, sizeof(uint8_t), 0);
+        state.cores[id].local.memory =
+            local_memory_new(scratch, program, element_width(program->bits), sizeof(uint8_t), 0);
 
     Sequencer sequencer = sequencer_new(scratch, program, &handlers, &state);
     sequencer_start(&sequencer, 1);
@@ -157,8 +182,12 @@ DryRun *dry_run_program(Arena *arena, const Host *host) {
 
     result->global_elements = state.global.memory.used;
     result->local_elements = NEW(arena, int64_t, count);
+    result->local_widths = program->types.count ? NEW(arena, uint8_t *, count) : NULL;
     for (int id = 0; id < count; id++) {
-        result->local_elements[id] = state.cores[id].local.memory.used;
+        const SimulatedMemory *local = &state.cores[id].local.memory;
+        result->local_elements[id] = local->used;
+        if (result->local_widths && local->used)
+            result->local_widths[id] = arena_copy(arena, local->slots, local->used);
         result->carries_state |= leaves_state(&sequencer.cores[id], &state.cores[id]);
     }
     arena_free(scratch);

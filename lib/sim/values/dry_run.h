@@ -5,7 +5,8 @@
 #include "sim/values/host.h"
 
 typedef struct {
-    int64_t *local_elements; // in use, by core
+    int64_t *local_elements; // in use, by core; with types, in bytes
+    uint8_t **local_widths;  // by core and byte: the width that it was last written with; NULL without types
     int64_t global_elements;
     bool carries_state;             // a round depends on the one before
     const char *uninitialised_read; // the first instruction that reads unwritten local memory, or NULL

@@ -26,7 +26,8 @@ static int64_t first_element(const Host *host, const HostTensor *tensor) {
 static void add_regions(Arena *arena, Host *host, const HostTensors *tensors) {
     EACH (tensor, *tensors) {
         int64_t least, greatest;
-        view_span(&tensor->view, &least, &greatest);
+        View view = program_image_view(host->program, tensor);
+        view_span(&view, &least, &greatest);
         PUSH(arena, host->regions, (HostRegion){first_element(host, tensor), greatest + 1, NULL});
     }
 }
@@ -77,8 +78,8 @@ Host host_new(Arena *arena, const Program *program, const Samples *inputs, int c
     for (int i = 0; i < program->inputs.count; i++) {
         const HostTensor *input = &program->inputs.at[i];
         for (int sample = 0; sample < count; sample++)
-            view_copy(place_of(&host, input, sample), input->view, sample_of(inputs, i, sample),
-                      view_dense(input->view.rank, input->view.size));
+            view_copy(place_of(&host, input, sample), program_image_view(program, input),
+                      sample_of(inputs, i, sample), view_dense(input->view.rank, input->view.size));
     }
     return host;
 }
@@ -120,7 +121,8 @@ Dense *host_outputs(Arena *arena, const Host *host, bool stacked) {
         outputs[i] = dense_new(arena, &shape, stacked, host->samples);
         for (int first = stacked ? 0 : host->samples - 1, sample = first; sample < host->samples; sample++)
             view_copy(outputs[i].at + (size_t)(sample - first) * VOLUME(shape),
-                      view_dense(shape.rank, shape.size), place_of(host, output, sample), output->view);
+                      view_dense(shape.rank, shape.size), place_of(host, output, sample),
+                      program_image_view(host->program, output));
     }
     return outputs;
 }

@@ -224,10 +224,11 @@ static TARGET void NAMED(dot)(float *out, const float *a, const float *b, size_t
 }
 
 #include "sim/analog/kernel_set.h"
+#include "sim/values/type_set.h"
 
 static const SimdKernels NAMED(kernels) = {
     NAME,           NAMED(multiply), NAMED(multiply_several), NAMED(multiply_sparse),
-    NAMED(combine), NAMED(dot),      &NAMED(analog)};
+    NAMED(combine), NAMED(dot),      NAMED(round_to_type),    &NAMED(analog)};
 
 #undef NAME
 #undef NAMED

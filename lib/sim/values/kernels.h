@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "isa/isa.h"
+#include "isa/type.h"
 
 #include <stddef.h>
 
@@ -31,6 +32,7 @@ typedef struct {
     // vvadd, vvsub, vvmul, vvmax or vrelu, over `count` floats. `out` may be a source.
     void (*combine)(Opcode op, float *out, const float *a, const float *b, size_t count);
     void (*dot)(float *out, const float *a, const float *b, size_t length, int lanes);
+    void (*round_to_type)(float *values, size_t count, const ValueType *type); // a float, or one with a scale
 
     const struct AnalogKernels *analog; // the device model's, for the same instruction set
 } SimdKernels;

@@ -1,5 +1,9 @@
 // Fetches each instruction's operands and stores its result. sequencer.c decides which instruction comes
 // next, and vector.c and the kernels do the arithmetic.
+//
+// The kernels need a vector's elements side by side. So in a program with types, a core has one memory for
+// each width of element, and an operand lies in that of its width. The dry run has made sure that this cannot
+// be told from a single memory. Global memory has a slot for each byte, and an element is in its first.
 #include "sim/values/machine.h"
 
 #include "chip/network.h"
@@ -7,67 +11,98 @@
 
 #include <math.h>
 
+enum { WIDTH_COUNT = 3 }; // elements have 1, 2 or 4 bytes
+
+static inline SimulatedMemory *local_memory(const Machine *machine, int core, int width) {
+    return &machine->locals[core * WIDTH_COUNT + element_spacing(machine->program, width) / 2];
+}
+
 static inline float *slots_at(const Machine *machine, const SimulatedMemory *memory, AddressRange elements) {
     return (float *)memory->slots + elements.start * machine->lanes;
 }
 
-static inline void copy(const Machine *machine, float *to, const float *from, AddressRange elements) {
-    memmove(to, from, range_length(elements) * machine->lanes * sizeof(float));
+// Some elements of a local memory.
+typedef struct {
+    float *slots;
+    size_t count;
+    AddressRange bytes;
+} LocalVector;
+
+typedef struct {
+    LocalVector result, first, second;
+} LocalVectors;
+
+static inline __attribute__((always_inline)) LocalVectors
+local_vectors(const Machine *machine, const CoreCursor *core, const Instruction *instruction) {
+    SimulatedMemory *to = local_memory(machine, core->id, result_width(&core->scalars, instruction)),
+                    *from = local_memory(machine, core->id, source_width(&core->scalars, instruction));
+    LocalOperands bytes = core_operands(core->program, &core->scalars, instruction);
+    AddressRange result = memory_elements(to, core, bytes.result),
+                 first = memory_elements(from, core, bytes.first),
+                 second = memory_elements(from, core, bytes.second);
+    return (LocalVectors){{slots_at(machine, to, result), range_length(result), bytes.result},
+                          {slots_at(machine, from, first), range_length(first), bytes.first},
+                          {slots_at(machine, from, second), range_length(second), bytes.second}};
 }
 
-static inline Execution execution_of(const Machine *machine, const CoreCursor *core) {
-    return (Execution){machine, next_instruction(core), core->id, core->next, machine->sample + core->round};
+static inline void copy(const Machine *machine, float *to, const float *from, size_t elements) {
+    memmove(to, from, elements * machine->lanes * sizeof(float));
+}
+
+static inline Execution execution_of(const Machine *machine, const CoreCursor *core, int64_t address) {
+    return (Execution){machine,    next_instruction(core),        core->id,
+                       core->next, machine->sample + core->round, address};
 }
 
 // Shows the result of the core's next instruction to the hook.
-static inline void finish(const Machine *machine, const CoreCursor *core, AddressRange result) {
+static inline void finish(const Machine *machine, const CoreCursor *core, LocalVector result) {
     if (!machine->hooks.finish)
         return;
-    Execution execution = execution_of(machine, core);
-    machine->hooks.finish(machine->hooks.context, &execution,
-                          slots_at(machine, &machine->locals[core->id], result), range_length(result));
+    Execution execution = execution_of(machine, core, result.bytes.start);
+    machine->hooks.finish(machine->hooks.context, &execution, result.slots, result.count);
 }
 
 // Every source is read before any result is written, so a result that would overwrite a source is made here
 // first.
-static float *scratch_for(Machine *machine, AddressRange result) {
-    RESERVE(machine->arena, machine->scratch, range_length(result) * machine->lanes);
+static float *scratch_for(Machine *machine, LocalVector result) {
+    RESERVE(machine->arena, machine->scratch, result.count * machine->lanes);
     return machine->scratch.at;
 }
 
-static inline void store_result(const Machine *machine, const CoreCursor *core, AddressRange result,
+// A scale comes from the model, so rounding to it is part of what the network computes, in any arithmetic.
+static inline void store_result(const Machine *machine, const CoreCursor *core, LocalVector result,
                                 const float *made) {
-    float *place = slots_at(machine, &machine->locals[core->id], result);
-    if (made != place)
-        copy(machine, place, made, result);
+    if (made != result.slots)
+        copy(machine, result.slots, made, result.count);
+    const ValueType *type =
+        program_type(machine->program, rounding_type(&core->scalars, next_instruction(core)));
+    if (type && type->scale != 0)
+        machine->kernels->round_to_type(result.slots, result.count * machine->lanes, type);
     finish(machine, core, result);
 }
 
 static void join_queue(Machine *machine, const CoreCursor *core, const Instruction *instruction, int matrix) {
-    SimulatedMemory *local = &machine->locals[core->id];
     QueuedProduct product = {core->id, NULL};
-    if (!machine->hooks.multiply && !machine->sparse[matrix].at) {
-        LocalOperands operands = memory_operands(local, core, instruction);
-        product.input = slots_at(machine, local, operands.first); // it stays put while the core is suspended
-    }
+    if (!machine->hooks.multiply &&
+        !machine->sparse[matrix].at) // the input stays put while the core is suspended
+        product.input = local_vectors(machine, core, instruction).first.slots;
     matrix_queues_join(&machine->queues, matrix, product);
 }
 
 static bool execute_matrix(void *context, CoreCursor *core, const Instruction *instruction) {
     Machine *machine = context;
-    SimulatedMemory *local = &machine->locals[core->id];
+    require_widths(machine->arena, machine->program, core);
     const ArrayGroup *group = &core->program->groups.at[instruction->c];
     if (machine->lanes == 1 && group->matrix != machine->queues.current) {
         join_queue(machine, core, instruction, group->matrix);
         return false;
     }
-    require_program_width(local, core);
-    LocalOperands operands = memory_operands(local, core, instruction);
-    const float *in = slots_at(machine, local, operands.first),
-                **product = &machine->queues.products[core->id];
-    float *out = ranges_overlap(operands.result, operands.first) ? scratch_for(machine, operands.result)
-                                                                 : slots_at(machine, local, operands.result);
-    Execution execution = execution_of(machine, core);
+    LocalVectors operands = local_vectors(machine, core, instruction);
+    const float *in = operands.first.slots, **product = &machine->queues.products[core->id];
+    float *out = ranges_overlap(operands.result.bytes, operands.first.bytes)
+                     ? scratch_for(machine, operands.result)
+                     : operands.result.slots;
+    Execution execution = execution_of(machine, core, 0);
     if (machine->hooks.multiply)
         machine->hooks.multiply(machine->hooks.context, &execution, out, in);
     else if (*product)
@@ -88,19 +123,17 @@ static inline bool overwrites(AddressRange result, AddressRange source, bool is_
 
 static void execute_vector(void *context, CoreCursor *core, const Instruction *instruction) {
     Machine *machine = context;
-    SimulatedMemory *local = &machine->locals[core->id];
-    require_program_width(local, core);
-    LocalOperands operands = memory_operands(local, core, instruction);
+    require_widths(machine->arena, machine->program, core);
+    LocalVectors operands = local_vectors(machine, core, instruction);
     bool is_strided = opcode_traits[instruction->op] & STRIDED;
-    bool needs_scratch = overwrites(operands.result, operands.first, is_strided) ||
-                         overwrites(operands.result, operands.second, is_strided);
-    float *out =
-        needs_scratch ? scratch_for(machine, operands.result) : slots_at(machine, local, operands.result);
+    bool needs_scratch = overwrites(operands.result.bytes, operands.first.bytes, is_strided) ||
+                         overwrites(operands.result.bytes, operands.second.bytes, is_strided);
+    float *out = needs_scratch ? scratch_for(machine, operands.result) : operands.result.slots;
     int32_t rs2 = core->scalars.registers[instruction->a];
     if (is_strided && rs2 < 0 && instruction->d) // a negative stride starts at the end of its range
-        operands.first.start = operands.first.end - 1;
-    vector_compute(machine->kernels, instruction, out, slots_at(machine, local, operands.first),
-                   slots_at(machine, local, operands.second), rs2, machine->lanes);
+        operands.first.slots += (operands.first.count - 1) * machine->lanes;
+    vector_compute(machine->kernels, instruction, out, operands.first.slots, operands.second.slots, rs2,
+                   machine->lanes);
     store_result(machine, core, operands.result, out);
 }
 
@@ -122,47 +155,75 @@ static void execute_load_scalar(void *context, CoreCursor *core, const Instructi
         isnan(value) ? 0 : (int32_t)MAX(MIN(value, INT32_MAX), INT32_MIN);
 }
 
+// Copies elements that lie `to_spacing` and `from_spacing` slots apart.
+static void copy_spaced(const Machine *machine, float *to, size_t to_spacing, const float *from,
+                        size_t from_spacing, size_t elements) {
+    if (to_spacing == from_spacing)
+        copy(machine, to, from, elements);
+    else if (machine->lanes == 1)
+        for (size_t i = 0; i < elements; i++)
+            to[i * to_spacing] = from[i * from_spacing];
+    else
+        for (size_t i = 0; i < elements; i++)
+            memcpy(to + i * to_spacing * LANES, from + i * from_spacing * LANES, LANES * sizeof(float));
+}
+
 static void execute_move(void *context, CoreCursor *core, const Instruction *instruction) {
     Machine *machine = context;
-    SimulatedMemory *local = &machine->locals[core->id];
     AddressRange global = {0};
     if (opcode_forms[instruction->op] == FORM_GLOBAL)
         global = memory_elements(&machine->global, core, global_operand(&core->scalars, instruction));
-    LocalOperands operands = memory_operands(local, core, instruction);
-    float *result = slots_at(machine, local, operands.result);
-    const float *source = slots_at(machine, local, operands.first);
-    size_t count = range_length(operands.result) * machine->lanes;
+    LocalVectors operands = local_vectors(machine, core, instruction);
+    LocalVector result = operands.result, source = operands.first;
+    size_t count = result.count * machine->lanes,
+           spacing = element_spacing(machine->program, instruction->flags);
     if (instruction->op == OP_LMV) {
-        copy(machine, result, source, operands.result);
+        copy(machine, result.slots, source.slots, result.count);
     } else if (instruction->op == OP_LD) {
-        copy(machine, result, fetch_global(machine, global, core->round), global);
+        copy_spaced(machine, result.slots, 1, fetch_global(machine, global, core->round), spacing,
+                    result.count);
     } else if (instruction->op == OP_ST) {
-        copy(machine, slots_at(machine, &machine->global, global), source, global);
-        host_store(machine->host, source, global.start, (int64_t)range_length(global),
+        float *slots = slots_at(machine, &machine->global, global);
+        copy_spaced(machine, slots, spacing, source.slots, 1, source.count);
+        host_store(machine->host, slots, global.start, (int64_t)range_length(global),
                    machine->sample + core->round, machine->lanes);
+        result = source;
     } else if (instruction->a) { // lldi
         for (size_t i = 0; i < count; i++)
-            result[i] = (float)instruction->a;
+            result.slots[i] = (float)instruction->a;
     } else {
-        memset(result, 0, count * sizeof(float));
+        memset(result.slots, 0, count * sizeof(float));
     }
-    finish(machine, core, instruction->op == OP_ST ? operands.first : operands.result);
+    store_result(machine, core, result, result.slots);
+}
+
+static inline LocalVector message_vector(const Machine *machine, const CoreCursor *core, int width) {
+    SimulatedMemory *memory = local_memory(machine, core->id, width);
+    AddressRange bytes = message_operand(&core->scalars, next_instruction(core)),
+                 elements = memory_elements(memory, core, bytes);
+    return (LocalVector){slots_at(machine, memory, elements), range_length(elements), bytes};
 }
 
 static void execute_message(void *context, CoreCursor *sender, CoreCursor *receiver) {
     Machine *machine = context;
-    SimulatedMemory *source = &machine->locals[sender->id], *target = &machine->locals[receiver->id];
-    AddressRange from =
-        memory_elements(source, sender, message_operand(&sender->scalars, next_instruction(sender)));
-    AddressRange to =
-        memory_elements(target, receiver, message_operand(&receiver->scalars, next_instruction(receiver)));
-    copy(machine, slots_at(machine, target, to), slots_at(machine, source, from), to);
+    int width = next_instruction(sender)->flags;
+    LocalVector from = message_vector(machine, sender, width), to = message_vector(machine, receiver, width);
+    copy(machine, to.slots, from.slots, to.count);
     finish(machine, sender, from);
     finish(machine, receiver, to);
 }
 
 static void show_signal(void *machine, CoreCursor *core) {
-    finish(machine, core, (AddressRange){0});
+    finish(machine, core, (LocalVector){0});
+}
+
+static void add_local_memories(Machine *machine, int core) {
+    const Program *program = machine->program;
+    int64_t used = machine->dry_run ? machine->dry_run->local_elements[core] : 0;
+    for (int spacing = 1; spacing <= element_spacing(program, 4); spacing *= 2)
+        *local_memory(machine, core, spacing) =
+            local_memory_new(machine->arena, program, spacing * element_width(program->bits),
+                             machine->lanes * sizeof(float), used / spacing);
 }
 
 Machine *machine_new(Arena *arena, const Host *host, int lanes, const DryRun *dry_run) {
@@ -182,13 +243,13 @@ Machine *machine_new(Arena *arena, const Host *host, int lanes, const DryRun *dr
                   .kernels = kernels_choose(),
                   .lanes = lanes,
                   .sequencer = sequencer_new(arena, program, &handlers, machine),
-                  .locals = NEW(arena, SimulatedMemory, program->cores.count),
+                  .dry_run = dry_run,
+                  .locals = NEW(arena, SimulatedMemory, (size_t)program->cores.count * WIDTH_COUNT),
                   .global = global_memory_new(arena, program, slot_size,
                                               dry_run ? dry_run->global_elements : program->image_elements),
                   .queues = matrix_queues_new(arena, program)};
     for (int id = 0; id < program->cores.count; id++)
-        machine->locals[id] =
-            local_memory_new(arena, program, slot_size, dry_run ? dry_run->local_elements[id] : 0);
+        add_local_memories(machine, id);
     float *global = machine->global.slots;
     for (int64_t i = 0; i < program->image_elements; i++)
         for (int lane = 0; lane < lanes; lane++)
@@ -208,8 +269,19 @@ void machine_run(Machine *machine, int sample, int rounds) {
     sequencer_require_end(sequencer);
 }
 
+// As in global memory, a wide element is at its first byte, and its other bytes are zeros.
+static void dump_wide_elements(const Machine *machine, int core, AddressRange bytes, int lane, float *dump) {
+    for (int64_t at = bytes.start; at < MIN(bytes.end, machine->dry_run->local_elements[core]); at++) {
+        int width = machine->dry_run->local_widths[core][at];
+        if (width == 2 || width == 4)
+            dump[at - bytes.start] = at % width ? 0
+                                                : slots_at(machine, local_memory(machine, core, width),
+                                                           address_range(at / width, 1))[lane];
+    }
+}
+
 Dense machine_dump(Arena *arena, Machine *machine, int core, AddressRange bytes, int lane) {
-    SimulatedMemory *memory = core == GLOBAL_MEMORY ? &machine->global : &machine->locals[core];
+    SimulatedMemory *memory = core == GLOBAL_MEMORY ? &machine->global : local_memory(machine, core, 1);
     AddressRange elements = memory_elements(memory, NULL, bytes);
     int count = checked_int((int64_t)range_length(elements), "a dump's length");
     Dense dense = {1, {count}, .at = NEW(arena, float, count)};
@@ -218,5 +290,7 @@ Dense machine_dump(Arena *arena, Machine *machine, int core, AddressRange bytes,
                              : slots_at(machine, memory, elements);
     for (int64_t i = 0; i < count; i++)
         dense.at[i] = slots[i * machine->lanes + lane];
+    if (core != GLOBAL_MEMORY && machine->dry_run && machine->dry_run->local_widths)
+        dump_wide_elements(machine, core, bytes, lane, dense.at);
     return dense;
 }

@@ -13,7 +13,8 @@ typedef struct {
     const Machine *machine;
     const Instruction *instruction;
     int core, index;
-    int sample; // of lane 0
+    int sample;      // of lane 0
+    int64_t address; // of the result in local memory; only for the hook `finish`
 } Execution;
 
 // Each may be NULL. They are called from several threads, for different samples.
@@ -35,7 +36,8 @@ struct Machine {
     int lanes, thread;
     int sample; // of lane 0 in the first round
     Sequencer sequencer;
-    SimulatedMemory *locals, global; // each slot holds a float for each lane
+    const DryRun *dry_run;           // may be NULL
+    SimulatedMemory *locals, global; // each slot holds a float for each lane; see machine.c
     MatrixQueues queues;
     ARRAY(float) scratch;
 };
@@ -48,6 +50,12 @@ static inline const ArrayGroup *group_at(const Execution *execution) {
 // The registers and widths of the core.
 static inline const Scalars *scalars_at(const Execution *execution) {
     return &execution->machine->sequencer.cores[execution->core].scalars;
+}
+
+// The type to which the result is rounded, or NULL.
+static inline const ValueType *rounding_at(const Execution *execution) {
+    return program_type(execution->machine->program,
+                        rounding_type(scalars_at(execution), execution->instruction));
 }
 
 static inline void multiply_ideally(const Execution *execution, float *out, const float *in) {

@@ -14,20 +14,21 @@ static void reserve(SimulatedMemory *memory, int64_t elements) {
 }
 
 static SimulatedMemory memory_new(Arena *arena, const Program *program, const char *kind, int64_t bytes,
-                                  size_t slot_size, int64_t elements) {
-    int width = element_width(program->bits);
+                                  int width, size_t slot_size, int64_t elements) {
     SimulatedMemory memory = {arena, program, kind, width, slot_size, .limit = bytes / width};
     reserve(&memory, elements);
     memory.used = elements;
     return memory;
 }
 
-SimulatedMemory local_memory_new(Arena *arena, const Program *program, size_t slot_size, int64_t elements) {
-    return memory_new(arena, program, "local", program->chip->local_bytes, slot_size, elements);
+SimulatedMemory local_memory_new(Arena *arena, const Program *program, int width, size_t slot_size,
+                                 int64_t elements) {
+    return memory_new(arena, program, "local", program->chip->local_bytes, width, slot_size, elements);
 }
 
 SimulatedMemory global_memory_new(Arena *arena, const Program *program, size_t slot_size, int64_t elements) {
-    return memory_new(arena, program, "global", program->memory_size, slot_size, elements);
+    return memory_new(arena, program, "global", program->memory_size, element_width(program->bits), slot_size,
+                      elements);
 }
 
 // The start of a message about the range.

@@ -14,7 +14,8 @@ typedef struct {
 } SimulatedMemory;
 
 // Each has room for `elements` from the start, and all its slots are zeros.
-SimulatedMemory local_memory_new(Arena *arena, const Program *program, size_t slot_size, int64_t elements);
+SimulatedMemory local_memory_new(Arena *arena, const Program *program, int width, size_t slot_size,
+                                 int64_t elements);
 SimulatedMemory global_memory_new(Arena *arena, const Program *program, size_t slot_size, int64_t elements);
 
 // The slow path of memory_elements.
@@ -29,7 +30,10 @@ static inline AddressRange memory_elements(SimulatedMemory *memory, const CoreCu
     AddressRange elements = bytes;
     bool is_aligned = true;
     if (memory->width > 1) {
-        elements = (AddressRange){bytes.start / memory->width, bytes.end / memory->width};
+        int shift = memory->width / 2; // a division costs as much as a short instruction
+        elements = memory->width == 2 || memory->width == 4
+                       ? (AddressRange){bytes.start >> shift, bytes.end >> shift}
+                       : (AddressRange){bytes.start / memory->width, bytes.end / memory->width};
         is_aligned =
             elements.start * memory->width == bytes.start && elements.end * memory->width == bytes.end;
     }
@@ -38,21 +42,21 @@ static inline AddressRange memory_elements(SimulatedMemory *memory, const CoreCu
     return elements;
 }
 
-// The local operands of the core's next instruction, in elements.
-static inline LocalOperands memory_operands(SimulatedMemory *local, const CoreCursor *core,
-                                            const Instruction *instruction) {
-    LocalOperands bytes = core_operands(core->program, &core->scalars, instruction);
-    return (LocalOperands){memory_elements(local, core, bytes.result),
-                           memory_elements(local, core, bytes.first),
-                           memory_elements(local, core, bytes.second)};
+// Dies unless the core's last setbw named types, or set the width of a program that has only one.
+static inline void require_widths(Arena *arena, const Program *program, const CoreCursor *core) {
+    const Scalars *scalars = &core->scalars;
+    if (program->types.count)
+        REQUIRE(scalars->input_type && scalars->output_type, "%s: no setbw has named its types",
+                program_place(arena, program, core->id, core->next));
+    else
+        REQUIRE(scalars->input_bits == program->bits && scalars->output_bits == program->bits,
+                "%s: the widths are %d and %d bits, and values are computed only at the program's %d; "
+                "--timing-only times it",
+                program_place(arena, program, core->id, core->next), scalars->input_bits,
+                scalars->output_bits, program->bits);
 }
 
-// Dies unless the core's last setbw set the program's one width, which is that of every element in memory.
-static inline void require_program_width(const SimulatedMemory *local, const CoreCursor *core) {
-    int bits = local->program->bits;
-    REQUIRE(core->scalars.input_bits == bits && core->scalars.output_bits == bits,
-            "%s: the widths are %d and %d bits, and values are computed only at the program's %d; "
-            "--timing-only times it",
-            program_place(local->arena, local->program, core->id, core->next), core->scalars.input_bits,
-            core->scalars.output_bits, bits);
+// How many addresses of the memory image an element takes that is `width` bytes wide in a program with types.
+static inline int element_spacing(const Program *program, int width) {
+    return program->types.count ? width : 1;
 }

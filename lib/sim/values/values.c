@@ -29,6 +29,8 @@ static void limit_to_memory(Evaluator *evaluator) {
     double elements = (double)evaluator->dry_run->global_elements + 1;
     for (int id = 0; id < evaluator->program->cores.count; id++)
         elements += (double)evaluator->dry_run->local_elements[id];
+    if (evaluator->program->types.count) // each width has slots of its own: 1 + 1/2 + 1/4 for a byte
+        elements *= 1.75;
     double lanes_that_fit = spare_bytes() / (elements * sizeof(float));
     evaluator->batches = lanes_that_fit > LANES;
     evaluator->threads =

@@ -96,8 +96,13 @@ void vector_compute(const SimdKernels *kernels, const Instruction *instruction, 
         break;
     case OP_VRSU:
     case OP_VRSL:
-        for (size_t i = 0; i < count; i++)
-            out[i] = (op == OP_VRSU ? a[i] > (float)rs2 : a[i] < (float)rs2) ? (float)rs2 : a[i];
+        if (op == OP_VRSU && rs2 == INT32_MAX) // no bound
+            memmove(out, a, count * sizeof(float));
+        else if (op == OP_VRSL && !rs2)
+            kernels->combine(OP_VRELU, out, a, a, count);
+        else
+            for (size_t i = 0; i < count; i++)
+                out[i] = (op == OP_VRSU ? a[i] > (float)rs2 : a[i] < (float)rs2) ? (float)rs2 : a[i];
         break;
     default:
         kernels->combine(op, out, a, b, count);

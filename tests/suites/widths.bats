@@ -1,0 +1,123 @@
+#!/usr/bin/env bats
+# Separate widths for weights, activations and sums: what they cost, and what the program then computes.
+
+load ../helpers/common
+load ../helpers/stages
+
+DIGITS=$ROOT/pipelines/digits
+
+# figure KEY SPATMERGE-OPTION...: of cnn.spat, on one core of the fixed chip.
+figure() { spatmerge --chip "$FIXED_CHIP" --core-count 1 --im2col "${@:2}" cnn.spat | simulated "$1"; }
+
+# snr PROGRAM INPUT: in decibels, on a chip that only rounds.
+snr() { pimsim --json --device quantized --set adc_resolution=16 -i "$2" "$1" | jq .output_snr_db; }
+
+digits_snr() { pimcc "$@" "$DIGITS/model.onnx" >program && snr program "$DIGITS/images.npy"; }
+
+dense() {
+    printf 'input x [1,128]\nconst w [128,512]\nconst v [512,512]\nfirst: a = MatMul x w\nb = Relu a\nsecond: y = MatMul b v\noutput y\n' |
+        model dense
+}
+
+crossbars() { spatmerge --chip "$FIXED_CHIP" --core-count 1 "$@" dense.spat | after_merge -o out && jq '.array_group_map.core0 | add' out/config.json; }
+
+@test "by default sums are 16-bit floats, and a ReLU narrows what feeds a crossbar" {
+    dense
+    spatmerge --core-count 1 dense.spat | after_merge --json -o out
+    jq -e '.format == 2 and (.types[.inputs[0].type - 1] == {kind: "signed", bits: 8}) and
+        (.types[.outputs[0].type - 1] == {kind: "float", bits: 16})' out/config.json
+    # Each instruction, with the widths that it runs at.
+    jq -r 'foreach .[] as $i (null; if $i.op == "setbw" then $i else . end; "\($i.op) \(.ibiw) \(.obiw)")' out/core_0.json >widths
+    [[ $(grep -E '^(mvmul|vrs|vrelu)' widths | sort -u | xargs) == 'mvmul 8 16 vrsl 16 8' ]]
+    [[ $(grep ^vvadd widths | cut -d' ' -f2 | sort -u) == 16 ]]
+    computes dense.spat out 3
+    rm out/core_0.pim
+    computes dense.spat out 20
+}
+
+@test "with sums as wide as the rest, a program has one width and no types" {
+    small_cnn
+    for bits in 8 16 32; do
+        spatmerge --core-count 2 --bits $bits --sum-bits $bits cnn.spat | after_merge --json -o out
+        jq -e ".format == 1 and .bits == $bits and .types == null" out/config.json
+        jq -e 'map(select(.op == "setbw" or .op == "vrsu" or .op == "vrsl")) | length == 1' out/core_0.json
+    done
+}
+
+@test "narrow weights save crossbars, narrow activations save passes, and wide sums cost" {
+    dense
+    [[ $(crossbars) == 20 && $(crossbars --weight-bits 4) == 10 && $(crossbars --weight-bits 2) == 5 ]]
+    [[ $(crossbars --activation-bits 2) == 20 ]]
+    small_cnn
+    for key in latency_ns energy_pj; do
+        holds "$(figure $key --activation-bits 2) < $(figure $key --activation-bits 4) && $(figure $key --activation-bits 4) < $(figure $key)"
+        holds "$(figure $key --sum-bits 8) < $(figure $key) && $(figure $key) < $(figure $key --sum-bits 32)"
+    done
+}
+
+@test "a plan sets the widths of a layer, and a written plan keeps them" {
+    dense
+    echo '{"layers": [{"name": "second", "weight_bits": 2, "activation_bits": 3, "sum_bits": 32}]}' >plan.json
+    [[ $(crossbars --plan plan.json --write-plan full.json) == 8 ]]
+    [[ $(jq -c '[.types[] | select(.kind == "float").bits] | sort' out/config.json) == '[16,32]' ]]
+    pimdis out | grep -q 'setbw.* ibiw=3 obiw=32'
+    computes dense.spat out 2
+    holds "$(snr out expected/input_0.npy) > 3 && $(snr out expected/input_0.npy) < 20"
+    [[ $(crossbars --plan full.json) == 8 ]]
+    while IFS='|' read -r layer message; do
+        echo "{\"layers\": [$layer]}" >plan.json
+        refuses "$message" spatmerge --plan plan.json dense.spat
+    done <<END
+{"name": "third", "weight_bits": 4}|no layer is named 'third'
+{"name": "first", "weight_bits": 20}|must be from 1 to 16, or 32
+{"name": "first", "sum_bits": 12}|must be 8, 16 or 32
+{"weight_bits": 4}|needs "node"
+{"name": "first", "weight_bits": 4}, {"name": "first", "weight_bits": 2}|an earlier entry has made it 4
+END
+}
+
+@test "each bit of weights or activations gains about 6 dB, and wide sums lose nothing" {
+    for option in --weight-bits --activation-bits; do
+        gain="($(digits_snr --bits 16 $option 8) - $(digits_snr --bits 16 $option 5)) / 3"
+        holds "$gain > 4.5 && $gain < 7.5"
+    done
+    holds "$(digits_snr) > $(digits_snr --sum-bits 32) - 0.5 && $(digits_snr) > $(digits_snr --sum-bits 8) + 3"
+    holds "$(digits_snr --bits 4 --sum-bits 8) > $(digits_snr --bits 4) - 1"
+}
+
+@test "a weight of one bit is its sign, times the column's mean magnitude" {
+    printf 'input x [1,4]\nconst w [4,1] 0.1 -0.3 0.7 2.9\ny = MatMul x w\noutput y\n' | model signs
+    spatmerge --weight-bits 1 --activation-bits 16 signs.spat | after_merge >program
+    floats 1x4: 1 1 1 1 >ones.npy
+    pimsim --device quantized --set adc_resolution=16 -i ones.npy -o actual program
+    floats 1x1: 2 >expected.npy
+    pimcmp actual/output_0.npy expected.npy
+}
+
+@test "the 16-bit float rounds to 10 significant bits, and saturates" {
+    printf 'input x [5]\ny = Add x x\noutput y\n' | model double
+    spatmerge double.spat | after_merge >program
+    floats 5: 1023 1025 1027 -3e38 1e-12 >x.npy
+    pimsim --device quantized -i x.npy -o actual program
+    floats 5: 2046 2048 2056 -4290772992 0 >expected.npy
+    pimcmp --tolerance 0 actual/output_0.npy expected.npy
+}
+
+@test "a program that reads bytes at another width than it wrote is refused" {
+    dense
+    spatmerge --core-count 1 dense.spat | after_merge --json -o out
+    spatrun --seed 1 -o expected dense.spat
+    rm out/core_0.pim
+    cp out/core_0.json good.json
+    jq 'map(if .op == "st" then .element_bytes = 1 else . end)' good.json >out/core_0.json
+    refuses 'reads elements of 1 bytes where ones of 2 were written' pimsim -i expected/input_0.npy out
+    jq 'map(if .op == "setbw" and .otype then .obiw = 32 else . end)' good.json >out/core_0.json
+    refuses 'a width is not that of its type' pimsim out
+}
+
+@test "a width that cannot be is bad usage" {
+    for options in '--bits 17' '--weight-bits 64' '--sum-bits 4' '--bits 16 --sum-bits 8'; do
+        # shellcheck disable=SC2086
+        run -2 spatmerge $options /dev/null
+    done
+}
