@@ -1,4 +1,7 @@
 // pimgrid: the steps of pimsweep, which itself only hands the points to GNU parallel.
+#include "sweep/best.h"
+#include "sweep/explore.h"
+#include "sweep/jobs.h"
 #include "sweep/measure.h"
 #include "sweep/prepare.h"
 #include "sweep/table.h"
@@ -12,6 +15,7 @@ typedef struct {
     const PimsweepOptions *options;
     Grid grid;
     Objectives objectives;
+    Criteria criteria;
     SweepFolder folder;
 } Sweep;
 
@@ -24,18 +28,26 @@ static Sweep sweep_of(Arena *arena, int argc, char **argv) {
     Sweep sweep = {.options = &pimsweep_options};
     sweep.grid = grid_from_command_line(arena, tool.options, sweep.options, line);
     sweep.objectives = objectives_of(arena, &sweep.grid, sweep.options->pareto);
+    sweep.criteria = criteria_of(arena, &sweep.grid, sweep.options);
+    if (sweep.options->budget && !sweep.criteria.best)
+        die_usage("--budget needs --best, which says what to search for");
+    if (sweep.options->search_seed && !sweep.options->budget)
+        die_usage("--search-seed needs --budget");
+    if (sweep.options->budget && sweep.options->budget < grid_models(&sweep.grid))
+        die_usage("one design takes %d points, one for each model, which is over the budget",
+                  grid_models(&sweep.grid));
     sweep.folder = folder_open(
         arena, strcmp(sweep.options->folder, "-") ? as_operand(arena, sweep.options->folder) : "./-");
     return sweep;
 }
 
-static const Measurement *measurements_of(Arena *arena, const Sweep *sweep, int *finished) {
+static Results results_of(Arena *arena, const Sweep *sweep, int *finished) {
     int points = grid_points(&sweep->grid);
     const Measurement *measurements = rows_read(arena, folder_path(&sweep->folder, ROWS_FILE), points);
     *finished = 0;
     for (int point = 0; point < points; point++)
         *finished += measurements[point].cells != NULL;
-    return measurements;
+    return (Results){&sweep->grid, measurements};
 }
 
 static void print_options(Arena *arena, Sweep *sweep) {
@@ -55,44 +67,63 @@ static void print_options(Arena *arena, Sweep *sweep) {
 }
 
 static void prepare(Arena *arena, Sweep *sweep) {
+    if (sweep->criteria.best)
+        require_room_for_best(&sweep->folder);
     prepare_sweep(arena, &sweep->folder, &sweep->grid, sweep->options->restart);
     int finished;
-    measurements_of(arena, sweep, &finished);
+    results_of(arena, sweep, &finished);
     if (finished)
         notice("%d of %d points are finished already", finished, grid_points(&sweep->grid));
 }
 
-// Each line is one job for `pimgrid run`. The whole grid is wanted, so the first batch is every point left.
+// Without a budget, the first batch is every point that is left.
+static Ints next_batch(Arena *arena, const Sweep *sweep, Results results) {
+    if (sweep->options->budget)
+        return points_to_explore(arena, &sweep->folder, results, &sweep->criteria, sweep->options->budget,
+                                 sweep->options->search_seed);
+    Ints batch = {0};
+    for (int point = 0, points = grid_points(&sweep->grid); point < points; point++)
+        if (!results.measurements[point].cells)
+            PUSH(arena, batch, point);
+    return batch;
+}
+
 static void print_batch(Arena *arena, Sweep *sweep) {
-    int finished, points = grid_points(&sweep->grid);
-    const Measurement *measurements = measurements_of(arena, sweep, &finished);
-    for (int point = 0; point < points; point++)
-        if (!measurements[point].cells)
-            printf("%d\n", point + 1);
+    int finished;
+    Ints batch = next_batch(arena, sweep, results_of(arena, sweep, &finished));
+    print_jobs(arena, &sweep->grid, batch, sweep->options, stdout);
 }
 
 static void tabulate(Arena *arena, Sweep *sweep) {
-    int finished, succeeded = 0, points = grid_points(&sweep->grid);
-    const Measurement *measurements = measurements_of(arena, sweep, &finished);
-    REQUIRE(finished == points, "only %d of %d points are finished; the same command resumes", finished,
-            points);
-    Sheet table = sweep_table(arena, &sweep->grid, measurements, sweep->objectives);
+    int finished, succeeded = 0, points = grid_points(&sweep->grid), budget = sweep->options->budget;
+    Results results = results_of(arena, sweep, &finished);
+    REQUIRE(!next_batch(arena, sweep, results).count,
+            "only %d of %d points are finished; the same command resumes", finished,
+            budget && budget < points ? budget : points);
+    REQUIRE(finished, "no point ran: every design's chip is impossible, or is outside the limits on area");
+    forget_best(&sweep->folder);
+    Sheet table = sweep_table(arena, results, sweep->objectives, &sweep->criteria);
     save_table_and_charts(arena, &sweep->folder, &sweep->grid, &table);
     sheet_print(&table, true, stdout);
+    flush_stdout();
     for (int point = 0; point < points; point++)
-        succeeded += !*measurements[point].failure;
+        succeeded += results.measurements[point].cells && !*results.measurements[point].failure;
     REQUIRE(succeeded, "every point failed");
+    if (sweep->criteria.best)
+        report_best(arena, &sweep->folder, results, &sweep->criteria);
 }
 
 static void run_points(Arena *arena, Strings numbers) {
     Grid grid = grid_read(arena, GRID_FILE);
+    Ints points = {0};
     EACH (number, numbers) {
         char *end;
         long point = strtol(*number, &end, 10) - 1;
         if (*end || point < 0 || point >= grid_points(&grid))
             die_usage("'%s' is not a point from 1 to %d", *number, grid_points(&grid));
-        row_write((int)point, measure_point(arena, &grid, (int)point), stdout);
+        PUSH(arena, points, (int)point);
     }
+    measure_points(arena, &grid, points, stdout);
 }
 
 // These steps take pimsweep's command line.

@@ -15,7 +15,7 @@ run_batch() {
     [[ ! -s $folder/joblog ]] || log=+joblog
     # shellcheck disable=SC2016 # the PATH of the machine that runs the job
     env -C "$folder" -u PARALLEL -u PARALLEL_CSH -u PARALLEL_ENV -u PARALLEL_SHELL setpriv --pdeathsig TERM \
-        parallel --profile /dev/null --joblog "$log" "${options[@]}" \
+        parallel --profile /dev/null --joblog "$log" --colsep ' ' "${options[@]}" \
         "PATH=$(printf %q "$bin"):"'"$PATH" pimgrid run {}' >>"$folder/rows" 9<&-
 }
 

@@ -5,7 +5,9 @@
 
 typedef struct {
     Strings axes; // each NAME=A,B,...
-    const char *folder, *pareto;
+    Strings limits;
+    const char *folder, *pareto, *best;
+    int budget, search_seed; // a budget of 0 is the whole grid
     bool restart;
     int rounds;
     double timeout;

@@ -3,6 +3,7 @@
 #include "sweep/folder.h"
 
 #include "base/files.h"
+#include "base/scratch.h"
 #include "tensor/bytes.h"
 
 #include <limits.h>
@@ -95,7 +96,17 @@ void folder_install(SweepFolder *folder, const char *draft, const char *name) {
         die_errno("%s", path);
 }
 
-static void remove_if_ours(const SweepFolder *folder, const char *name) {
+FolderFile folder_create(const SweepFolder *folder, const char *name) {
+    const char *draft = scratch_path(folder->arena, folder->path);
+    return (FolderFile){create_file(draft), name, draft};
+}
+
+void folder_commit(SweepFolder *folder, FolderFile output) {
+    close_written(output.file, folder_path(folder, output.name));
+    folder_install(folder, output.draft, output.name);
+}
+
+void folder_remove(const SweepFolder *folder, const char *name) {
     const char *path = folder_path(folder, name);
     if (!holds(folder, name) || !is_ours(folder, name) || strstr(name, "../"))
         return;
@@ -106,11 +117,11 @@ static void remove_if_ours(const SweepFolder *folder, const char *name) {
 }
 
 void folder_clear(SweepFolder *folder) {
-    remove_if_ours(folder, ROWS_FILE);
-    remove_if_ours(folder, LOG_FILE);
+    folder_remove(folder, ROWS_FILE);
+    folder_remove(folder, LOG_FILE);
     for (char *rest = arena_printf(folder->arena, "%s", folder->ledger ? folder->ledger : ""), *line;
          (line = strsep(&rest, "\n"));)
         if (strchr(line, ' '))
-            remove_if_ours(folder, strchr(line, ' ') + 1);
+            folder_remove(folder, strchr(line, ' ') + 1);
     write_ledger(folder, "");
 }

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 
 #include <stdbool.h>
+#include <stdio.h>
 
 #define GRID_FILE "work/grid"
 #define ROWS_FILE "rows"
@@ -12,6 +13,9 @@
 #define TABLE_FILE "results.tsv"
 #define PARETO_CHART "pareto.svg"
 #define ACCURACY_CHART "accuracy.svg"
+#define BEST_CHIP "best.json"
+#define BEST_NETWORK "best-network.json"
+#define BEST_COMMANDS "best.sh"
 
 typedef struct {
     Arena *arena;
@@ -27,6 +31,15 @@ void folder_set_aside_unlisted_sweep(const SweepFolder *folder);
 
 void folder_require_ours(const SweepFolder *folder, const char *name); // or absent
 void folder_install(SweepFolder *folder, const char *draft, const char *name);
+void folder_remove(const SweepFolder *folder, const char *name); // only if the sweep wrote it
 void folder_clear(SweepFolder *folder); // removes what the sweep wrote, and starts an empty ledger
+
+// A file that is written as a draft, and installed by folder_commit.
+typedef struct {
+    FILE *file;
+    const char *name, *draft;
+} FolderFile;
+FolderFile folder_create(const SweepFolder *folder, const char *name);
+void folder_commit(SweepFolder *folder, FolderFile output);
 
 const char *file_hash(Arena *arena, const char *path); // in hexadecimal; "" unless it is a regular file

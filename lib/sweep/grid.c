@@ -143,9 +143,16 @@ int grid_stride(const Grid *grid, const Axis *axis) {
     return stride;
 }
 
+int grid_models(const Grid *grid) {
+    return ITEM(grid->axes, MODEL_AXIS).levels.count;
+}
+
+int grid_designs(const Grid *grid) {
+    return grid_stride(grid, &ITEM(grid->axes, MODEL_AXIS));
+}
+
 int grid_points(const Grid *grid) {
-    const Axis *models = &ITEM(grid->axes, MODEL_AXIS);
-    return models->levels.count * grid_stride(grid, models);
+    return grid_models(grid) * grid_designs(grid);
 }
 
 const Level *point_level(const Grid *grid, int point, const Axis *axis) {

@@ -29,6 +29,8 @@ typedef struct {
 Grid grid_from_command_line(Arena *arena, const Option *options, const PimsweepOptions *own,
                             CommandLine line);
 
+int grid_models(const Grid *grid);
+int grid_designs(const Grid *grid); // the points of one model
 int grid_points(const Grid *grid);
 int grid_stride(const Grid *grid, const Axis *axis); // between points that differ by one level of the axis
 const Level *point_level(const Grid *grid, int point, const Axis *axis);

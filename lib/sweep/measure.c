@@ -20,31 +20,37 @@ static Measurement failure_of(Arena *arena, Outcome outcome) {
     return measurement_new(arena, plain_text(arena, reason));
 }
 
-static Command simulation_command(Arena *arena, const Grid *grid, Arguments given, RunKind run) {
+Command simulation_command(Arena *arena, const Grid *grid, Arguments given, RunKind run) {
     Arguments arguments = {0};
-    bool sets_threads = false;
-    EACH (argument, given) {
+    EACH (argument, given)
         if (run == RUN_ACCURACY || argument->option->timing)
             PUSH(arena, arguments, *argument);
-        sets_threads |= !strcmp(argument->option->name, "threads");
-    }
     Command command = tool_command(arena, TOOL_SIMULATOR, arguments);
-    ADD_WORDS(arena, &command, "--json");
     if (run != RUN_ACCURACY)
         ADD_WORDS(arena, &command, "--timing-only",
                   arena_printf(arena, "--rounds=%d", run == RUN_MANY_ROUNDS ? grid->rounds : 1));
-    else if (!sets_threads)
-        ADD_WORDS(arena, &command, "--threads=1"); // the other CPUs have points of their own
     return command;
 }
 
-static Measurement measure_program(Arena *arena, const Grid *grid, Arguments arguments, FILE *program) {
+static bool sets_threads(Arguments arguments) {
+    EACH (argument, arguments)
+        if (!strcmp(argument->option->name, "threads"))
+            return true;
+    return false;
+}
+
+static Measurement measure_program(Arena *arena, const Grid *grid, int point, FILE *program) {
+    Arguments arguments = point_arguments(arena, grid, point);
     Measurement measurement = measurement_new(arena, "");
     Pipeline settings = {.input = program, .captures = true, .timeout = grid->timeout};
     for (RunKind run = 0; run < RUN_KINDS; run++) {
-        if (run == RUN_ACCURACY && !measures_accuracy(grid))
+        if (!grid_needs_run(grid, run))
             continue;
-        Outcome outcome = run_command(arena, settings, simulation_command(arena, grid, arguments, run));
+        Command command = simulation_command(arena, grid, arguments, run);
+        ADD_WORDS(arena, &command, "--json");
+        if (run == RUN_ACCURACY && !sets_threads(arguments))
+            ADD_WORDS(arena, &command, "--threads=1"); // the other CPUs have points of their own
+        Outcome outcome = run_command(arena, settings, command);
         if (outcome.status)
             return failure_of(arena, outcome);
         const json_t *report = json_parse("pimsim's report", outcome.printed, strlen(outcome.printed));
@@ -55,18 +61,26 @@ static Measurement measure_program(Arena *arena, const Grid *grid, Arguments arg
     return measurement;
 }
 
-Measurement measure_point(Arena *arena, const Grid *grid, int point) {
-    FILE *program = tmpfile();
-    if (!program)
-        die_errno("a temporary file");
-    Compilation compilation = {.arguments = point_arguments(arena, grid, point),
-                               .settings = {.output = program, .timeout = grid->timeout},
-                               .source = imported_path(arena, grid, point),
-                               .first = STAGE_SPAT + 1,
-                               .last = STAGE_PROGRAM};
-    Outcome outcome = compile(arena, compilation);
-    Measurement measurement = outcome.status ? failure_of(arena, outcome)
-                                             : measure_program(arena, grid, compilation.arguments, program);
-    fclose(program);
-    return measurement;
+static Outcome compile_point(Arena *arena, const Grid *grid, int point, FILE *program) {
+    return compile(arena, (Compilation){.arguments = point_arguments(arena, grid, point),
+                                        .settings = {.output = program, .timeout = grid->timeout},
+                                        .source = imported_path(arena, grid, point),
+                                        .first = STAGE_SPAT + 1,
+                                        .last = STAGE_PROGRAM});
+}
+
+void measure_points(Arena *arena, const Grid *grid, Ints points, FILE *rows) {
+    for (int i = 0; i < points.count;) {
+        FILE *program = tmpfile();
+        if (!program)
+            die_errno("a temporary file");
+        int variant = point_variant(grid, points.at[i], STAGE_PROGRAM);
+        Outcome outcome = compile_point(arena, grid, points.at[i], program);
+        for (; i < points.count && point_variant(grid, points.at[i], STAGE_PROGRAM) == variant; i++)
+            row_write(points.at[i],
+                      outcome.status ? failure_of(arena, outcome)
+                                     : measure_program(arena, grid, points.at[i], program),
+                      rows);
+        fclose(program);
+    }
 }

@@ -1,12 +1,19 @@
-// Compiles and simulates one point of a sweep.
+// Compiles and simulates the points of a sweep.
 #pragma once
 
 #include "sweep/grid.h"
 #include "sweep/metrics.h"
 
+// Writes a row for each point. Neighbours that have the same program share its compilation.
 // Runs in the sweep's folder, or in a copy of its work/ on another machine. A point that fails has the reason
-// in its measurement. If a tool is interrupted, this dies, so that the point runs again.
-Measurement measure_point(Arena *arena, const Grid *grid, int point);
+// in its row. If a tool is interrupted, this dies, so that the point runs again.
+void measure_points(Arena *arena, const Grid *grid, Ints points, FILE *rows);
 
-const char *imported_path(Arena *arena, const Grid *grid,
-                          int point); // of its stream, from the sweep's folder
+static inline bool grid_needs_run(const Grid *grid, RunKind run) {
+    return run != RUN_ACCURACY || measures_accuracy(grid);
+}
+
+Command simulation_command(Arena *arena, const Grid *grid, Arguments given, RunKind run);
+
+// Of the point's stream, from the sweep's folder.
+const char *imported_path(Arena *arena, const Grid *grid, int point);

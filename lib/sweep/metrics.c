@@ -74,8 +74,15 @@ const Metric *metric_named(Arena *arena, const char *name, bool with_accuracy) {
     die_usage("this sweep's figures are %sbut not '%s'", names, name);
 }
 
+const Metric *area_metric(void) {
+    const Metric *metric = metrics;
+    while (strcmp(metric->name, "area_mm2") != 0)
+        metric++;
+    return metric;
+}
+
 Measurement measurement_new(Arena *arena, const char *failure) {
-    Measurement measurement = {NEW(arena, Cell, metric_count), failure};
+    Measurement measurement = {NEW(arena, Cell, metric_count), failure, 0};
     for (int i = 0; i < metric_count; i++)
         measurement.cells[i].number = NAN;
     return measurement;
@@ -91,7 +98,7 @@ void row_write(int point, Measurement measurement, FILE *file) {
     fprintf(file, "%s\t" ROW_END "\n", measurement.failure);
 }
 
-static void read_row(Arena *arena, char *line, Measurement *measurements, int points) {
+static void read_row(Arena *arena, char *line, int row, Measurement *measurements, int points) {
     const char *fields[LENGTH(metrics) + 3];
     for (int i = 0; i < LENGTH(fields); i++)
         if (!(fields[i] = strsep(&line, "\t")))
@@ -106,14 +113,16 @@ static void read_row(Arena *arena, char *line, Measurement *measurements, int po
         else
             measurement.cells[i].number = strtod(fields[i + 1], NULL);
     }
+    measurement.row = row;
     measurements[point] = measurement;
 }
 
 Measurement *rows_read(Arena *arena, const char *path, int points) {
     Measurement *measurements = NEW(arena, Measurement, points);
     Bytes bytes = bytes_load(arena, path, SIZE_MAX);
+    int row = 0;
     for (char *rest = arena_copy(arena, bytes.at, bytes.size), *line; (line = strsep(&rest, "\n"));)
-        read_row(arena, line, measurements, points);
+        read_row(arena, line, row++, measurements, points);
     bytes_release(&bytes);
     return measurements;
 }

@@ -26,11 +26,17 @@ Cell metric_from_report(Arena *arena, const Metric *metric, const json_t *report
 
 // Dies with the names that there are, unless the metric is a number that the sweep measures.
 const Metric *metric_named(Arena *arena, const char *name, bool with_accuracy);
+const Metric *area_metric(void);
 
 typedef struct {
     Cell *cells;         // by metric, where NAN is absent; NULL if the point is not finished
     const char *failure; // why the point has no metrics, or ""
+    int row;             // its place in the file of rows
 } Measurement;
+
+static inline double figure_of(const Measurement *measurement, const Metric *metric) {
+    return measurement->cells[metric - metrics].number;
+}
 
 Measurement measurement_new(Arena *arena, const char *failure); // every metric is absent
 

@@ -1,9 +1,8 @@
 // Joins the grid's labels to the measurements, marks each model's Pareto front, and draws the result.
 #include "sweep/table.h"
 
-#include "base/files.h"
-#include "base/scratch.h"
 #include "inspect/plot.h"
+#include "sweep/measure.h"
 
 #include <math.h>
 #include <string.h>
@@ -24,8 +23,7 @@ Objectives objectives_of(Arena *arena, const Grid *grid, const char *names) {
 static bool dominates(const Measurement *a, const Measurement *b, Objectives objectives) {
     bool is_better = false;
     EACH (objective, objectives) {
-        ptrdiff_t i = *objective - metrics;
-        double gain = (a->cells[i].number - b->cells[i].number) * (*objective)->direction;
+        double gain = (figure_of(a, *objective) - figure_of(b, *objective)) * (*objective)->direction;
         if (gain < 0)
             return false;
         is_better |= gain > 0;
@@ -35,10 +33,10 @@ static bool dominates(const Measurement *a, const Measurement *b, Objectives obj
 
 // Each point is compared only with the front so far, which is far smaller than the grid.
 static void mark_front(Arena *arena, const Measurement *points, int count, Objectives objectives,
-                       bool *is_on_front) {
+                       const Criteria *criteria, bool *is_on_front) {
     Ints front = {0};
     for (int point = 0; point < count; point++) {
-        bool is_out = !points[point].cells || *points[point].failure;
+        bool is_out = !point_is_feasible(criteria, &points[point]);
         for (int i = 0; i < front.count && !is_out; i++)
             is_out = dominates(&points[front.at[i]], &points[point], objectives);
         if (is_out)
@@ -56,17 +54,16 @@ static void mark_front(Arena *arena, const Measurement *points, int count, Objec
 
 // ---- The table
 
-static bool is_shown(const Grid *grid, const Metric *metric) {
-    return metric->run != RUN_ACCURACY || measures_accuracy(grid);
-}
-
 // A count keeps all its digits.
 static const char *number_text(Arena *arena, double number) {
     return isnan(number) ? "" : arena_printf(arena, "%.*g", number == floor(number) ? 15 : 8, number);
 }
 
-static void add_row(Sheet *table, const Grid *grid, int point, const Measurement *measurement,
-                    bool is_on_front) {
+static void add_mark(Sheet *table, bool is_set) {
+    PUSH(table->arena, table->cells, cell_from_text(is_set ? "1" : "0"));
+}
+
+static void add_figures(Sheet *table, const Grid *grid, int point, const Measurement *measurement) {
     Arena *arena = table->arena;
     EACH (axis, grid->axes)
         if (*axis->name)
@@ -74,31 +71,43 @@ static void add_row(Sheet *table, const Grid *grid, int point, const Measurement
     for (int i = 0; i < metric_count; i++) {
         Cell cell = measurement->cells[i];
         cell.text = cell.text ? cell.text : number_text(arena, cell.number);
-        if (is_shown(grid, &metrics[i]))
+        if (grid_needs_run(grid, metrics[i].run))
             PUSH(arena, table->cells, cell);
     }
-    PUSH(arena, table->cells, cell_from_text(is_on_front ? "1" : "0"));
-    PUSH(arena, table->cells, cell_from_text(measurement->failure));
 }
 
-Sheet sweep_table(Arena *arena, const Grid *grid, const Measurement *measurements, Objectives objectives) {
+Sheet sweep_table(Arena *arena, Results results, Objectives objectives, const Criteria *criteria) {
+    const Grid *grid = results.grid;
     Sheet table = {.arena = arena};
     EACH (axis, grid->axes)
         if (*axis->name)
             PUSH(arena, table.columns, axis->name);
     for (int i = 0; i < metric_count; i++)
-        if (is_shown(grid, &metrics[i]))
+        if (grid_needs_run(grid, metrics[i].run))
             PUSH(arena, table.columns, metrics[i].name);
+    if (criteria->limits.count)
+        PUSH(arena, table.columns, "feasible");
+    if (criteria->best)
+        PUSH(arena, table.columns, "best");
     PUSH(arena, table.columns, "pareto");
     PUSH(arena, table.columns, "failure");
 
-    int points = grid_points(grid), per_model = grid_stride(grid, &ITEM(grid->axes, MODEL_AXIS));
+    int points = grid_points(grid), designs = grid_designs(grid), best = best_design(results, criteria);
     bool *is_on_front = NEW(arena, bool, points);
-    for (int first = 0; first < points; first += per_model)
-        mark_front(arena, measurements + first, per_model, objectives, is_on_front + first);
-    for (int point = 0; point < points; point++)
-        if (measurements[point].cells)
-            add_row(&table, grid, point, &measurements[point], is_on_front[point]);
+    for (int first = 0; first < points; first += designs)
+        mark_front(arena, results.measurements + first, designs, objectives, criteria, is_on_front + first);
+    for (int point = 0; point < points; point++) {
+        const Measurement *measurement = &results.measurements[point];
+        if (!measurement->cells)
+            continue;
+        add_figures(&table, grid, point, measurement);
+        if (criteria->limits.count)
+            add_mark(&table, point_is_feasible(criteria, measurement));
+        if (criteria->best)
+            add_mark(&table, point % designs == best);
+        add_mark(&table, is_on_front[point]);
+        PUSH(arena, table.cells, cell_from_text(measurement->failure));
+    }
     return table;
 }
 
@@ -107,14 +116,12 @@ Sheet sweep_table(Arena *arena, const Grid *grid, const Measurement *measurement
 // The table itself if `chart` is NULL.
 static void save(Arena *arena, SweepFolder *folder, const char *name, const Sheet *table,
                  const ChartOptions *chart) {
-    const char *draft = scratch_path(arena, folder->path);
-    FILE *file = create_file(draft);
+    FolderFile output = folder_create(folder, name);
     if (chart)
-        plot_chart(arena, table, chart, file);
+        plot_chart(arena, table, chart, output.file);
     else
-        sheet_print(table, true, file);
-    close_written(file, folder_path(folder, name));
-    folder_install(folder, draft, name);
+        sheet_print(table, true, output.file);
+    folder_commit(folder, output);
 }
 
 // Accuracy is drawn against the first axis, with a colour for each model or else for each level of the

@@ -231,7 +231,7 @@ END
 @test "points run on another machine, which gets their files and keeps none" {
     start_sshd
     pimcc --core-count 4 --full-network -o 'a chip' "$MODEL"
-    sweep=(pimsweep -v 'device.read_noise=0,0.5' --chip 'a chip/chip.json' -i "$DIGITS/images.npy"
+    sweep=(pimsweep -j2 -v 'device.read_noise=0,0.5' --chip 'a chip/chip.json' -i "$DIGITS/images.npy"
         --labels "$DIGITS/labels.npy" "$MODEL")
     "${sweep[@]}" -o here >local.tsv
     "${sweep[@]}" -o there -S "2/ssh -F $PWD/ssh_config node" | cmp - local.tsv
@@ -239,4 +239,124 @@ END
     [[ ! $(ls -A node) ]]
     "${sweep[@]}" -o both -S "1/ssh -F $PWD/ssh_config node,1/:" | cmp - local.tsv
     [[ $(column Host <both/joblog | sort -u | wc -l) == 2 ]]
+}
+
+@test "--best names the best design within the limits, and its chip and commands reproduce it" {
+    cp "$MODEL" "it's a.onnx"
+    pimsweep -v core-count=2,4,8 -v adc_resolution=1,4,8 --crossbar-size 64 --where 'area_mm2<15' \
+        --where ' top1_pct >= 95' --best latency_us "${LABELLED[@]:0:4}" "it's a.onnx" >table 2>said
+    paste <(column area_mm2 <table) <(column top1_pct <table) <(column latency_us <table) >figures
+    diff <(column feasible <table) <(awk '{ print ($1 < 15 && $2 >= 95) }' figures)
+    least=$(awk '$1 < 15 && $2 >= 95 { print $3 }' figures | sort -g | head -1)
+    [[ $least != "$(cut -f3 figures | sort -g | head -1)" ]]
+    [[ $(paste <(column best <table) figures | awk '$1 { print $4 }') == "$least" ]]
+    [[ ! $(paste <(column feasible <table) <(column pareto <table) | grep $'0\t1') ]]
+    grep "best: core-count=. adc_resolution=4, with latency_us $least" said
+    sh sweep/best.sh >reports
+    grep -F "$(printf 'latency     %.4g us' "$least")" reports
+    grep top-1 reports
+    near "$(pimcc --chip sweep/best.json "$MODEL" | pimsim --timing-only --json | jq '.latency_ns / 1e3')" "$least" 1e-6
+}
+
+@test "the best chip's file stands alone, also if the chip grew or came with a network file" {
+    same_figures() {
+        pimcc --chip alone/best.json "$MODEL" | pimsim --timing-only --json >report
+        near "$(jq .area_mm2 report)" "$(column area_mm2 <table)" 1e-6
+        near "$(jq '.energy_pj / 1e6' report)" "$(column energy_uj <table)" 1e-6
+    }
+    pimsweep -o alone --crossbar-size 8 --crossbar-count 2 --best tops "$MODEL" >table
+    [[ $(jq .chip_config.core_cnt alone/best.json) -gt 64 ]]
+    same_figures
+    pimcc --core-count 4 --full-network -o chip "$MODEL"
+    pimsweep --restart -o alone --chip chip/chip.json --best tops "$MODEL" >table
+    rm -r chip
+    same_figures
+}
+
+@test "one design serves every model" {
+    printf '%s\n' 'case small' 'input x [1,4]' 'const w [4,1]' 'y = MatMul x w' 'output y [1,1] 0' >small.cases
+    onnx_cases <small.cases
+    pimsweep -v core-count=1,2,16 --crossbar-count 1 --best area_mm2 small/model.onnx "$MODEL" >table 2>said
+    [[ ! $(column failure <table | head -1) && $(column best <table | xargs) == '0 0 1 0 0 1' ]]
+    grep 'best: core-count=16.*geometric mean' said
+    refuses 'no design runs every model on one chip' pimsweep -o grown --crossbar-size 8 --crossbar-count 2 \
+        --best latency_us small/model.onnx "$MODEL"
+}
+
+@test "limits that cannot be read or met are named, and leave no old answer" {
+    for limit in area_mm2 'area_mm2=3' 'area_mm2<' 'area_mm2<20mm2' 'area_mm2<nan'; do
+        misused 'must be a column' pimsweep --where "$limit" "$MODEL"
+    done
+    misused "but not 'area'" pimsweep --where 'area<3' "$MODEL"
+    misused "but not 'top1_pct'" pimsweep --best top1_pct "$MODEL"
+    misused 'needs --best' pimsweep --budget 3 "$MODEL"
+    sweep=(pimsweep -v 'core-count=2,8' --best latency_us "$MODEL")
+    "${sweep[@]}" --where 'cores<=2' | column best | xargs | grep -x '1 0'
+    refuses 'has cores<2; the nearest has 2' "${sweep[@]}" --where 'cores<2'
+    [[ ! -e sweep/best.json && ! -e sweep/best.sh && $(wc -l <sweep/rows) == 2 ]]
+    refuses 'none meets them all' "${sweep[@]}" --where 'cores<3' --where 'cores>3'
+    refuses 'no point ran' "${sweep[@]}" -o none --budget 2 --where 'area_mm2<0.001'
+    echo mine >sweep/best.sh
+    refuses "is not a sweep's" "${sweep[@]}"
+}
+
+@test "points that differ only in their device share a compilation, unless CPUs would idle" {
+    sweep=(pimsweep -v 'device=rram,pcm,quantized' -v 'core-count=2,4' "${LABELLED[@]}")
+    cp -r "$BUILD/bin" bin
+    # shellcheck disable=SC2016 # for the script
+    printf '#!/bin/bash\necho >>%q\nexec %q "$@"\n' "$PWD/compiled" "$BUILD/bin/pimbuf" >bin/pimbuf
+    "bin/${sweep[0]}" "${sweep[@]:1}" -j1 >shared
+    [[ $(wc -l <compiled) == 2 ]]
+    "${sweep[@]}" -o apart -j6 | cmp - shared
+    [[ $(wc -l <apart/joblog) == 7 ]]
+}
+
+SEARCH=(-v 'core-count=1,2,3,4,6,8' -v 'crossbar-size=16,32,64,128' -v 'adc_count=1,4,16' -v 'crossbar-count=4,16,64'
+    --where 'area_mm2<6' --best latency_us "$MODEL")
+
+# replay ARGUMENT...: a search whose points take their rows from full/, as pimgrid(1) lets any scheduler do.
+replay() {
+    rm -rf replayed && mkdir replayed && pimgrid prepare -o replayed "$@"
+    while pimgrid next -o replayed "$@" >batch && [[ -s batch ]]; do
+        awk 'NR == FNR { row[$1] = $0; next } { for (i = 1; i <= NF; i++) print row[$i] }' full/rows batch >>replayed/rows
+    done
+    pimgrid table -o replayed "$@"
+}
+
+best_latency() { awk -F'\t' '$(NF - 2) == 1 { print $6 }'; }
+
+@test "a budget finds the best design in a sixth of the grid, and compiles none that is too large" {
+    least=$(pimsweep -o full "${SEARCH[@]}" | best_latency)
+    found=0
+    for seed in 1 2 3 4 5; do
+        replay "${SEARCH[@]}" --budget 36 --search-seed $seed >"table$seed"
+        [[ $(wc -l <replayed/rows) == 36 ]]
+        column area_mm2 <"table$seed" | awk '$1 >= 6 { exit 1 }'
+        if near "$(best_latency <"table$seed")" "$least" 0.05; then ((++found)); fi
+    done
+    ((found >= 4))
+    run ! cmp -s table1 table2
+    # A budget that covers the grid runs every design that is small enough.
+    replay "${SEARCH[@]}" --budget 1000 >all
+    [[ $(column feasible <all | total) == "$(column feasible <full/results.tsv | total)" ]]
+}
+
+@test "a search repeats, and resumes to the same end from any row" {
+    search=(pimsweep "${SEARCH[@]}" --budget 13)
+    "${search[@]}" -j1 >whole
+    [[ $(wc -l <whole) == 14 ]]
+    for kept in 3 9; do
+        sed -i "$((kept + 1)),\$d" sweep/rows
+        refuses "only $kept of 13 points" pimgrid table "${search[@]:1}"
+        "${search[@]}" -j3 | cmp - whole
+        [[ $(wc -l <sweep/rows) == 13 ]]
+    done
+}
+
+@test "a search runs its batches on another machine" {
+    start_sshd
+    search=(pimsweep "${SEARCH[@]}" --budget 4)
+    "${search[@]}" -o here >local.tsv
+    "${search[@]}" -o there -S "2/ssh -F $PWD/ssh_config node" | cmp - local.tsv
+    [[ $(column Host <there/joblog | grep -c node) == 4 && ! $(ls -A node) ]]
 }

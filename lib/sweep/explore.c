@@ -1,0 +1,348 @@
+// Bayesian optimisation under limits. The first batches are random. After them, one surrogate predicts the
+// figure to improve, and others the margin to each limit and whether a design works at all. A batch takes the
+// designs whose expected improvement, times their chance of being feasible, is highest.
+#include "sweep/explore.h"
+
+#include "base/intern.h"
+#include "base/ranked.h"
+#include "chip/components.h"
+#include "sweep/design.h"
+#include "sweep/surrogate.h"
+
+#include <math.h>
+
+enum {
+    BATCHES = 25, // that a budget is cut into
+    RANDOM_BATCHES = 3,
+    LEAST_BATCH = 2,
+    MOST_BATCH = 256,
+    MOST_OBSERVED = 300,    // since fitting takes cubic time
+    MOST_CANDIDATES = 3000, // drawn at random from a larger grid,
+    MOST_DRAWS = 100000,    // in so many tries
+    LEADERS = 5,            // the best designs so far, whose neighbours are always candidates
+};
+
+typedef struct {
+    int number;
+    double log_area; // NAN if there can be no such chip
+    double *features;
+} Design;
+typedef ARRAY(Design) Designs;
+
+typedef struct {
+    Arena *arena;
+    const SweepFolder *folder;
+    Grid saved;
+    Results results;
+    const Criteria *criteria;
+    uint64_t random_state;
+    Interner seen; // the numbers of the designs that have run or been considered
+    Designs observed, candidates;
+    Features features;
+} Explorer;
+
+// ---- Designs that need no compiling
+
+typedef struct {
+    Arena *arena;
+    const Explorer *explorer;
+    int design;
+    double mm2;
+    bool grows;
+} AreaQuery;
+
+static void answer(void *context) {
+    AreaQuery *query = context;
+    const Chip *chip =
+        design_chip(query->arena, query->explorer->folder, &query->explorer->saved, query->design);
+    query->mm2 = chip_area(chip).mm2;
+    query->grows = chip->grows;
+}
+
+static AreaQuery area_of(const Explorer *explorer, int design) {
+    AreaQuery query = {arena_new(NULL), explorer, design, NAN, false};
+    die_caught(answer, &query);
+    arena_free(query.arena);
+    return query;
+}
+
+// A chip that grows may yet reach a lower limit.
+static bool is_ruled_out(const Criteria *criteria, AreaQuery area) {
+    EACH (limit, criteria->limits)
+        if (limit->metric == area_metric() && !limit_holds(limit, area.mm2) &&
+            !(area.grows && limit->direction == MORE_IS_BETTER))
+            return true;
+    return isnan(area.mm2);
+}
+
+// ---- Candidates
+
+static bool is_new(Explorer *explorer, int design) {
+    int count = explorer->seen.count;
+    return intern(&explorer->seen, &design, sizeof design) == count;
+}
+
+static void consider(Explorer *explorer, int design) {
+    if (!is_new(explorer, design))
+        return;
+    AreaQuery area = area_of(explorer, design);
+    if (!is_ruled_out(explorer->criteria, area))
+        PUSH(explorer->arena, explorer->candidates, (Design){design, log(area.mm2), NULL});
+}
+
+static void draw_candidates(Explorer *explorer) {
+    int designs = grid_designs(explorer->results.grid);
+    for (int draw = 0;
+         draw < MOST_DRAWS && explorer->candidates.count < MOST_CANDIDATES && explorer->seen.count < designs;
+         draw++)
+        consider(explorer, random_below(&explorer->random_state, designs));
+    // If so few chips pass that the draws found none, only a look at them all can tell that none is left.
+    for (int design = 0; design < designs && !explorer->candidates.count; design++)
+        consider(explorer, design);
+}
+
+static void consider_neighbours(Explorer *explorer, int design) {
+    const Grid *grid = explorer->results.grid;
+    EACH (axis, grid->axes) {
+        int own = (int)(point_level(grid, design, axis) - axis->levels.at);
+        for (int level = 0; axis->option && level < axis->levels.count; level++)
+            consider(explorer, design + (level - own) * grid_stride(grid, axis));
+    }
+}
+
+// ---- Observations
+
+// More is better. Figures span decades, and their causes multiply, so the scale is logarithmic.
+static double merit_of(const Explorer *explorer, int design) {
+    const Metric *best = explorer->criteria->best;
+    return asinh(design_mean(explorer->results, design, best) * 1e9) * best->direction;
+}
+
+// The feasible designs come first, from the best down. Past MOST_OBSERVED, the better half of that number is
+// kept, and the other half is drawn from the rest.
+static void observe(Explorer *explorer, Ranking finished) {
+    EACH (entry, finished) {
+        is_new(explorer, entry->item);
+        bool is_feasible = design_is_feasible(explorer->results, explorer->criteria, entry->item);
+        entry->key = is_feasible ? fmin(-merit_of(explorer, entry->item), INFINITY) : INFINITY;
+    }
+    sort_ranking(finished);
+    for (int i = 0; i < MIN(finished.count, MOST_OBSERVED); i++) {
+        bool draws = finished.count > MOST_OBSERVED && i >= MOST_OBSERVED / 2;
+        int taken = i + (draws ? random_below(&explorer->random_state, finished.count - i) : 0);
+        int design = finished.at[taken].item;
+        finished.at[taken] = finished.at[i];
+        PUSH(explorer->arena, explorer->observed, (Design){design, log(area_of(explorer, design).mm2), NULL});
+    }
+}
+
+// ---- Features: each axis, and the chip's area, which sums up many of them
+
+static double label_number(const Level *level) {
+    return cell_from_text(level->label).number;
+}
+
+static bool is_numeric(const Axis *axis) {
+    EACH (level, axis->levels)
+        if (isnan(label_number(level)))
+            return false;
+    return true;
+}
+
+// Numbers go by their rank, since users space them as they expect them to matter.
+static double *level_positions(Arena *arena, const Axis *axis) {
+    Ranking ranking = {0};
+    bool has_order = is_numeric(axis);
+    for (int i = 0; i < axis->levels.count; i++)
+        PUSH(arena, ranking, (Ranked){has_order ? label_number(&axis->levels.at[i]) : 0, i});
+    sort_ranking(ranking);
+    double *positions = NEW(arena, double, ranking.count);
+    for (int rank = 0; rank < ranking.count; rank++)
+        positions[ranking.at[rank].item] = rank / (ranking.count - 1.0);
+    return positions;
+}
+
+static void describe_designs(Explorer *explorer) {
+    const Grid *grid = explorer->results.grid;
+    ARRAY(Design *) all = {0};
+    EACH (design, explorer->observed)
+        PUSH(explorer->arena, all, design);
+    EACH (design, explorer->candidates)
+        PUSH(explorer->arena, all, design);
+    double least = INFINITY, most = -INFINITY;
+    EACH (design, all) {
+        least = fmin(least, (*design)->log_area);
+        most = fmax(most, (*design)->log_area);
+    }
+    EACH (design, all) {
+        (*design)->features = NEW(explorer->arena, double, grid->axes.count);
+        (*design)->features[0] = fmax(((*design)->log_area - least) / fmax(most - least, 1), 0);
+    }
+    bool *is_unordered = NEW(explorer->arena, bool, grid->axes.count);
+    int count = 1;
+    EACH (axis, grid->axes) {
+        if (!axis->option || axis->levels.count == 1)
+            continue;
+        const double *positions = level_positions(explorer->arena, axis);
+        EACH (design, all)
+            (*design)->features[count] =
+                positions[point_level(grid, (*design)->number, axis) - axis->levels.at];
+        is_unordered[count++] = !is_numeric(axis);
+    }
+    explorer->features = (Features){count, is_unordered};
+}
+
+// ---- Choosing
+
+static Surrogate *fit(const Explorer *explorer, Observations observations, int spare) {
+    const double **features = NEW(explorer->arena, const double *, explorer->candidates.count);
+    for (int i = 0; i < explorer->candidates.count; i++)
+        features[i] = explorer->candidates.at[i].features;
+    return surrogate_fit(explorer->arena, explorer->features, observations, features,
+                         explorer->candidates.count, spare);
+}
+
+static double normal_below(double z) {
+    return erfc(-z / M_SQRT2) / 2;
+}
+
+static double expected_gain(Prediction prediction, double incumbent) {
+    double deviation = sqrt(prediction.variance), z = (prediction.mean - incumbent) / deviation;
+    return deviation * (z * normal_below(z) + exp(-z * z / 2) / sqrt(2 * M_PI));
+}
+
+// Multiplies in each candidate's chance of a positive margin, unless every margin so far is positive.
+static void weigh_margins(const Explorer *explorer, Observations margins, double *chances) {
+    bool has_failure = false;
+    EACH (margin, margins)
+        has_failure |= margin->value < 0;
+    if (!has_failure)
+        return;
+    const Surrogate *surrogate = fit(explorer, margins, 0);
+    for (int i = 0; i < explorer->candidates.count; i++) {
+        Prediction prediction = surrogate_predict(surrogate, i);
+        chances[i] *= normal_below(prediction.mean / sqrt(prediction.variance));
+    }
+}
+
+// A margin is relative to the bound, and is compressed away from it, since a figure such as accuracy falls
+// off a cliff. One that is exactly at the bound still has a sign.
+static Observations limit_margins(const Explorer *explorer, const Limit *limit) {
+    Observations margins = {0};
+    double unit = limit->bound != 0 ? fabs(limit->bound) / 20 : 1;
+    EACH (design, explorer->observed) {
+        if (!design_works(explorer->results, design->number))
+            continue;
+        double figure = design_worst(explorer->results, design->number, limit);
+        double size = 0.5 + asinh(fmax(fabs(figure - limit->bound), 0) / unit);
+        PUSH(explorer->arena, margins,
+             (Observation){design->features, limit_holds(limit, figure) ? size : -size});
+    }
+    return margins;
+}
+
+static double *chances_of_feasibility(const Explorer *explorer) {
+    double *chances = NEW(explorer->arena, double, explorer->candidates.count);
+    for (int i = 0; i < explorer->candidates.count; i++)
+        chances[i] = 1;
+    Observations working = {0};
+    EACH (design, explorer->observed)
+        PUSH(explorer->arena, working,
+             (Observation){design->features, design_works(explorer->results, design->number) ? 1 : -1});
+    weigh_margins(explorer, working, chances);
+    EACH (limit, explorer->criteria->limits)
+        weigh_margins(explorer, limit_margins(explorer, limit), chances);
+    return chances;
+}
+
+static Ints first_candidates(const Explorer *explorer, int size) {
+    Ints batch = {0};
+    for (int i = 0; i < MIN(size, explorer->candidates.count); i++)
+        PUSH(explorer->arena, batch, explorer->candidates.at[i].number);
+    return batch;
+}
+
+// Until some design is feasible, any that is would be a gain, and the uncertainty only spreads the batch.
+static Ints promising_candidates(Explorer *explorer, int size) {
+    for (int i = 0; i < MIN(explorer->observed.count, LEADERS); i++)
+        consider_neighbours(explorer, explorer->observed.at[i].number);
+    describe_designs(explorer);
+    Observations merits = {0};
+    double incumbent = -INFINITY;
+    EACH (design, explorer->observed) {
+        double merit =
+            design_works(explorer->results, design->number) ? merit_of(explorer, design->number) : NAN;
+        if (!isnan(merit))
+            PUSH(explorer->arena, merits, (Observation){design->features, merit});
+        if (design_is_feasible(explorer->results, explorer->criteria, design->number))
+            incumbent = fmax(incumbent, merit);
+    }
+    if (!merits.count)
+        return first_candidates(explorer, size);
+    Surrogate *surrogate = fit(explorer, merits, size);
+    double *chances = chances_of_feasibility(explorer);
+    bool *is_taken = NEW(explorer->arena, bool, explorer->candidates.count);
+    Ints batch = {0};
+    while (batch.count < MIN(size, explorer->candidates.count)) {
+        Ranked top = {-INFINITY, 0};
+        for (int i = 0; i < explorer->candidates.count; i++) {
+            Prediction prediction = surrogate_predict(surrogate, i);
+            double gain = isinf(incumbent) ? sqrt(prediction.variance) : expected_gain(prediction, incumbent);
+            if (!is_taken[i] && gain * chances[i] > top.key)
+                top = (Ranked){gain * chances[i], i};
+        }
+        is_taken[top.item] = true;
+        surrogate_assume(surrogate, top.item);
+        PUSH(explorer->arena, batch, explorer->candidates.at[top.item].number);
+    }
+    return batch;
+}
+
+// ---- Batches
+
+// The finished designs, in the order in which their last rows came.
+static Ranking finished_designs(Arena *arena, Results results) {
+    Ranking finished = {0};
+    for (int design = 0, designs = grid_designs(results.grid); design < designs; design++) {
+        if (!design_is_finished(results, design))
+            continue;
+        int last_row = 0;
+        for (int point = design; point < grid_points(results.grid); point += designs)
+            last_row = MAX(last_row, results.measurements[point].row);
+        PUSH(arena, finished, (Ranked){last_row, design});
+    }
+    sort_ranking(finished);
+    return finished;
+}
+
+// Only whole batches are learnt from, so the rest of a batch is the same however much of it has run.
+Ints points_to_explore(Arena *arena, const SweepFolder *folder, Results results, const Criteria *criteria,
+                       int budget, int seed) {
+    const Grid *grid = results.grid;
+    int allowed = budget / grid_models(grid), size = MIN(MAX(allowed / BATCHES, LEAST_BATCH), MOST_BATCH);
+    Ranking finished = finished_designs(arena, results);
+    int room = allowed - finished.count;
+    Ints points = {0};
+    if (room <= 0)
+        return points;
+    finished.count -= finished.count % size;
+    Explorer explorer = {.arena = arena,
+                         .folder = folder,
+                         .saved = grid_read(arena, folder_path(folder, GRID_FILE)),
+                         .results = results,
+                         .criteria = criteria,
+                         .random_state = (uint64_t)seed << 32 | (uint64_t)finished.count,
+                         .seen = {.arena = arena}};
+    observe(&explorer, finished);
+    draw_candidates(&explorer);
+    Ints batch = finished.count < RANDOM_BATCHES * size ? first_candidates(&explorer, size)
+                                                        : promising_candidates(&explorer, size);
+    EACH (design, batch) {
+        if (design_is_finished(results, *design) || room-- <= 0)
+            continue;
+        for (int point = *design; point < grid_points(grid); point += grid_designs(grid))
+            if (!results.measurements[point].cells)
+                PUSH(arena, points, point);
+    }
+    return points;
+}
