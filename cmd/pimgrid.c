@@ -104,7 +104,7 @@ static void tabulate(Arena *arena, Sweep *sweep) {
     forget_best(&sweep->folder);
     Sheet table = sweep_table(arena, results, sweep->objectives, &sweep->criteria);
     save_table_and_charts(arena, &sweep->folder, &sweep->grid, &table);
-    sheet_print(&table, true, stdout);
+    sheet_print(&table, sweep->options->format, stdout);
     flush_stdout();
     for (int point = 0; point < points; point++)
         succeeded += results.measurements[point].cells && !*results.measurements[point].failure;

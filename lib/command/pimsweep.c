@@ -1,13 +1,17 @@
 // pimsweep's own options. It also accepts those of the stages and of pimsim.
 #include "command/pimsweep.h"
 
-PimsweepOptions pimsweep_options = {.folder = "sweep", .rounds = 3};
+#include "inspect/sheet.h"
+
+PimsweepOptions pimsweep_options = {.folder = "sweep", .format = FORMAT_TSV, .rounds = 3};
 
 const Option pimsweep_own_options[] = {
     {"vary", "NAME=A,B,...", "an axis: an option such as bits, a chip key, or device.KEY", 'v',
      .texts = &pimsweep_options.axes},
     {"output", "DIR", "for the table, the plots and the state to resume from (sweep)", 'o',
      .text = &pimsweep_options.folder, .writes = true},
+    {"format", "FORMAT", "of the printed table: tsv (the default), text, csv, markdown or latex",
+     .choice = &pimsweep_options.format, .choices = sheet_format_names},
     {"restart", NULL, "discard the points that DIR holds", .flag = &pimsweep_options.restart},
     {"pareto", "COLUMN,...", "what the front trades (latency_us,energy_uj, and top1_pct)",
      .text = &pimsweep_options.pareto},

@@ -9,6 +9,7 @@ typedef struct {
     const char *folder, *pareto, *best;
     int budget, search_seed; // a budget of 0 is the whole grid
     bool restart;
+    int format; // a SheetFormat
     int rounds;
     double timeout;
 

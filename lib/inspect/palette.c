@@ -52,7 +52,9 @@ Palette palette_of(Arena *arena, const Subject *subject, const Census *census, c
     const char *colour = palette.colours[NO_LAYER] = "#8a9bb0";
     for (int layer = 0; layer < count; layer++) {
         int index = palette.numbers[layer] - 1;
-        if (is_main[layer])
+        if (is_main[layer] && options->is_compact)
+            colour = ramp_colour(arena, index / fmax(palette.main.count - 1, 1));
+        else if (is_main[layer])
             colour = svg_colour(arena, 310.0 * index / palette.main.count, 0.72,
                                 lightnesses[index % LENGTH(lightnesses)]);
         palette.colours[layer] = picked[layer] ? colour : grey;
@@ -77,6 +79,23 @@ double plot_legend(Arena *arena, Frame frame, const Census *census, const Palett
         svg_text(out, x + COLUMN_WIDTH - 16, y, "end faint", "%s", notes[layer]);
     }
     return rows * SVG_LINE;
+}
+
+void plot_ramp(Arena *arena, Frame frame, const Census *census, const Palette *palette, FILE *out) {
+    int count = palette->main.count;
+    for (int i = 0; i < count; i++) {
+        int layer = palette->main.at[i];
+        svg_rect(out, (Frame){frame.x + frame.width * i / count, frame.y + 2, frame.width / count, 8},
+                 palette->colours[layer], census->names[layer]);
+    }
+    double y = frame.y + RAMP_HEIGHT - 6, room = (frame.width - SVG_LETTER * sizeof "120 layers") / 2;
+    if (count)
+        svg_text(out, frame.x, y, "", "%s", text_fitted(arena, census->names[palette->main.at[0]], room));
+    if (count > 1) {
+        svg_text(out, frame.x + frame.width / 2, y, "middle faint", "%d layers", count);
+        svg_text(out, frame.x + frame.width, y, "end", "%s",
+                 text_fitted(arena, census->names[LAST(palette->main)], room));
+    }
 }
 
 const char *plot_subtitle(Arena *arena, const Subject *subject, const Census *census) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "inspect/census.h"
+#include "inspect/figure.h"
 #include "inspect/sheet.h"
-#include "inspect/svg.h"
 
 enum { FULLEST_CORE = -1 };
 
@@ -11,15 +11,21 @@ typedef struct {
     Strings layers;        // shell patterns; if there are any, all other layers are grey
     double from_us, to_us; // of a timeline; 0 and 0 is the whole run
     int core;              // of the memory picture
+    bool is_compact;       // a figure for a paper, with one ramp of colours in place of a key for each layer
+    FigureOptions figure;  // if it is
 } PlotOptions;
 
 typedef void Plotter(Arena *arena, const Subject *subject, const PlotOptions *options, FILE *out);
 Plotter plot_graph, plot_floorplan, plot_timeline, plot_memory;
 
 typedef struct {
-    const char *x, *y, *by; // columns; `by` may be NULL
-    bool lines, log_x, log_y;
+    const char *x, *y;               // columns
+    const char *by, *marker, *error; // columns, or NULL
+    bool lines, as_shares;
+    bool log_x, log_y, linear_x, linear_y; // with neither, an axis is logarithmic if its values span 30 to 1
+    FigureOptions figure;
 } ChartOptions;
+void plot_bars(Arena *arena, const Sheet *sheet, const ChartOptions *options, FILE *out);
 void plot_chart(Arena *arena, const Sheet *sheet, const ChartOptions *options, FILE *out);
 bool chart_is_possible(const Sheet *sheet,
                        const ChartOptions *options); // plot_chart would find points to draw
@@ -40,5 +46,9 @@ bool *pick_layers(Arena *arena, const char *const *names, int count, const PlotO
 // only measures. Returns the height.
 double plot_legend(Arena *arena, Frame frame, const Census *census, const Palette *palette,
                    const char *const *notes, FILE *out);
+
+// The legend of a compact picture: the main layers' colours in a row, between the first name and the last.
+enum { RAMP_HEIGHT = 2 * SVG_LINE };
+void plot_ramp(Arena *arena, Frame frame, const Census *census, const Palette *palette, FILE *out);
 
 const char *plot_subtitle(Arena *arena, const Subject *subject, const Census *census);

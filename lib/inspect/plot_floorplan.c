@@ -17,7 +17,8 @@ typedef struct {
     Arena *arena;
     const Census *census;
     Palette palette;
-    double fullest; // crossbars of one core
+    double fullest;   // crossbars of one core
+    bool has_numbers; // of layers, which only a full legend explains
     FILE *out;
 } Floor;
 
@@ -35,7 +36,7 @@ static void draw_share(const Floor *floor, const Share *share, Frame inside, dou
         widest = piece.width > widest.width ? piece : widest;
     }
     int number = floor->palette.numbers[share->layer];
-    if (number && inside.width >= LABELLED_TILE &&
+    if (floor->has_numbers && number && inside.width >= LABELLED_TILE &&
         widest.width >= DIGIT_WIDTH * snprintf(NULL, 0, "%d", number))
         svg_text(floor->out, widest.x + widest.width / 2, widest.y + height / 2 + 3, "middle small", "%d",
                  number);
@@ -58,22 +59,48 @@ static const Share *draw_shares(const Floor *floor, int core, const Share *share
 static const Share *draw_core(const Floor *floor, int core, const Share *share, Frame tile) {
     const Timing *timing = floor->census->timing;
     double busy = percent((double)usage_working(&timing->cores[core]), (double)timing->latency);
-    bool labelled = tile.width >= LABELLED_TILE;
-    double gap = labelled ? 6 : 2, header = labelled ? 11 : 0, bar = labelled ? 3 : 1;
-    Frame inside = {tile.x, tile.y + header, tile.width - gap, tile.height - gap - header - bar - 1};
+    bool labelled = fmin(tile.width, tile.height) >= LABELLED_TILE;
+    double gap = labelled ? 6 : fmin(fmin(tile.width, tile.height) / 5, 2), header = labelled ? 11 : 0,
+           bar = gap / 2;
+    Frame inside = {tile.x, tile.y + header, tile.width - gap,
+                    tile.height - gap - header - bar - fmin(bar, 1)};
     if (labelled) {
         svg_text(floor->out, tile.x, tile.y + 9, "small bold", "%d", core);
         svg_text(floor->out, tile.x + inside.width, tile.y + 9, "small faint end", "%.0f%%", busy);
     }
     svg_rect(floor->out, inside, "#f2f2f2", arena_printf(floor->arena, "core %d: busy %.0f%%", core, busy));
-    svg_rect(floor->out, (Frame){inside.x, inside.y + inside.height + 1, inside.width * busy / 100, bar},
+    svg_rect(floor->out,
+             (Frame){inside.x, inside.y + inside.height + fmin(bar, 1), inside.width * busy / 100, bar},
              "#444", NULL);
     return draw_shares(floor, core, share, inside);
 }
 
+static void draw_mesh(const Floor *floor, int cores, int columns, Frame first) {
+    const Share *share = floor->census->shares.at;
+    for (int core = 0; core < cores; core++) {
+        int row = core / columns;
+        share = draw_core(floor, core, share,
+                          (Frame){first.x + core % columns * first.width, first.y + row * first.height,
+                                  first.width, first.height});
+    }
+}
+
+static void draw_compact(const Floor *floor, int cores, int columns, const FigureOptions *figure) {
+    int rows = (int)MAX(ceil_div(cores, columns), 1);
+    double width = figure_width(figure) - 2 * FIGURE_MARGIN, top = figure_top(floor->arena, figure);
+    double room =
+        figure_room(figure, top + RAMP_HEIGHT + FIGURE_MARGIN, rows * fmin(width / columns, LARGEST_TILE));
+    Frame ramp = {FIGURE_MARGIN, top + room + FIGURE_MARGIN, width, RAMP_HEIGHT};
+    figure_begin(floor->arena, figure, ramp.y + ramp.height, floor->out);
+    draw_mesh(floor, cores, columns, (Frame){FIGURE_MARGIN, top, width / columns, room / rows});
+    plot_ramp(floor->arena, ramp, floor->census, &floor->palette, floor->out);
+    svg_end(floor->out);
+}
+
 void plot_floorplan(Arena *arena, const Subject *subject, const PlotOptions *options, FILE *out) {
     Census census = census_take(arena, subject);
-    Floor floor = {arena, &census, palette_of(arena, subject, &census, options), 1, out};
+    Floor floor = {arena, &census, palette_of(arena, subject, &census, options), 1, !options->is_compact,
+                   out};
     int cores = census.shares.count ? LAST(census.shares).core + 1 : 0;
     for (int core = 0; core < cores; core++)
         floor.fullest = fmax(floor.fullest, (double)census.cores[core].crossbars);
@@ -83,17 +110,16 @@ void plot_floorplan(Arena *arena, const Subject *subject, const PlotOptions *opt
             notes[layer] = arena_printf(arena, "%lld", (long long)census.layers[layer].crossbars);
 
     int columns = MAX(1, MIN(subject->chip->mesh_columns, cores)), rows = (int)ceil_div(cores, columns);
+    if (options->is_compact) {
+        draw_compact(&floor, cores, columns, &options->figure);
+        return;
+    }
     double side = MAX(SMALLEST_TILE, MIN(LARGEST_TILE, WIDTH / columns));
     Frame legend = {SVG_MARGIN, SVG_TOP + rows * side + 2 * SVG_LINE, WIDTH, 0};
     legend.height = plot_legend(arena, legend, &census, &floor.palette, notes, NULL);
     svg_begin(out, fmax(WIDTH, columns * side) + 2 * SVG_MARGIN, legend.y + legend.height + SVG_MARGIN,
               "Floor plan", plot_subtitle(arena, subject, &census));
-    const Share *share = census.shares.at;
-    for (int core = 0; core < cores; core++) {
-        int row = core / columns;
-        share = draw_core(&floor, core, share,
-                          (Frame){SVG_MARGIN + core % columns * side, SVG_TOP + row * side, side, side});
-    }
+    draw_mesh(&floor, cores, columns, (Frame){SVG_MARGIN, SVG_TOP, side, side});
     svg_text(out, legend.x, legend.y - 6, "faint",
              "A full tile is %.0f crossbars. The bar under a core is the time that it works. Layers, with "
              "their crossbars:",

@@ -5,7 +5,15 @@
 
 #include <math.h>
 
-enum { COLUMNS = 480, WIDTH = 2 * COLUMNS, LEFT = 84, CHIP_HEIGHT = 220, CORE_HEIGHT = 360 };
+enum {
+    COLUMNS = 480,
+    WIDTH = 2 * COLUMNS,
+    LEFT = 84,
+    CHIP_HEIGHT = 220,
+    CORE_HEIGHT = 360,
+    COMPACT_LEFT = 60,
+    COMPACT_HEIGHT = 190
+};
 
 typedef struct {
     double start, end; // in columns
@@ -78,21 +86,22 @@ static LayerCurve *stack_layers(Arena *arena, const MemoryHistory *history, cons
 static void draw_stack(Arena *arena, const MemoryHistory *history, const Palette *palette, int core,
                        Frame frame, FILE *out) {
     LayerCurve *tops = stack_layers(arena, history, palette, core);
-    Scale scale = {0, 1e-3, frame.y + frame.height, frame.y, false};
+    Scale scale = {0, 1e-3, frame.y + frame.height, .to = frame.y};
     for (int column = 0; column < COLUMNS; column++)
         scale.high = fmax(scale.high, tops[palette->main.count][column]);
     for (int band = palette->main.count; band >= 0; band--) {
         fprintf(out, "<path fill=\"%s\" d=\"M%.0f %.0f",
                 band ? palette->colours[palette->main.at[band - 1]] : "#d8d8d8", frame.x, scale.from);
         for (int column = 0; column < COLUMNS; column++)
-            fprintf(out, "V%.1fh2", scale_at(&scale, tops[band][column]));
+            fprintf(out, "V%.1fh%.4g", scale_at(&scale, tops[band][column]), frame.width / COLUMNS);
         fprintf(out, "V%.0fz\"/>\n", scale.from);
     }
     svg_y_axis(out, frame, &scale, "KiB in use");
 }
 
 static void draw_addresses(Arena *arena, const MemoryHistory *history, const Census *census,
-                           const Palette *palette, int core, Scale scale, FILE *out) {
+                           const Palette *palette, int core, Frame frame, Scale scale, FILE *out) {
+    double step = frame.width / COLUMNS;
     const Pim *pim = history->pim;
     Interner drawn = {.arena = arena}; // many small buffers fall on the same pixels
     for (int i = 0; i < pim->buffers.count; i++) {
@@ -105,8 +114,9 @@ static void draw_addresses(Arena *arena, const MemoryHistory *history, const Cen
         int pixels[] = {(int)lifetime->start, (int)lifetime->end, (int)top, (int)bottom}, known = drawn.count;
         if (intern(&drawn, pixels, sizeof pixels) == known)
             svg_rect(out,
-                     (Frame){LEFT + 2 * lifetime->start, top,
-                             fmax(2 * (lifetime->end - lifetime->start), 0.6), fmax(bottom - top - 0.5, 0.6)},
+                     (Frame){frame.x + step * lifetime->start, top,
+                             fmax(step * (lifetime->end - lifetime->start), 0.6),
+                             fmax(bottom - top - 0.5, 0.6)},
                      palette->colours[lifetime->layer],
                      arena_printf(arena, "b%d: %lld bytes for %s", i, (long long)buffer_bytes(pim, buffer),
                                   census->names[lifetime->layer]));
@@ -126,15 +136,33 @@ static double *core_sizes(Arena *arena, const MemoryHistory *history, bool place
     return sizes;
 }
 
+typedef struct {
+    Frame chip, one, legend;
+} Panels;
+
+static Panels full_panels(void) {
+    Frame chip = {LEFT, SVG_TOP + SVG_LINE, WIDTH, CHIP_HEIGHT};
+    Frame one = {LEFT, chip.y + chip.height + 4 * SVG_LINE, WIDTH, CORE_HEIGHT};
+    return (Panels){chip, one, {SVG_MARGIN, one.y + one.height + 3 * SVG_LINE, LEFT + WIDTH - SVG_MARGIN, 0}};
+}
+
+static Panels compact_panels(Arena *arena, const FigureOptions *figure) {
+    double width = figure_width(figure) - COMPACT_LEFT - SVG_LINE, top = figure_top(arena, figure) + SVG_LINE;
+    double room = figure_room(figure, top + 2 * SVG_LINE + SVG_AXIS_HEIGHT + RAMP_HEIGHT, COMPACT_HEIGHT);
+    Frame chip = {COMPACT_LEFT, top, width, 0.4 * room};
+    Frame one = {COMPACT_LEFT, top + chip.height + 2 * SVG_LINE, width, 0.6 * room};
+    return (Panels){chip, one, {COMPACT_LEFT, one.y + one.height + SVG_AXIS_HEIGHT, width, RAMP_HEIGHT}};
+}
+
 void plot_memory(Arena *arena, const Subject *subject, const PlotOptions *options, FILE *out) {
     const Pim *pim = subject->pim;
     REQUIRE(options->core < subject->cores, "%s has no core %d", subject->source, options->core);
     Census census = census_take(arena, subject);
     Palette palette = palette_of(arena, subject, &census, options);
-    Scale time = {0, fmax(us_of(census.timing->latency), 1e-3), LEFT, LEFT + WIDTH, false};
+    Scale time = {0, fmax(us_of(census.timing->latency), 1e-3), 0, .to = 0};
     MemoryHistory history = {pim,
                              find_liveness(arena, pim),
-                             {0, time.high, 0, COLUMNS, false},
+                             {0, time.high, 0, .to = COLUMNS},
                              NEW(arena, Lifetime, pim->buffers.count)};
     subject_time(arena, subject, note_span, &history);
     bool placed = subject->stage == STAGE_PIM2;
@@ -146,25 +174,31 @@ void plot_memory(Arena *arena, const Subject *subject, const PlotOptions *option
     const char **notes = NEW(arena, const char *, subject->layers.count);
     EACH (layer, palette.main)
         notes[*layer] = "";
-    Frame chip = {LEFT, SVG_TOP + SVG_LINE, WIDTH, CHIP_HEIGHT};
-    Frame one = {LEFT, chip.y + chip.height + 4 * SVG_LINE, WIDTH, CORE_HEIGHT};
-    Frame legend = {SVG_MARGIN, one.y + one.height + 3 * SVG_LINE, LEFT + WIDTH - SVG_MARGIN, 0};
-    svg_begin(out, LEFT + WIDTH + SVG_MARGIN,
-              legend.y + plot_legend(arena, legend, &census, &palette, notes, NULL) + SVG_MARGIN,
-              "Local memory", plot_subtitle(arena, subject, &census));
-    svg_text(out, LEFT, chip.y - 6, "bold", "All cores");
+    Panels panels = options->is_compact ? compact_panels(arena, &options->figure) : full_panels();
+    Frame chip = panels.chip, one = panels.one, legend = panels.legend;
+    if (options->is_compact)
+        figure_begin(arena, &options->figure, legend.y + RAMP_HEIGHT, out);
+    else
+        svg_begin(out, LEFT + WIDTH + SVG_MARGIN,
+                  legend.y + plot_legend(arena, legend, &census, &palette, notes, NULL) + SVG_MARGIN,
+                  "Local memory", plot_subtitle(arena, subject, &census));
+    svg_text(out, chip.x, chip.y - 6, "bold", "All cores");
     draw_stack(arena, &history, &palette, -1, chip, out);
-    svg_text(out, LEFT, one.y - 6, "bold", "Core %d%s, which has %g KiB", core,
+    svg_text(out, one.x, one.y - 6, "bold", "Core %d%s, of %g KiB", core,
              options->core == FULLEST_CORE ? ", the fullest" : "", (double)pim->chip.local_bytes / 1024);
     if (placed) {
-        Scale addresses = {0, fmax(sizes[core], 1e-3), one.y + one.height, one.y, false};
-        draw_addresses(arena, &history, &census, &palette, core, addresses, out);
-        svg_y_axis(out, one, &addresses, "address (KiB)");
+        Scale addresses = {0, fmax(sizes[core], 1e-3), one.y + one.height, .to = one.y};
+        draw_addresses(arena, &history, &census, &palette, core, one, addresses, out);
+        svg_y_axis(out, one, &addresses, "Address (KiB)");
     } else {
         draw_stack(arena, &history, &palette, core, one, out);
     }
-    svg_x_axis(out, chip, &time, "time (µs)");
-    svg_x_axis(out, one, &time, "time (µs)");
-    plot_legend(arena, legend, &census, &palette, notes, out);
+    time = (Scale){0, time.high, chip.x, .to = chip.x + chip.width};
+    svg_x_axis(out, chip, &time, options->is_compact ? NULL : "Time (µs)");
+    svg_x_axis(out, one, &time, options->figure.x_label ? options->figure.x_label : "Time (µs)");
+    if (options->is_compact)
+        plot_ramp(arena, legend, &census, &palette, out);
+    else
+        plot_legend(arena, legend, &census, &palette, notes, out);
     svg_end(out);
 }

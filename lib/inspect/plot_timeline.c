@@ -1,4 +1,4 @@
-// What the cores do over time. Work is summed into columns two pixels wide, so that the picture's size
+// What the cores do over time. Work is summed into a fixed number of columns, so that the picture's size
 // does not depend on the program's.
 #include "base/number.h"
 #include "inspect/plot.h"
@@ -13,7 +13,10 @@ enum {
     RIGHT = 70,
     MOST_ROWS = 288,
     SHADES = 4,
-    LOAD_HEIGHT = 90
+    LOAD_HEIGHT = 90,
+    MOST_COMPACT_ROWS = 64,
+    COMPACT_HEIGHT = 180,
+    COMPACT_LEFT = 48
 };
 
 // The layer is the one with the majority of the work, if any has it, by Boyer and Moore's vote. Layers
@@ -61,39 +64,49 @@ static void add_span(void *timeline, const TimedSpan *span) {
 
 // One row, with neighbouring columns of one colour and shade joined. `loads` are from 0 to 1.
 static void draw_row(Frame row, const char *const *colours, const double *loads, FILE *out) {
+    double step = row.width / COLUMNS;
     for (int column = 0, end; column < COLUMNS; column = end) {
         int shade = (int)ceil(loads[column] * SHADES - 0.05);
         for (end = column + 1; end < COLUMNS && colours[end] == colours[column] &&
                                (int)ceil(loads[end] * SHADES - 0.05) == shade;)
             end++;
         if (shade > 0)
-            fprintf(out, "<path d=\"M%.0f %.0fh%dv%.0fh-%dz\" fill=\"%s\" opacity=\"%g\"/>\n",
-                    row.x + 2 * column, row.y, 2 * (end - column), row.height, 2 * (end - column),
+            fprintf(out, "<path d=\"M%.5g %.5gh%.4gv%.4gh-%.4gz\" fill=\"%s\" opacity=\"%g\"/>\n",
+                    row.x + step * column, row.y, step * (end - column), row.height, step * (end - column),
                     colours[column], (MIN(shade, SHADES) + 1.0) / (SHADES + 1));
     }
 }
 
+static const char *const activity_colours[ACTIVITY_COUNT] = {[ACTIVITY_MATRIX] = "#12407f",
+                                                             [ACTIVITY_VECTOR] = "#bb5060",
+                                                             [ACTIVITY_TRANSFER] = "#e0a82e",
+                                                             [ACTIVITY_WAITING] = "#e4e4e4"};
+
+static Legend activity_legend(Arena *arena) {
+    Legend legend = {0};
+    for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
+        if (activity_colours[activity])
+            PUSH(arena, legend,
+                 (Key){{MARK_SWATCH, 0, activity_colours[activity]}, activity_names[activity]});
+    return legend;
+}
+
 static void draw_load(const Timeline *timeline, Frame frame, int cores, FILE *out) {
-    static const char *const colours[ACTIVITY_COUNT] = {[ACTIVITY_MATRIX] = "#35568c",
-                                                        [ACTIVITY_VECTOR] = "#5fa8a0",
-                                                        [ACTIVITY_TRANSFER] = "#e3a74f",
-                                                        [ACTIVITY_WAITING] = "#e4e4e4"};
-    Scale scale = {0, 100, frame.y + frame.height, frame.y, false};
-    double below[COLUMNS] = {0}, x = frame.x;
+    Scale scale = {0, 100, frame.y + frame.height, .to = frame.y};
+    double below[COLUMNS] = {0}, step = frame.width / COLUMNS;
     for (int activity = 0; activity < ACTIVITY_COUNT; activity++) {
-        if (!colours[activity])
+        if (!activity_colours[activity])
             continue;
-        fprintf(out, "<path fill=\"%s\" d=\"", colours[activity]);
+        fprintf(out, "<path fill=\"%s\" d=\"", activity_colours[activity]);
         for (int column = 0; column < COLUMNS; column++) {
             double bottom = scale_at(&scale, below[column]);
             below[column] += percent(timeline->activities[activity][column], cores);
-            fprintf(out, "M%.0f %.1fh2V%.1fh-2z", frame.x + 2 * column, bottom,
-                    scale_at(&scale, below[column]));
+            fprintf(out, "M%.5g %.1fh%.4gV%.1fh-%.4gz", frame.x + step * column, bottom, step,
+                    scale_at(&scale, below[column]), step);
         }
         fputs("\"/>\n", out);
-        x = svg_key(out, x, frame.y - 6, colours[activity], activity_names[activity]);
     }
-    svg_y_axis(out, frame, &scale, "% of cores");
+    svg_y_axis(out, frame, &scale, "Cores (%)");
 }
 
 static void draw_cores(const Timeline *timeline, Frame frame, FILE *out) {
@@ -111,8 +124,8 @@ static void draw_cores(const Timeline *timeline, Frame frame, FILE *out) {
     }
     int cores = timeline->rows * timeline->cores_per_row;
     double half = frame.height / cores / 2;
-    svg_y_axis(out, frame, &(Scale){0, cores - 1, frame.y + half, frame.y + frame.height - half, false},
-               "core");
+    svg_y_axis(out, frame, &(Scale){0, cores - 1, frame.y + half, frame.y + frame.height - half, false, true},
+               "Core");
 }
 
 static void draw_layers(Arena *arena, const Timeline *timeline, const Census *census, Frame frame,
@@ -137,6 +150,27 @@ static void draw_layers(Arena *arena, const Timeline *timeline, const Census *ce
     }
 }
 
+// The two panels of cores at a figure's size, which does not depend on the number of cores or layers.
+static void draw_compact(Arena *arena, const Timeline *timeline, const Census *census,
+                         const FigureOptions *figure, FILE *out) {
+    double width = figure_width(figure) - COMPACT_LEFT - SVG_LINE;
+    Frame keys = {COMPACT_LEFT, figure_top(arena, figure), width + SVG_LINE, 0};
+    double top = keys.y + draw_legend(arena, activity_legend(arena), keys, NULL) + FIGURE_MARGIN;
+    double room = figure_room(figure, top + SVG_LINE + SVG_AXIS_HEIGHT + RAMP_HEIGHT, COMPACT_HEIGHT);
+    Frame load = {COMPACT_LEFT, top, width, room / 3};
+    Frame rows = {COMPACT_LEFT, top + load.height + SVG_LINE, width, room - load.height};
+    Frame ramp = {COMPACT_LEFT, rows.y + rows.height + SVG_AXIS_HEIGHT, width, RAMP_HEIGHT};
+    figure_begin(arena, figure, ramp.y + ramp.height, out);
+    draw_legend(arena, activity_legend(arena), keys, out);
+    draw_load(timeline, load, census->used_cores, out);
+    draw_cores(timeline, rows, out);
+    Scale time = {timeline->columns.low, timeline->columns.high, load.x, .to = load.x + width};
+    svg_x_axis(out, load, &time, NULL);
+    svg_x_axis(out, rows, &time, figure->x_label ? figure->x_label : "Time (µs)");
+    plot_ramp(arena, ramp, census, timeline->palette, out);
+    svg_end(out);
+}
+
 void plot_timeline(Arena *arena, const Subject *subject, const PlotOptions *options, FILE *out) {
     Census census = census_take(arena, subject);
     Palette palette = palette_of(arena, subject, &census, options);
@@ -145,13 +179,17 @@ void plot_timeline(Arena *arena, const Subject *subject, const PlotOptions *opti
             end);
     int cores = census.shares.count ? LAST(census.shares).core + 1 : 1;
     Timeline *timeline = NEW(arena, Timeline, 1);
-    timeline->columns = (Scale){options->from_us, end, 0, COLUMNS, false};
-    timeline->cores_per_row = (int)ceil_div(cores, MOST_ROWS);
+    timeline->columns = (Scale){options->from_us, end, 0, .to = COLUMNS};
+    timeline->cores_per_row = (int)ceil_div(cores, options->is_compact ? MOST_COMPACT_ROWS : MOST_ROWS);
     timeline->rows = (int)ceil_div(cores, timeline->cores_per_row);
     timeline->palette = &palette;
     timeline->cores = arena_alloc(arena, timeline->rows, sizeof *timeline->cores);
     timeline->layers = arena_alloc(arena, palette.main.count + 1, sizeof *timeline->layers);
     subject_time(arena, subject, add_span, timeline);
+    if (options->is_compact) {
+        draw_compact(arena, timeline, &census, &options->figure, out);
+        return;
+    }
 
     int row_height = MIN(MAX(2 * MOST_ROWS / timeline->rows, 2), 32);
     Frame load = {LEFT, SVG_TOP + SVG_LINE, WIDTH, LOAD_HEIGHT};
@@ -159,14 +197,15 @@ void plot_timeline(Arena *arena, const Subject *subject, const PlotOptions *opti
     Frame layers = {LEFT, rows.y + rows.height + 3 * SVG_LINE, WIDTH, palette.main.count * SVG_LINE};
     svg_begin(out, LEFT + WIDTH + RIGHT, layers.y + layers.height + 2 * SVG_MARGIN, "Timeline",
               plot_subtitle(arena, subject, &census));
+    draw_legend(arena, activity_legend(arena), (Frame){LEFT, SVG_TOP - FIGURE_MARGIN, WIDTH, 0}, out);
     draw_load(timeline, load, census.used_cores, out);
     draw_cores(timeline, rows, out);
-    Scale time = {options->from_us, end, LEFT, LEFT + WIDTH, false};
+    Scale time = {options->from_us, end, LEFT, .to = LEFT + WIDTH};
     svg_x_axis(out, load, &time, NULL);
-    svg_x_axis(out, rows, &time, "time (µs)");
+    svg_x_axis(out, rows, &time, "Time (µs)");
     if (palette.main.count) {
         draw_layers(arena, timeline, &census, layers, out);
-        svg_x_axis(out, layers, &time, "time (µs)");
+        svg_x_axis(out, layers, &time, "Time (µs)");
     }
     svg_end(out);
 }

@@ -28,6 +28,24 @@ Cell cell_from_text(const char *plain) {
     return (Cell){plain, end > plain && !*end && isfinite(number) ? number : NAN, 0};
 }
 
+bool cell_is_word(const Cell *cell) {
+    return cell->text && isnan(cell->number) && *cell->text && strcmp(cell->text, "-") != 0;
+}
+
+bool column_holds_names(const char *column) {
+    return !strcmp(column, "model") || !strcmp(column, "layer");
+}
+
+// Our own tables are plain already, so their backslashes must not be doubled again.
+static const char *plain_field(Arena *arena, char *field) {
+    char *plain = NEW(arena, char, 4 * strlen(field) + 1), *end = plain;
+    while (field) {
+        end = stpcpy(end, plain_text(arena, strsep(&field, "\\")));
+        end = stpcpy(end, field ? "\\" : "");
+    }
+    return plain;
+}
+
 Sheet sheet_read(Arena *arena, FILE *in, const char *name) {
     enum { MAX_LINE_BYTES = 1 << 16 };
     char *line = NEW(arena, char, MAX_LINE_BYTES);
@@ -38,7 +56,7 @@ Sheet sheet_read(Arena *arena, FILE *in, const char *name) {
         line[strcspn(line, "\r\n")] = '\0';
         int fields = 0;
         for (char *rest = *line ? line : NULL; rest; fields++) {
-            Cell cell = cell_from_text(plain_text(arena, strsep(&rest, "\t")));
+            Cell cell = cell_from_text(plain_field(arena, strsep(&rest, "\t")));
             if (number == 1)
                 PUSH(arena, sheet.columns, cell.text);
             else
@@ -73,7 +91,7 @@ int sheet_column(const Sheet *sheet, const char *column) {
 
 static int by_cell(const void *a, const void *b) {
     const Cell *left = *(const Cell *const *)a, *right = *(const Cell *const *)b;
-    int order = left->text && right->text
+    int order = left->text && right->text && isnan(left->number) && isnan(right->number)
                     ? strverscmp(left->text, right->text)
                     : COMPARE(fmax(right->number, -INFINITY), fmax(left->number, -INFINITY)); // NAN goes last
     return order ? order : COMPARE(left, right);
@@ -82,8 +100,11 @@ static int by_cell(const void *a, const void *b) {
 void sheet_sort(Sheet *sheet, const char *column) {
     int key = sheet_column(sheet, column), rows = sheet_rows(sheet);
     const Cell **keys = NEW(sheet->arena, const Cell *, rows);
-    for (int row = 0; row < rows; row++)
-        keys[row] = sheet_row(sheet, row) + key;
+    for (int row = 0; row < rows; row++) {
+        Cell *cell = &ITEM(sheet->cells, row * sheet->columns.count + key);
+        *cell = cell->text && column_holds_names(column) ? TEXT(cell->text) : *cell;
+        keys[row] = cell;
+    }
     qsort(keys, rows, sizeof(const Cell *), by_cell);
     Sheet sorted = {.arena = sheet->arena, .columns = sheet->columns};
     for (int row = 0; row < rows; row++)
@@ -95,42 +116,33 @@ void sheet_keep(Sheet *sheet, int rows) {
     sheet->cells.count = MIN(sheet_rows(sheet), rows) * sheet->columns.count;
 }
 
-// Valid until the next call. Row -1 has the columns' names.
-static const char *spelling(const Sheet *sheet, int row, int column) {
-    static char digits[384];
-    if (row < 0)
-        return sheet->columns.at[column];
-    const Cell *cell = sheet_row(sheet, row) + column;
-    if (cell->text || isnan(cell->number))
-        return cell->text ? cell->text : "-";
-    if (!cell->decimals && fabs(cell->number) < 1e18)
-        snprintf(digits, sizeof digits, "%lld", llround(cell->number)); // several times faster
-    else
-        snprintf(digits, sizeof digits, "%.*f", cell->decimals, cell->number);
-    return digits;
+void sheet_select(Sheet *sheet, const char *columns) {
+    Sheet selected = {.arena = sheet->arena};
+    Ints sources = {0};
+    for (char *rest = arena_printf(sheet->arena, "%s", columns), *name; (name = strsep(&rest, ","));) {
+        PUSH(sheet->arena, sources, sheet_column(sheet, name));
+        PUSH(sheet->arena, selected.columns, name);
+    }
+    for (int row = 0; row < sheet_rows(sheet); row++)
+        EACH (source, sources)
+            PUSH(sheet->arena, selected.cells, sheet_row(sheet, row)[*source]);
+    *sheet = selected;
 }
 
-void sheet_print(const Sheet *sheet, bool tabs, FILE *out) {
-    int columns = sheet->columns.count, rows = sheet_rows(sheet);
-    int *widths = NEW(sheet->arena, int, columns);
-    bool *numeric = NEW(sheet->arena, bool, columns);
-    for (int row = -1; row < rows && !tabs; row++) {
-        for (int column = 0; column < columns; column++) {
-            int width = text_width(spelling(sheet, row, column));
-            widths[column] = MAX(widths[column], width);
-            numeric[column] |= row >= 0 && !sheet_row(sheet, row)[column].text;
-        }
-    }
-    for (int row = -1; row < rows && !ferror(out); row++) {
-        for (int column = 0; column < columns; column++) {
-            const char *text = spelling(sheet, row, column);
-            int gap = tabs ? 0 : widths[column] - text_width(text);
-            for (; numeric[column] && gap; gap--)
-                putc_unlocked(' ', out);
-            fputs_unlocked(text, out);
-            for (; column < columns - 1 && gap; gap--)
-                putc_unlocked(' ', out);
-            fputs_unlocked(column == columns - 1 ? "\n" : tabs ? "\t" : "  ", out);
+// A column of whole numbers is left alone, and no number loses a digit before its point.
+void sheet_round(Sheet *sheet, int digits) {
+    enum { MOST_DECIMALS = 30 };
+    for (int column = 0; column < sheet->columns.count; column++) {
+        bool has_fraction = false;
+        for (int i = column; i < sheet->cells.count; i += sheet->columns.count)
+            has_fraction |= fabs(fmod(sheet->cells.at[i].number, 1)) > 0;
+        if (!has_fraction || column_holds_names(sheet->columns.at[column]))
+            continue;
+        for (int i = column; i < sheet->cells.count; i += sheet->columns.count) {
+            double number = sheet->cells.at[i].number;
+            double decimals = number != 0 ? digits - 1 - floor(log10(fabs(number))) : 0;
+            if (!isnan(number))
+                sheet->cells.at[i] = REAL(number, (int)fmin(fmax(decimals, 0), MOST_DECIMALS));
         }
     }
 }

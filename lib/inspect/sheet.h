@@ -1,8 +1,9 @@
-// A table of texts and numbers, printed aligned or as tab-separated values.
+// A table of texts and numbers, and the formats that it prints in.
 #pragma once
 
 #include "base/arena.h"
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -14,11 +15,15 @@ typedef struct {
     int decimals;
 } Cell;
 
-#define TEXT(plain) ((Cell){.text = (plain)})
+#define TEXT(plain) ((Cell){.text = (plain), .number = NAN})
 #define WHOLE(value) ((Cell){.number = (double)(value)})
 #define REAL(value, places) ((Cell){.number = (value), .decimals = (places)})
 
 Cell cell_from_text(const char *plain); // with the number that it spells, or NAN
+bool cell_is_word(const Cell *cell);    // neither a number, nor empty or "-"
+
+// Models and layers may have names that spell a number.
+bool column_holds_names(const char *column);
 
 typedef struct {
     Arena *arena;
@@ -47,4 +52,11 @@ int sheet_column(const Sheet *sheet, const char *column); // dies with the names
 
 void sheet_sort(Sheet *sheet, const char *column); // texts ascend, numbers descend, and ties keep their order
 void sheet_keep(Sheet *sheet, int rows);
-void sheet_print(const Sheet *sheet, bool tabs, FILE *out);
+void sheet_select(Sheet *sheet, const char *columns); // names, a comma apart
+void sheet_round(Sheet *sheet, int digits);           // fractions, to so many significant digits
+
+typedef enum { FORMAT_TEXT, FORMAT_TSV, FORMAT_CSV, FORMAT_MARKDOWN, FORMAT_LATEX } SheetFormat;
+extern const char *const sheet_format_names[]; // ends with NULL
+
+void sheet_print(const Sheet *sheet, SheetFormat format, FILE *out);
+void sheet_print_heading(const char *heading, SheetFormat format, FILE *out); // between two tables

@@ -6,7 +6,9 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-enum { SVG_MARGIN = 24, SVG_TOP = 64, SVG_LINE = 14 }; // in pixels; SVG_TOP is below the title
+// In pixels. SVG_TOP is below the title, and SVG_AXIS_HEIGHT is that of the labels under a frame.
+enum { SVG_MARGIN = 24, SVG_TOP = 64, SVG_LINE = 14, SVG_AXIS_HEIGHT = 34 };
+#define SVG_LETTER 6.4 // a generous mean width
 
 typedef struct {
     double x, y, width, height;
@@ -16,10 +18,13 @@ typedef struct {
 typedef struct {
     double low, high, from, to;
     bool logarithmic;
+    bool is_whole; // its values are, so its ticks are too
 } Scale;
 
 double scale_at(const Scale *scale, double value);
 
+// One pixel is printed as `size` of the `unit`.
+void svg_open(FILE *out, double width, double height, double size, const char *unit);
 void svg_begin(FILE *out, double width, double height, const char *title, const char *subtitle);
 void svg_end(FILE *out);
 
@@ -31,8 +36,6 @@ void svg_tooltip(FILE *out, const char *text);
 // Grid lines across `frame` at round values, with labels below it or to its left.
 void svg_x_axis(FILE *out, Frame frame, const Scale *scale, const char *label); // no labels if NULL
 void svg_y_axis(FILE *out, Frame frame, const Scale *scale, const char *label);
-
-// A swatch and its text. Returns the x of the next one.
-double svg_key(FILE *out, double x, double y, const char *colour, const char *text);
+double svg_y_axis_width(const Scale *scale); // the least that its labels need
 
 const char *svg_colour(Arena *arena, double hue_degrees, double saturation, double lightness);

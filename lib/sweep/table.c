@@ -120,32 +120,34 @@ static void save(Arena *arena, SweepFolder *folder, const char *name, const Shee
     if (chart)
         plot_chart(arena, table, chart, output.file);
     else
-        sheet_print(table, true, output.file);
+        sheet_print(table, FORMAT_TSV, output.file);
     folder_commit(folder, output);
 }
 
-// Accuracy is drawn against the first axis, with a colour for each model or else for each level of the
-// second.
+// The first of the axes gets colours, and the second markers if there are enough of those.
+static ChartOptions chart_over(const char *x, const char *y, const Axis *const *axes, int count) {
+    return (ChartOptions){x, y, .by = count > 0 ? axes[0]->name : NULL,
+                          .marker =
+                              count > 1 && axes[1]->levels.count <= MARKER_SHAPES ? axes[1]->name : NULL};
+}
+
 void save_table_and_charts(Arena *arena, SweepFolder *folder, const Grid *grid, const Sheet *table) {
     save(arena, folder, TABLE_FILE, table, NULL);
-    const Axis *models = &ITEM(grid->axes, MODEL_AXIS);
-    Strings varied = {0};
+    ARRAY(const Axis *) varied = {0};
     EACH (axis, grid->axes)
-        if (*axis->name && axis != models)
-            PUSH(arena, varied, axis->name);
-    int dimensions = varied.count + (models->levels.count > 1);
-
-    ChartOptions pareto = {"latency_us", "energy_uj", models->name, .log_x = true, .log_y = true};
-    if (varied.count && models->levels.count == 1)
-        pareto.by = varied.at[0];
+        if (*axis->name && (axis->option || axis->levels.count > 1))
+            PUSH(arena, varied, axis);
+    ChartOptions pareto = chart_over("latency_us", "energy_uj", varied.at, varied.count);
     if (chart_is_possible(table, &pareto))
         save(arena, folder, PARETO_CHART, table, &pareto);
 
-    if (!measures_accuracy(grid) || !varied.count)
+    int first = grid_models(grid) > 1; // of the axes that --vary gave
+    if (!measures_accuracy(grid) || varied.count <= first)
         return;
-    ChartOptions accuracy = {varied.at[0], "top1_pct", models->name, .lines = dimensions <= 2};
-    if (varied.count > 1 && models->levels.count == 1)
-        accuracy.by = varied.at[1];
+    const char *across = varied.at[first]->name;
+    REMOVE(varied, first);
+    ChartOptions accuracy = chart_over(across, "top1_pct", varied.at, varied.count);
+    accuracy.lines = varied.count <= (accuracy.marker ? 2 : 1);
     if (chart_is_possible(table, &accuracy))
         save(arena, folder, ACCURACY_CHART, table, &accuracy);
 }

@@ -12,8 +12,10 @@ static void chart(Arena *arena, const uint8_t *bytes, size_t size) {
     text = fmemopen((void *)bytes, size, "r");
     Sheet sheet = sheet_read(arena, text, "input");
     const char *last = LAST(sheet.columns);
-    plot_chart(arena, &sheet, &(ChartOptions){sheet.columns.at[0], last, last, size & 1, size & 2, size & 4},
-               stdout);
+    ChartOptions options = {sheet.columns.at[0], last, last, .lines = size & 1, .log_x = size & 2,
+                            .log_y = size & 4};
+    sheet_print(&sheet, size % (FORMAT_LATEX + 1), stdout);
+    (size & 8 ? plot_bars : plot_chart)(arena, &sheet, &options, stdout);
 }
 
 static void inspect(Arena *arena, Subject *subject) {
@@ -22,7 +24,7 @@ static void inspect(Arena *arena, Subject *subject) {
     subject_require(arena, subject, STAGE_SPAT, STAGE_PROGRAM, "all");
     tabulate_summary(arena, subject);
     Sheet layers = tabulate_layers(arena, subject);
-    sheet_print(&layers, false, stdout);
+    sheet_print(&layers, FORMAT_TEXT, stdout);
     if (subject->graph) {
         tabulate_edges(arena, subject);
         plot_graph(arena, subject, &options, stdout);

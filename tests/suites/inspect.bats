@@ -168,7 +168,7 @@ END
     printf '%s\t%s\t%s\t%s\r\n' $'\xef\xbb\xbfkind' a b pareto '<x>' 1 10 1 '<x>' 2 20 0 y 3 '' 0 y 4 5 1 >table.tsv
     pimplot chart -x a -y b --by kind --log-y table.tsv >chart.svg
     xmllint --noout chart.svg
-    [[ $(grep -c '<circle' chart.svg) == 3 && $(grep -c 'fill-opacity="1"' chart.svg) == 2 ]]
+    [[ $(grep -c 'class="point"' chart.svg) == 3 && $(grep -c 'class="point".*fill-opacity="1"' chart.svg) == 2 ]]
     misused "no column 'latency_us'" pimplot chart table.tsv
     refuses "row 1: kind is '<x>', which is no number" pimplot chart -x a -y kind table.tsv
     refuses 'no row has numbers' pimplot chart -x a -y b <(head -1 table.tsv)

@@ -58,7 +58,7 @@ END
         near "$(column "$name" <point)" "$(jq ".$name" three.json)" 1e-6
     done
     [[ $(column crossbars <point) == "$(jq .crossbars one.json)" ]]
-    [[ $(grep -c '<circle' sweep/pareto.svg) == 8 ]]
+    [[ $(grep -c 'class="point"' sweep/pareto.svg) == 8 ]]
     # No point needs the weights.
     [[ $(pimcat --data sweep/work/0.spat | grep -c '"is":"data"') == 0 ]]
 }
@@ -91,7 +91,7 @@ END
         -i "$DIGITS/images.npy" --labels "$DIGITS/labels.npy" "$MODEL" >table
     column top1_pct <table | xargs | awk '{ exit !($1 > 95 && $2 > 95 && $3 < 80 && $4 < 80) }'
     [[ $(column pareto <table | xargs) == '1 '?' 0 0' ]]
-    [[ $(grep -c '<circle' sweep/accuracy.svg) == 4 ]]
+    [[ $(grep -c 'class="point"' sweep/accuracy.svg) == 4 ]]
 }
 
 @test "accuracy is the chip's unless the ideal device is named, and the table says which" {

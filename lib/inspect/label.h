@@ -1,0 +1,9 @@
+// Columns are named for programs, as latency_us. These are their names for readers.
+#pragma once
+
+#include "base/arena.h"
+
+const char *column_label(Arena *arena, const char *column); // as "Latency (µs)"
+
+// The column that would hold this one's standard deviation, as top1_sd_pct does for top1_pct.
+const char *deviation_column(Arena *arena, const char *column);

@@ -1,0 +1,144 @@
+// Stacked bars of a table: a bar for each name in one column, cut into parts by another.
+#include "base/intern.h"
+#include "base/ranked.h"
+#include "inspect/label.h"
+#include "inspect/plot.h"
+#include "inspect/text.h"
+
+#include <math.h>
+
+enum { MOST_BARS = 200, USUAL_PITCH = 22, LEAST_PERCENT = 2 };
+
+typedef struct {
+    const char *name;
+    double parts[FILLS], total;
+} Bar;
+
+typedef struct {
+    ARRAY(Bar) bars;
+    Strings parts;
+} Stacks;
+
+static int number_of(Interner *names, const char *name) {
+    return intern(names, name, strlen(name));
+}
+
+// An absent value is 0.
+static double value_at(const Sheet *sheet, int row, int column) {
+    const Cell *cell = sheet_row(sheet, row) + column;
+    REQUIRE(!cell_is_word(cell) && !(cell->number < 0 || cell->number > 1e100),
+            "row %d: %s is '%s', which is no length for a bar", row + 1, sheet->columns.at[column],
+            cell->text);
+    return fmax(cell->number, 0);
+}
+
+// The place of each part in the stacks, in the table's order. Parts that are too thin to see, or that there
+// is no fill left for, go together into the last place.
+static int *place_parts(Arena *arena, Strings names, const double *shares, Stacks *stacks) {
+    Ranking ranking = {0};
+    for (int part = 0; part < names.count; part++)
+        if (shares[part] > 0)
+            PUSH(arena, ranking, (Ranked){-shares[part], part});
+    sort_ranking(ranking);
+    int kept = 0;
+    while (kept < MIN(ranking.count, FILLS - 1) && -ranking.at[kept].key >= LEAST_PERCENT)
+        kept++;
+    kept += kept == ranking.count - 1; // one part alone may as well have its name
+    bool *is_kept = NEW(arena, bool, names.count);
+    for (int i = 0; i < kept; i++)
+        is_kept[ranking.at[i].item] = true;
+    int *places = NEW(arena, int, names.count);
+    for (int part = 0; part < names.count; part++)
+        places[part] = is_kept[part] ? PUSH(arena, stacks->parts, names.at[part]) : MIN(kept, FILLS - 1);
+    if (kept < ranking.count)
+        PUSH(arena, stacks->parts, arena_printf(arena, "%d others", ranking.count - kept));
+    return places;
+}
+
+static Stacks stacks_of(Arena *arena, const Sheet *sheet, const ChartOptions *options) {
+    int x = sheet_column(sheet, options->x), y = sheet_column(sheet, options->y), rows = sheet_rows(sheet);
+    int by = options->by ? sheet_column(sheet, options->by) : -1;
+    Interner bar_numbers = {.arena = arena}, part_numbers = {.arena = arena};
+    int *bar_of = NEW(arena, int, rows), *part_of = NEW(arena, int, rows);
+    Stacks stacks = {0};
+    Strings part_names = {0};
+    for (int row = 0; row < rows; row++) {
+        const char *bar = sheet_row(sheet, row)[x].text, *part = by < 0 ? "" : sheet_row(sheet, row)[by].text;
+        if ((bar_of[row] = number_of(&bar_numbers, bar)) == stacks.bars.count)
+            PUSH(arena, stacks.bars, (Bar){.name = bar});
+        REQUIRE(stacks.bars.count <= MOST_BARS, "%s has more than the limit of %d bars", options->x,
+                MOST_BARS);
+        if ((part_of[row] = number_of(&part_numbers, part)) == part_names.count)
+            PUSH(arena, part_names, part);
+        ITEM(stacks.bars, bar_of[row]).total += value_at(sheet, row, y);
+    }
+    double *shares = NEW(arena, double, part_names.count);
+    for (int row = 0; row < rows; row++)
+        shares[part_of[row]] = fmax(shares[part_of[row]],
+                                    percent(value_at(sheet, row, y), ITEM(stacks.bars, bar_of[row]).total));
+    const int *places = place_parts(arena, part_names, shares, &stacks);
+    REQUIRE(stacks.parts.count, "no row has a number above 0 for %s", options->y);
+    for (int row = 0; row < rows; row++)
+        ITEM(stacks.bars, bar_of[row]).parts[places[part_of[row]]] += value_at(sheet, row, y);
+    return stacks;
+}
+
+static const char *total_text(Arena *arena, double total) {
+    return arena_printf(arena, total >= 100 && total < 1e7 ? "%.0f" : "%.3g", total);
+}
+
+static void draw_bar(Arena *arena, const Stacks *stacks, const Bar *bar, const Scale *scale, Frame row,
+                     FILE *out) {
+    double before = 0;
+    for (int part = 0; part < stacks->parts.count; part++) {
+        double start = scale_at(scale, before), end = scale_at(scale, before += bar->parts[part]);
+        if (bar->parts[part] > 0)
+            svg_rect(out, (Frame){start, row.y, end - start, row.height}, fill_paint(arena, part),
+                     arena_printf(arena, "%s: %s %.6g", bar->name, stacks->parts.at[part], bar->parts[part]));
+    }
+    double baseline = row.y + row.height / 2 + 4, end = scale_at(scale, bar->total);
+    fprintf(out,
+            "<path d=\"M%.1f %.1fH%.1fv%.1fH%.1fz\" fill=\"none\" stroke=\"#222\" stroke-width=\".4\"/>\n",
+            row.x, row.y, end, row.height, row.x);
+    svg_text(out, row.x - 4, baseline, "end", "%s",
+             text_fitted(arena, bar->name, row.x - 4 - FIGURE_MARGIN + 1));
+    svg_text(out, end + 4, baseline, "", "%s", total_text(arena, bar->total));
+}
+
+void plot_bars(Arena *arena, const Sheet *sheet, const ChartOptions *options, FILE *out) {
+    const FigureOptions *figure = &options->figure;
+    Stacks stacks = stacks_of(arena, sheet, options);
+    Legend legend = {0};
+    for (int part = 0; options->by && part < stacks.parts.count; part++)
+        PUSH(arena, legend, (Key){{MARK_SWATCH, 0, fill_paint(arena, part)}, stacks.parts.at[part]});
+    double width = figure_width(figure), names = 0, totals = 0, longest = 0;
+    EACH (bar, stacks.bars) {
+        names = fmax(names, fmin(SVG_LETTER * text_width(bar->name), width / 3));
+        totals = fmax(totals, SVG_LETTER * text_width(total_text(arena, bar->total)));
+        longest = fmax(longest, bar->total);
+    }
+    Frame keys = {FIGURE_MARGIN, figure_top(arena, figure), width - 2 * FIGURE_MARGIN, 0};
+    Frame frame = {FIGURE_MARGIN + names + 4, keys.y + draw_legend(arena, legend, keys, NULL) + FIGURE_MARGIN,
+                   0, 0};
+    frame.width = width - frame.x - fmax(totals, 8) - 6 - FIGURE_MARGIN;
+    frame.height = figure_room(figure, frame.y + SVG_AXIS_HEIGHT, USUAL_PITCH * stacks.bars.count);
+    double pitch = frame.height / stacks.bars.count;
+    if (pitch < SVG_LINE - 2)
+        die_usage("--height leaves too little room for %d bars", stacks.bars.count);
+
+    figure_begin(arena, figure, frame.y + frame.height + SVG_AXIS_HEIGHT, out);
+    define_fills(out);
+    draw_legend(arena, legend, keys, out);
+    const char *label = column_label(arena, options->y);
+    if (options->as_shares)
+        label = arena_printf(arena, "%s, as shares in %%", label);
+    Scale scale = {0, options->as_shares ? 100 : longest, frame.x, .to = frame.x + frame.width};
+    svg_x_axis(out, frame, &scale,
+               text_fitted(arena, figure->x_label ? figure->x_label : label, frame.width + 2 * totals));
+    EACH (bar, stacks.bars) {
+        scale.high = options->as_shares ? bar->total : longest;
+        double top = frame.y + ((double)(bar - stacks.bars.at) + 0.15) * pitch;
+        draw_bar(arena, &stacks, bar, &scale, (Frame){frame.x, top, frame.width, 0.7 * pitch}, out);
+    }
+    svg_end(out);
+}
