@@ -5,6 +5,15 @@ set -euo pipefail
 tree=$(realpath "$1") version=$2 folder=$3
 
 find "$tree/usr/share/man" -type f -exec gzip -9n {} +
+
+# Debian's form of the newest section of CHANGELOG.md.
+doc=$tree/usr/share/doc/pimutils
+{
+    printf 'pimutils (%s) unstable; urgency=medium\n' "$version"
+    awk '/^## / { sections++; next } sections == 1 { sub(/^- /, "* "); print /./ ? "  " $0 : "" }' "$doc/CHANGELOG.md"
+    printf '\n -- %s <%s>  %s\n' "${DEBFULLNAME:-pimutils}" "${DEBEMAIL:-}" "$(date -Ru -d "@${SOURCE_DATE_EPOCH:-$EPOCHSECONDS}")"
+} | cat -s | gzip -9n >"$doc/changelog.gz"
+
 programs=()
 for program in "$tree"/usr/bin/*; do
     [[ $(head -c 2 "$program") == '#!' ]] || programs+=("$program")

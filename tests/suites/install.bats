@@ -23,6 +23,8 @@ make_here() { make -s -C "$ROOT" -o all BUILD="$BUILD" "$@"; }
     "$ROOT/pipelines/setup/deb.sh" tree 1.2.3 .
     dpkg-deb --field pimutils_1.2.3_*.deb Depends | grep 'libjansson.*parallel'
     dpkg-deb --extract pimutils_1.2.3_*.deb root
+    zcat root/usr/share/doc/pimutils/changelog.gz | dpkg-parsechangelog -l - -S Version >version 2>&1
+    [[ $(<version) == 1.2.3 ]]
     PATH=/usr/bin:/bin root/usr/bin/pimcc --check "$MODEL"
 }
 
