@@ -250,7 +250,7 @@ END
     least=$(awk '$1 < 15 && $2 >= 95 { print $3 }' figures | sort -g | head -1)
     [[ $least != "$(cut -f3 figures | sort -g | head -1)" ]]
     [[ $(paste <(column best <table) figures | awk '$1 { print $4 }') == "$least" ]]
-    [[ ! $(paste <(column feasible <table) <(column pareto <table) | grep $'0\t1') ]]
+    paste <(column feasible <table) <(column pareto <table) | awk '$2 > $1 { exit 1 }'
     grep "best: core-count=. adc_resolution=4, with latency_us $least" said
     sh sweep/best.sh >reports
     grep -F "$(printf 'latency     %.4g us' "$least")" reports
@@ -317,8 +317,8 @@ SEARCH=(-v 'core-count=1,2,3,4,6,8' -v 'crossbar-size=16,32,64,128' -v 'adc_coun
 # replay ARGUMENT...: a search whose points take their rows from full/, as pimgrid(1) lets any scheduler do.
 replay() {
     rm -rf replayed && mkdir replayed && pimgrid prepare -o replayed "$@"
-    while pimgrid next -o replayed "$@" >batch && [[ -s batch ]]; do
-        awk 'NR == FNR { row[$1] = $0; next } { for (i = 1; i <= NF; i++) print row[$i] }' full/rows batch >>replayed/rows
+    while pimgrid next -o replayed "$@" >jobs.txt && [[ -s jobs.txt ]]; do
+        awk 'NR == FNR { row[$1] = $0; next } { for (i = 1; i <= NF; i++) print row[$i] }' full/rows jobs.txt >>replayed/rows
     done
     pimgrid table -o replayed "$@"
 }
