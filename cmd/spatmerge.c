@@ -4,6 +4,7 @@
 #include "search/map.h"
 #include "search/planfile.h"
 #include "spat/base_isa.h"
+#include "spat/one_width.h"
 
 static void save_plan(Arena *arena, const char *path, const Search *search) {
     OutputFile output = output_open(arena, path);
@@ -32,6 +33,8 @@ int main(int argc, char **argv) {
     require_stage(reader, read_header(reader), STAGE_SPAT);
     Writer *writer = writer_open(arena);
     Graph *graph = graph_read(arena, reader);
+    if (is_one_width(target_widths(&options->request.target)))
+        graph_remove_types(arena, graph);
     float **constants = NULL;
     if (options->base_isa)
         constants = graph_restrict_to_base_isa(arena, graph, graph_read_constants(arena, reader, graph));

@@ -16,6 +16,11 @@ static void list_input(FILE *out, const Graph *graph, const Operand *operand) {
 static void list_tensor(FILE *out, const Graph *graph, const char *role, int tensor) {
     fprintf(out, "%s t%d ", role, tensor);
     list_sizes(out, graph->tensors.at[tensor].shape.rank, graph->tensors.at[tensor].shape.size, 'x');
+    const ValueType *type = &graph->tensors.at[tensor].type;
+    if (type->bits)
+        fprintf(out, " %s bits=%d", type_kind_names[type->kind], type->bits);
+    if (type->scale != 0)
+        fprintf(out, " scale=%.9g zero_point=%d", type->scale, type->zero_point);
 }
 
 static void list_attributes(FILE *out, const Node *node) {
@@ -24,6 +29,8 @@ static void list_attributes(FILE *out, const Node *node) {
         fprintf(out, " window=%dx%d stride=%d,%d dilation=%d,%d pad=%d,%d groups=%d", rows->size,
                 columns->size, rows->stride, columns->stride, rows->dilation, columns->dilation, rows->pad,
                 columns->pad, node->conv.groups);
+        if (node->weight_bits)
+            fprintf(out, " weight_bits=%d", node->weight_bits);
     } else if (node->kind == NODE_REDUCE) {
         const Window *window = &node->reduce.window;
         fprintf(out, " op=%s axis=%d window=%d stride=%d dilation=%d pad=%d", step_names[node->reduce.op],

@@ -35,6 +35,10 @@ static inline bool is_integer_type(const ValueType *type) {
     return type->kind == KIND_SIGNED || type->kind == KIND_UNSIGNED;
 }
 
+static inline bool same_type(const ValueType *a, const ValueType *b) {
+    return a->kind == b->kind && a->bits == b->bits && a->zero_point == b->zero_point && a->scale == b->scale;
+}
+
 static inline bool is_bipolar(const ValueType *type) {
     return type->kind == KIND_SIGNED && type->bits == 1;
 }

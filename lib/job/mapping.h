@@ -86,10 +86,9 @@ typedef struct {
 
 // ---- types.c
 
-bool has_one_width(const Mapping *mapping);
 void assign_types(Arena *arena, Mapping *mapping);
 
-Widths node_widths(const Mapping *mapping, const Node *node); // as the options and the plan ask
+Widths node_widths(const Mapping *mapping, const Node *node); // as the options, the plan and the model ask
 Widths conv_widths(const Mapping *mapping, const Node *conv); // of its types, once they are assigned
 
 static inline int64_t tensor_bytes(const Mapping *mapping, int tensor) { // of one that is no constant

@@ -1,5 +1,5 @@
 // Gives each tensor of a mapping its type, by one rule: what feeds a crossbar is narrow, and the rest is as
-// wide as its layer's sums.
+// wide as its layer's sums. A type that the model has stated stands.
 //
 // A tensor is narrowed as early as that changes nothing, before any copy or maximum on its way to the
 // crossbar. Tensors that reach one crossbar together, as the parts of a concatenation do, share a scale.
@@ -29,8 +29,9 @@ Widths node_widths(const Mapping *mapping, const Node *node) {
     const Widths *own = &mapping->methods.at[node - mapping->graph.nodes.at].widths;
     if (own->activation > widths.activation)
         widths.sum = MAX(widths.sum, default_sum_bits(own->activation));
-    return (Widths){own->weight ? own->weight : widths.weight,
-                    own->activation ? own->activation : widths.activation, own->sum ? own->sum : widths.sum};
+    int weight = node->weight_bits ? node->weight_bits : own->weight;
+    return (Widths){weight ? weight : widths.weight, own->activation ? own->activation : widths.activation,
+                    own->sum ? own->sum : widths.sum};
 }
 
 Widths conv_widths(const Mapping *mapping, const Node *conv) {
@@ -40,12 +41,15 @@ Widths conv_widths(const Mapping *mapping, const Node *conv) {
                     typing->types.at[typing->tensors[conv->result]].bits};
 }
 
-bool has_one_width(const Mapping *mapping) {
-    int bits = mapping->target.bits;
-    Widths same = {bits, bits, bits}, widths = target_widths(&mapping->target);
-    for (int i = 0; i < mapping->graph.nodes.count && !memcmp(&widths, &same, sizeof same); i++)
-        widths = node_widths(mapping, &mapping->graph.nodes.at[i]);
-    return !memcmp(&widths, &same, sizeof same);
+static bool has_one_width(const Mapping *mapping) {
+    bool has_one = is_one_width(target_widths(&mapping->target));
+    EACH (node, mapping->graph.nodes) {
+        Widths widths = node_widths(mapping, node);
+        has_one &= is_one_width(widths) && widths.sum == mapping->target.bits;
+    }
+    EACH (tensor, mapping->graph.tensors)
+        has_one &= !tensor->type.bits;
+    return has_one;
 }
 
 // A type with no scale of its own to find is listed once.
@@ -76,11 +80,6 @@ static bool needs_narrowing(Widths widths) {
     return widths.sum > 8 || widths.activation != widths.sum;
 }
 
-// Whether each element of the node's result is one of its operands' elements.
-static bool only_selects(const Node *node) {
-    return node->kind == NODE_COPY || (node->kind == NODE_REDUCE && node->reduce.op == STEP_MAX);
-}
-
 static Narrowing *root_of(const Typer *typer, int tensor) {
     Narrowing *all = typer->narrowings;
     while (all[tensor].parent != tensor)
@@ -95,8 +94,9 @@ static void share_scale(Typer *typer, int tensor, int other) {
 }
 
 static bool may_narrow(const Typer *typer, int tensor) {
-    return tensor != ZEROS && !typer->narrowings[tensor].is_sums &&
-           typer->mapping->graph.tensors.at[tensor].kind != TENSOR_CONSTANT;
+    const Tensor *tensors = typer->mapping->graph.tensors.at;
+    return tensor != ZEROS && !typer->narrowings[tensor].is_sums && tensors[tensor].kind != TENSOR_CONSTANT &&
+           !tensors[tensor].type.bits;
 }
 
 static void find_sums(Typer *typer) {
@@ -125,7 +125,8 @@ static void find_narrow_tensors(Typer *typer, Arena *scratch) {
             *earlier = input + 1;
         }
         for (int i = 0;
-             only_selects(node) && root_of(typer, node->result)->bits && i < node_operand_count(node); i++) {
+             node_only_selects(node) && root_of(typer, node->result)->bits && i < node_operand_count(node);
+             i++) {
             int source = node_operand(node, i)->tensor;
             if (may_narrow(typer, source) && (node->kind == NODE_COPY || typer->uses[source].readers == 1))
                 share_scale(typer, node->result, source);
@@ -135,6 +136,9 @@ static void find_narrow_tensors(Typer *typer, Arena *scratch) {
 
 // The type in which a new tensor is stored.
 static int stored_type(Typer *typer, int tensor, Widths widths) {
+    const ValueType *stated = &typer->mapping->graph.tensors.at[tensor].type;
+    if (stated->bits)
+        return shared_type(typer, *stated);
     Narrowing *root = root_of(typer, tensor);
     if (root->bits && root->type == NO_TYPE)
         root->type = calibrated_type(typer, root->bits);
@@ -156,7 +160,8 @@ static int common_type(const Typer *typer, const Node *node, int otherwise) {
 
 static void type_conv(Typer *typer, const Node *conv, Widths widths, NodeTypes *types) {
     int input = typer->typing->tensors[conv->inputs.at->tensor];
-    if (is_narrow(typer, input) && ITEM(typer->typing->types, input).bits == widths.activation)
+    if (is_narrow(typer, input) && (ITEM(typer->typing->types, input).scale != 0 ||
+                                    ITEM(typer->typing->types, input).bits == widths.activation))
         types->operands = input;
     else if (needs_narrowing(widths))
         types->operands = calibrated_type(typer, widths.activation);
@@ -177,8 +182,12 @@ static void type_node(Typer *typer, int number) {
     *result = stored_type(typer, node->result, widths);
     int common = common_type(typer, node, *result);
     bool is_view = typer->mapping->methods.at[number].method == METHOD_VIEW;
-    if (is_view || (only_selects(node) && is_narrow(typer, common)))
+    if (is_view || (node_only_selects(node) && is_narrow(typer, common)))
         *result = types->operands = common;
+    else if (is_index_tensor(&typer->mapping->graph.tensors.at[node->result]))
+        types->operands = *result;
+    else if (node->kind == NODE_MAP && !node->steps.count && common != NO_TYPE) // it only converts
+        types->operands = common;
     else if (node->kind == NODE_COPY)
         types->operands = *result = is_narrow(typer, *result) || common == NO_TYPE ? *result : common;
 }

@@ -84,6 +84,10 @@ static inline Widths target_widths(const Target *target) {
                     target->sum_bits ? target->sum_bits : target->bits};
 }
 
+static inline bool is_one_width(Widths widths) {
+    return widths.weight == widths.sum && widths.activation == widths.sum;
+}
+
 static inline bool is_sum_width(int bits) {
     return bits == 8 || bits == 16 || bits == 32;
 }

@@ -59,9 +59,10 @@ void find_weight_sharing(Arena *arena, Problem *problem) {
         struct {
             Operand weights;
             Conv conv;
+            int weight_bits;
             Shape result;
             int input[MAX_RANK];
-        } key = {node->inputs.at[1], node->conv, *result_shape(graph, node), {0}};
+        } key = {node->inputs.at[1], node->conv, node->weight_bits, *result_shape(graph, node), {0}};
         memcpy(key.input, node->inputs.at->view.size, sizeof key.input);
         int set = intern(&sets, &key, sizeof key);
         if (set == representatives.count)

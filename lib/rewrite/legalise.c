@@ -22,6 +22,7 @@ void shorten_reductions(Rewriter *rewriter, int longest) {
             first.reduce.window.size = first.reduce.window.stride = (int)ceil_div(length, shape.size[axis]);
             shape.size[axis] = (int)ceil_div(length, first.reduce.window.size);
             first.result = add_tensor(rewriter, TENSOR_COMPUTED, shape.rank, shape.size);
+            rewriter->graph->tensors.at[first.result].type = rewriter->graph->tensors.at[node->result].type;
             keep_node(rewriter, first);
             node->reduce.window = (Window){shape.size[axis], 1, 1, 0};
             node->inputs.at = NEW(rewriter->arena, Operand, 1);

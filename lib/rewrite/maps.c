@@ -32,7 +32,12 @@ static int append_steps(Arena *arena, Node *fused, const Node *map, Ints *number
 // Computes `producer` inside `consumer`, which reads it as input `which` and nowhere else.
 static bool fuse(Arena *arena, const Graph *graph, Node *consumer, int which, const Node *producer) {
     const View *view = &consumer->inputs.at[which].view;
-    if (!producer->steps.count || !consumer->steps.count ||
+    const Tensor *tensors = graph->tensors.at;
+    if (node_quantizer(graph, producer) ||
+        is_index_tensor(&tensors[producer->result]) != is_index_tensor(&tensors[consumer->result]))
+        return false;
+    if (!producer->steps.count ||
+        (!consumer->steps.count && (!node_quantizer(graph, consumer) || consumer->inputs.count > 1)) ||
         !view_permutes(view, VOLUME(*result_shape(graph, producer))) ||
         consumer->steps.count + consumer->inputs.count + producer->steps.count + producer->inputs.count >
             MOST_MERGED_VALUES)

@@ -55,6 +55,28 @@ static Operand add_ordered(Rewriter *rewriter, TensorKind kind, const View *view
     return (Operand){tensor, view_permute(view_dense(ordered.rank, ordered.size), back)};
 }
 
+void quantize_on_host(Rewriter *rewriter) {
+    Graph *graph = rewriter->graph;
+    begin_pass(rewriter);
+    int *inputs =
+        NEW(rewriter->arena, int, graph->tensors.count); // plus one: the input that only this tensor shows
+    EACH (input, graph->inputs)
+        inputs[input->tensor] = input->tensor + 1;
+    EACH (node, rewriter->old) {
+        Operand source = node_operand_count(node) == 1 ? *node_operand(node, 0) : (Operand){.tensor = ZEROS};
+        int input =
+            source.tensor != ZEROS && rewriter->uses[source.tensor].readers == 1 ? inputs[source.tensor] : 0;
+        inputs[node->result] = node->kind == NODE_COPY ? input : 0;
+        if (!input || !node_quantizer(graph, node) || node->steps.count) {
+            keep_node(rewriter, *node);
+            continue;
+        }
+        graph->tensors.at[input - 1].type = *node_quantizer(graph, node);
+        graph->tensors.at[node->result].type = (ValueType){0};
+        add_copy(rewriter, node->name, node->operation, node->result, source, METHOD_VIEW);
+    }
+}
+
 void add_ports(Rewriter *rewriter, Mapping *mapping) {
     Graph *graph = rewriter->graph;
     const View *readings = first_readings(rewriter->arena, graph);
@@ -67,6 +89,8 @@ void add_ports(Rewriter *rewriter, Mapping *mapping) {
         Operand loaded = add_ordered(rewriter, TENSOR_COMPUTED, &reading, order);
         PUSH(rewriter->arena, mapping->layouts, (Layout){host.view});
         input->tensor = host.tensor;
+        graph->tensors.at[host.tensor].type = graph->tensors.at[tensor].type;
+        graph->tensors.at[tensor].type = (ValueType){0};
         graph->tensors.at[tensor].kind = TENSOR_COMPUTED;
         add_copy(rewriter, input->name, "Input", loaded.tensor, whole_tensor(graph, host.tensor),
                  METHOD_RELAY);

@@ -32,6 +32,7 @@ Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mappi
     graph_remove_dead_nodes(arena, &mapping->graph);
     for (int pass = 0; pass < MOST_MERGE_PASSES && merge_maps(&rewriter); pass++)
         continue;
+    quantize_on_host(&rewriter);
     add_ports(&rewriter, mapping);
     sum_convs(&rewriter);
     merge_siblings(&rewriter);

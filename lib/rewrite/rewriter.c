@@ -21,7 +21,7 @@ void keep_node(Rewriter *rewriter, Node node) {
 }
 
 int add_tensor(Rewriter *rewriter, TensorKind kind, int rank, const int *size) {
-    Tensor tensor = {kind, {.rank = rank}};
+    Tensor tensor = {kind, {.rank = rank}, {0}};
     memcpy(tensor.shape.size, size, rank * sizeof *size);
     PUSH(rewriter->arena, rewriter->copy_methods, METHOD_VIEW);
     return PUSH(rewriter->arena, rewriter->graph->tensors, tensor);

@@ -32,6 +32,9 @@ void add_copy(Rewriter *rewriter, const char *name, const char *operation, int r
 bool merge_maps(Rewriter *rewriter); // true if it merged any, which may have left other maps with one reader
 void merge_siblings(Rewriter *rewriter);
 
+// An input that only a quantiser reads takes the quantiser's type, so that the host stores it narrow.
+void quantize_on_host(Rewriter *rewriter);
+
 // Adds the copies that load the inputs and store the outputs, and sets the mapping's layouts.
 void add_ports(Rewriter *rewriter, Mapping *mapping);
 

@@ -79,8 +79,8 @@ void merge_siblings(Rewriter *rewriter) {
         struct {
             Operand input;
             Conv conv;
-            int rows, columns;
-        } key = {node->inputs.at[0], node->conv, shape->size[1], shape->size[2]};
+            int rows, columns, weight_bits;
+        } key = {node->inputs.at[0], node->conv, shape->size[1], shape->size[2], node->weight_bits};
         int set = intern(&keys, &key, sizeof key);
         elements[set] += MAX(VOLUME(*shape), VOLUME(node->inputs.at[1].view));
         if (elements[set] <= MOST_ELEMENTS) {

@@ -236,6 +236,13 @@ static void release_results(const Graph *graph, const TensorUses *uses, int n, f
         arena_release(data[node->result]);
 }
 
+static void quantize_values(const ValueType *type, float *values, int count) {
+    float scale = (float)type->scale, least = (float)type_least(type), greatest = (float)type_greatest(type);
+    for (int i = 0; i < count; i++)
+        values[i] = scale * (is_bipolar(type) ? values[i] >= 0 ? 1 : -1
+                                              : rintf(fminf(fmaxf(values[i] / scale, least), greatest)));
+}
+
 void interpret_graph(Arena *parent, const Graph *graph, float *const *constants, const float *const *inputs,
                      float *const *outputs) {
     Arena *arena = arena_new(parent);
@@ -251,6 +258,8 @@ void interpret_graph(Arena *parent, const Graph *graph, float *const *constants,
         const Shape *shape = result_shape(graph, node);
         data[node->result] = NEW(arena, float, VOLUME(*shape));
         interpret_node(arena, node, shape, data, data[node->result]);
+        if (node_quantizer(graph, node))
+            quantize_values(node_quantizer(graph, node), data[node->result], VOLUME(*shape));
         release_results(graph, uses, n, data);
     }
     for (int i = 0; i < graph->outputs.count; i++)

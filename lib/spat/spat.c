@@ -18,7 +18,8 @@ static const char *const tensor_kind_names[] = {"computed", "input", "constant",
 
 static const Schema tensor_schema =
     SCHEMA(Tensor, FIELD(Tensor, kind, "kind", FIELD_CHOICE, .names = tensor_kind_names),
-           FIELD(Tensor, shape, "", FIELD_INLINE, .schema = &shape_schema));
+           FIELD(Tensor, shape, "", FIELD_INLINE, .schema = &shape_schema),
+           FIELD(Tensor, type, "type", FIELD_RECORD, .schema = &type_schema, .optional = true));
 
 const Schema operand_schema = SCHEMA(Operand, FIELD(Operand, tensor, "tensor", FIELD_INT),
                                      FIELD(Operand, view, "", FIELD_INLINE, .schema = &view_schema));
@@ -54,6 +55,7 @@ static const Schema node_schema = SCHEMA(
     FIELD(Node, result, "result", FIELD_INT),
     FIELD(Node, inputs, "inputs", FIELD_LIST, .schema = &operand_schema, .optional = true),
     FIELD(Node, conv, "conv", FIELD_RECORD, .schema = &conv_schema, .optional = true),
+    FIELD(Node, weight_bits, "weight_bits", FIELD_INT, .optional = true),
     FIELD(Node, reduce, "reduce", FIELD_RECORD, .schema = &reduce_schema, .optional = true),
     FIELD(Node, steps, "steps", FIELD_LIST, .schema = &step_schema, .optional = true),
     FIELD(Node, origins, "origins", FIELD_LIST, .schema = &origin_schema, .optional = true),
@@ -76,6 +78,10 @@ Graph *graph_read(Arena *arena, Reader *reader) {
     Graph *graph = NEW(arena, Graph, 1);
     read_document(reader, &graph_schema, graph);
     graph_verify(graph, reader_name(reader));
+    EACH (input, graph->inputs)
+        REQUIRE(graph->tensors.at[input->tensor].type.scale == 0,
+                "%s: input '%s' has a scale, which only a mapping may give it", reader_name(reader),
+                input->name);
     return graph;
 }
 

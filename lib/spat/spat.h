@@ -6,6 +6,7 @@
 
 #include "base/view.h"
 #include "isa/isa.h"
+#include "isa/type.h"
 #include "stream/stream.h"
 
 enum { MAX_NODES = 1 << 20, MAX_TENSORS = 1 << 22, MAX_PIECES_PER_NODE = 1 << 17 };
@@ -13,10 +14,20 @@ enum { MAX_NODES = 1 << 20, MAX_TENSORS = 1 << 22, MAX_PIECES_PER_NODE = 1 << 17
 typedef enum { TENSOR_COMPUTED, TENSOR_INPUT, TENSOR_CONSTANT } TensorKind;
 
 // A constant's elements are the stream's blob with the tensor's number.
+//
+// The mapper chooses a tensor's type, unless the model needs one. The result of a map may have a type with a
+// scale, to which it is then rounded. An index is a float32, and so is all that computes it.
 typedef struct {
     TensorKind kind;
     Shape shape;
+    ValueType type; // has 0 bits if the choice is free
 } Tensor;
+
+#define INDEX_TYPE ((ValueType){.kind = KIND_FLOAT, .bits = 32})
+
+static inline bool is_index_tensor(const Tensor *tensor) {
+    return tensor->type.kind == KIND_FLOAT;
+}
 
 typedef struct {
     int tensor;
@@ -118,6 +129,7 @@ typedef struct {
     int result;
     ARRAY(Operand) inputs;
     Conv conv;
+    int weight_bits; // of a conv whose weights the model has quantised; otherwise 0
     Reduce reduce;
     ARRAY(Step) steps;
     ARRAY(StepOrigin) origins; // by rising step; those before the first are the node's own
@@ -162,6 +174,17 @@ void map_remove_unused(Arena *arena, Node *map);
 
 static inline const Shape *result_shape(const Graph *graph, const Node *node) {
     return &graph->tensors.at[node->result].shape;
+}
+
+// The type to which the model rounds the node's result, or NULL.
+static inline const ValueType *node_quantizer(const Graph *graph, const Node *node) {
+    const ValueType *type = &graph->tensors.at[node->result].type;
+    return type->scale != 0 ? type : NULL;
+}
+
+// Whether each element of the node's result is one of its operands' elements, or a zero of padding.
+static inline bool node_only_selects(const Node *node) {
+    return node->kind == NODE_COPY || (node->kind == NODE_REDUCE && node->reduce.op == STEP_MAX);
 }
 
 // The multiply-adds of a conv or a matmul as papers count them, with the taps that fall on padding.

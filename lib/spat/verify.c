@@ -142,6 +142,10 @@ static void check_node(const GraphCheck *check, const Node *node, bool *fixed_co
     check->defined[node->result] = false; // a copy's pieces cannot read it
     checks[node->kind](check, node, result_shape(check->graph, node));
     check->defined[node->result] = true;
+    expect(check, node->kind == NODE_MAP || !node_quantizer(check->graph, node),
+           "is no map, so its result has no scale");
+    expect(check, !node->weight_bits || (node->kind == NODE_CONV && is_width(node->weight_bits)),
+           "has weight_bits that are not from 1 to 16, or 32, or is no conv");
 
     fixed_copy[node->result] = node->kind == NODE_COPY;
     EACH (piece, node->pieces)
@@ -163,6 +167,11 @@ void graph_verify(const Graph *graph, const char *source) {
         const Tensor *tensor = &graph->tensors.at[i];
         REQUIRE(sizes_are_valid(tensor->shape.rank, tensor->shape.size),
                 "%s: tensor %d is empty, or over the limit of %d elements", source, i, INT_MAX);
+        const ValueType *type = &tensor->type;
+        REQUIRE(same_type(type, &(ValueType){0}) || same_type(type, &INDEX_TYPE) ||
+                    (!type_fault(type) && type->scale != 0 && tensor->kind != TENSOR_CONSTANT),
+                "%s: tensor %d has a type that is neither a float32 nor run-time integers with a scale",
+                source, i);
         check.defined[i] = tensor->kind == TENSOR_CONSTANT;
     }
     EACH (input, graph->inputs) {

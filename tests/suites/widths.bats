@@ -121,3 +121,151 @@ END
         run -2 spatmerge $options /dev/null
     done
 }
+
+# A conv, a pool and a dense layer, as FORM says: float, qdq or qoperator. The weights' scale is 1/64.
+quantised_cnn() {
+    local weights
+    weights=$(seq 144 | awk '{ printf "%d ", $1 * 37 % 256 - 128 }')
+    {
+        echo "input x [1,4,6,6]
+const w:int8 [4,4,3,3] $weights
+const v:int8 [16,9] $weights
+const sw [] 0.015625
+const sx [] 0.01
+const sy [] 0.037
+const z0:int8 [] 0
+const zx:int8 [] 3
+const zy:int8 [] -128"
+        case $1 in
+        float) echo "wi = Cast w to=1
+wf = Mul wi sw
+vi = Cast v to=1
+vf = Mul vi sw
+c = Conv x wf
+r = Relu c
+p = MaxPool r kernel_shape=[2,2] strides=[2,2]
+f = Flatten p" ;;
+        qdq) echo "wf = DequantizeLinear w sw z0
+vf = DequantizeLinear v sw z0
+xq = QuantizeLinear x sx zx
+xd = DequantizeLinear xq sx zx
+c = Conv xd wf
+cq = QuantizeLinear c sy zy
+cd = DequantizeLinear cq sy zy
+p = MaxPool cd kernel_shape=[2,2] strides=[2,2]
+pq = QuantizeLinear p sy zy
+pd = DequantizeLinear pq sy zy
+f = Flatten pd" ;;
+        qoperator) echo "vf = DequantizeLinear v sw z0
+xq = QuantizeLinear x sx zx
+cq = QLinearConv xq sx zx w sw z0 sy zy
+p = MaxPool cq kernel_shape=[2,2] strides=[2,2]
+fq = Flatten p
+f = DequantizeLinear fq sy zy" ;;
+        esac
+        printf 'y = MatMul f vf\noutput y\n'
+    } | model "$1"
+}
+
+# exact SPAT SPATMERGE-OPTION...: a chip that only rounds gives what the interpreter gives.
+exact() {
+    spatmerge "${@:2}" "$1" | after_merge -o out
+    computes "$1" out 8
+    pimsim --device quantized --set adc_resolution=16 -i expected/input_0.npy -o actual out >/dev/null
+    pimcmp --tolerance 1e-5 actual expected
+}
+
+scaled_types() { jq -c '[.types[] | select(.scale) | [.kind, .bits, .zero_point]]' out/config.json; }
+
+@test "a quantised model keeps its own types, is exact with 32-bit sums, and costs what its float original does" {
+    quantised_cnn float
+    for form in qdq qoperator; do
+        quantised_cnn $form
+        exact $form.spat --sum-bits 32 --bits 2
+        [[ $(scaled_types) == '[["signed",8,3],["signed",8,-128]]' ]]
+        for key in latency_ns energy_pj; do
+            holds "$(spatmerge --core-count 1 $form.spat | simulated $key) <= 1.001 * $(spatmerge --core-count 1 float.spat | simulated $key)"
+        done
+        spatmerge --base-isa $form.spat | after_merge >program
+        computes $form.spat program 2
+        spatmerge --sum-bits 8 $form.spat | after_merge -o out
+        jq -e '.format == 1' out/config.json
+        computes $form.spat out 2
+    done
+}
+
+@test "a Clip between quantiser and dequantiser gives the width" {
+    model clipped <<END
+input x [1,6]
+const w [6,2] -3 2 0.3 -0.6 1.1 0.2 -2 0.8 1.3 -1.2 0.1 0.4
+const s [] 0.25
+const t [] 0.125
+const z:int8 [] 0
+const low:int8 [] -8
+const narrow:int8 [] -3
+const high:int8 [] 7
+const three:int8 [] 3
+xq = QuantizeLinear x t z
+xc = Clip xq narrow three
+xd = DequantizeLinear xc t z
+wq = QuantizeLinear w s z
+wc = Clip wq low high
+wd = DequantizeLinear wc s z
+y = MatMul xd wd
+output y
+END
+    exact clipped.spat --sum-bits 32
+    [[ $(scaled_types) == '[["signed",3,0]]' ]]
+    pimdis out | grep -q 'mvmul.* mbiw=4'
+}
+
+@test "QONNX's quantisers round as their definition says, down to one bit" {
+    model qonnx <<END
+input x [1,4] -0.9 -0.1 0.375 2
+const w [4,2] 0.3 -2 0 1 -0.1 5 7 -1
+const s [] 0.25
+const half [] 0.5
+const zero [] 0
+const one [] 1
+const three [] 3
+signed = qonnx.custom_op.general.Quant x s zero three signed=1 narrow=0
+narrow = qonnx.custom_op.general.Quant x s zero three signed=1 narrow=1
+shifted = qonnx.custom_op.general.Quant x s one three signed=0 narrow=0
+floored = qonnx.custom_op.general.Quant x s zero three signed=1 narrow=0 rounding_mode=FLOOR
+signs = qonnx.custom_op.general.BipolarQuant x half
+ws = qonnx.custom_op.general.BipolarQuant w s
+y = MatMul signs ws
+output signed [1,4] -1 0 0.5 0.75
+output narrow [1,4] -0.75 0 0.5 0.75
+output shifted [1,4] -0.25 0 0.25 1.5
+output floored [1,4] -1 -0.25 0.25 0.75
+output y [1,2] -0.25 0
+END
+    for options in '--sum-bits 8' '--sum-bits 16'; do
+        # shellcheck disable=SC2086
+        spatmerge $options qonnx.spat | after_merge -o out
+        pimsim -i qonnx/input_0.pb -o actual out
+        for i in 0 1 2 3 4; do pimcmp actual/output_$i.npy qonnx/output_$i.pb; done
+    done
+    pimdis out | grep -q 'setbw.* ibiw=1 obiw=16'
+    pimdis out | grep -q 'mvmul.* mbiw=1'
+    pimsim --device quantized -i qonnx/input_0.pb -o actual out
+    pimcmp actual/output_4.npy qonnx/output_4.pb
+}
+
+@test "indices stay exact on a chip with narrow numbers" {
+    model indices <<END
+input ids:int64 [1,3] 50257 1025 7
+input x [1,3] 0.1 0.2 0.3
+const next:int64 [] 1
+const w [3,2]
+a = Add ids next
+y = ReduceSum a keepdims=0
+z = MatMul x w
+output y [] 51292
+output z
+END
+    spatmerge --bits 2 indices.spat | after_merge >program
+    pimsim --device quantized -i indices/input_0.pb -i indices/input_1.pb -o actual program
+    pimcmp --tolerance 0 actual/output_0.npy indices/output_0.pb
+}

@@ -32,7 +32,7 @@ static Shape shape_of(View view) {
 
 static Operand add_tensor(TensorKind kind, Shape shape) {
     PUSH(arena, constants, NULL);
-    int tensor = PUSH(arena, graph.tensors, (Tensor){kind, shape});
+    int tensor = PUSH(arena, graph.tensors, (Tensor){kind, shape, {0}});
     if (kind != TENSOR_CONSTANT)
         PUSH(arena, run_time, tensor);
     if (kind == TENSOR_INPUT) {

@@ -60,8 +60,8 @@ static int *name_elements(Arena *arena, const Shape *shape, Tiles tiles) {
 static int check_once(Arena *arena) {
     Graph graph = {0};
     Shape tiled = random_shape(), copied = random_shape(), wanted = random_shape();
-    PUSH(arena, graph.tensors, (Tensor){TENSOR_COMPUTED, tiled});
-    PUSH(arena, graph.tensors, (Tensor){TENSOR_COMPUTED, copied});
+    PUSH(arena, graph.tensors, (Tensor){TENSOR_COMPUTED, tiled, {0}});
+    PUSH(arena, graph.tensors, (Tensor){TENSOR_COMPUTED, copied, {0}});
     View inner = random_view(&copied, VOLUME(tiled)), outer = random_view(&wanted, VOLUME(copied));
     Node copy = {.kind = NODE_COPY, .result = 1};
     PUSH(arena, copy.pieces, (Piece){.rank = copied.rank, .from = {0, inner}});

@@ -1,6 +1,7 @@
 // Shapes, tensors, nodes and constants of a graph under construction.
 #include "onnx/builder/builder.h"
 
+#include "onnx/builder/quantizer.h"
 #include "spat/interpret.h"
 
 enum { WORK_PER_BYTE = 16, PRODUCTS_PER_ELEMENT = 4 };
@@ -63,7 +64,7 @@ void charge_work(GraphBuilder *builder, int64_t elements) {
 
 TensorRef tensor_new(GraphBuilder *builder, TensorKind kind, const ElementType *type, Shape shape) {
     PUSH(builder->arena, builder->info, (TensorInfo){0});
-    int tensor = PUSH(builder->arena, builder->graph.tensors, (Tensor){kind, shape});
+    int tensor = PUSH(builder->arena, builder->graph.tensors, (Tensor){kind, shape, {0}});
     return (TensorRef){builder, type, tensor, .view = view_dense(shape.rank, shape.size)};
 }
 
@@ -110,6 +111,8 @@ TensorRef node_add(GraphBuilder *builder, Node node, Shape shape) {
     node.operation = builder->operation;
     node.result = result.tensor;
     info_of(result)->producer = PUSH(builder->arena, graph->nodes, node);
+    if (node_only_selects(&node))
+        follow_quantizers(builder, &node);
     return result;
 }
 

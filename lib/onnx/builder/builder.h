@@ -18,6 +18,9 @@ typedef struct {
     int producer;        // a computed tensor's node
     int copy_depth;      // copies that a reader fetches through
     bool channels_first; // an input whose second axis a Conv reads as channels
+    ValueType grid;      // a type with a scale that holds all of a computed tensor's values, if it has bits
+    int real;            // of quantised integers, plus one: the tensor that holds what they stand for
+    int weight_bits;     // of a constant that the model has quantised
     TensorRef *items;    // of a sequence
     Negation *negation;  // whose result it is
     const char
@@ -29,6 +32,7 @@ typedef struct {
     Graph graph;
     ARRAY(TensorInfo) info;       // by tensor
     const char *name, *operation; // for new nodes
+    int weight_bits;              // for new convs
     int64_t work_budget;          // of compile-time work, in elements; see `charge_work`
 } GraphBuilder;
 
@@ -69,6 +73,12 @@ static inline TensorInfo *info_of(TensorRef value) {
 
 static inline bool is_constant(TensorRef value) {
     return value.builder->graph.tensors.at[value.tensor].kind == TENSOR_CONSTANT;
+}
+
+// Whether it holds run-time integers that a 16-bit float could not.
+static inline bool is_index_value(TensorRef value) {
+    return is_present(value) && !is_constant(value) && (value.type->kind == 'i' || value.type->kind == 'u') &&
+           value.type->bits > 8;
 }
 
 static inline bool same_value(TensorRef a, TensorRef b) {

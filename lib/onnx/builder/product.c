@@ -46,7 +46,7 @@ static TensorRef absorb_padding(TensorRef x, Conv *conv) {
 
 // Operands and result are as the conv node has them.
 static TensorRef conv_node(TensorRef x, TensorRef weights, TensorRef bias, Conv conv, int rows, int columns) {
-    Node node = {.kind = NODE_CONV, .conv = conv};
+    Node node = {.kind = NODE_CONV, .conv = conv, .weight_bits = x.builder->weight_bits};
     Arena *arena = x.builder->arena;
     x = absorb_padding(x, &node.conv);
     PUSH(arena, node.inputs, operand_of(x));

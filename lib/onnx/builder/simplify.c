@@ -138,7 +138,10 @@ static bool *find_own_weights(GraphBuilder *builder) {
     return own;
 }
 
-static bool is_discontinuous(const Node *node) {
+static bool is_discontinuous(const Graph *graph, const Node *node) {
+    if (node_quantizer(graph, node) &&
+        is_bipolar(node_quantizer(graph, node))) // its sums are often exactly 0
+        return true;
     EACH (step, node->steps)
         if (step->op == STEP_ROUND || step->op == STEP_FLOOR || step->op == STEP_GREATER ||
             step->op == STEP_EQUAL)
@@ -153,7 +156,7 @@ static bool *find_discontinuous_uses(GraphBuilder *builder) {
     for (int n = graph->nodes.count - 1; n >= 0; n--) {
         const Node *node = &graph->nodes.at[n];
         if (node->kind == NODE_CONV || node->kind == NODE_MATMUL ||
-            !(reaches[node->result] || is_discontinuous(node)))
+            !(reaches[node->result] || is_discontinuous(graph, node)))
             continue;
         for (int i = 0; i < node_operand_count(node); i++)
             if (node_operand(node, i)->tensor != ZEROS)
@@ -278,7 +281,13 @@ static void shuffle_filters(GraphBuilder *builder) {
     }
 }
 
-// ---- Relu and a maximum commute, and after pooling there are fewer elements.
+// ---- A Relu or a quantiser commutes with a maximum, and after pooling there are fewer elements.
+
+static bool is_relu_or_quantizer(const Graph *graph, const Node *node) {
+    return node && node->kind == NODE_MAP && node->inputs.count == 1 &&
+           (node->steps.count ? node->steps.count == 1 && node->steps.at[0].op == STEP_RELU
+                              : node_quantizer(graph, node) != NULL);
+}
 
 static void pool_before_relu(GraphBuilder *builder) {
     Graph *graph = &builder->graph;
@@ -289,8 +298,7 @@ static void pool_before_relu(GraphBuilder *builder) {
         int between = pool->inputs.at[0].tensor;
         Node *relu = (Node *)producer_of(value_of(builder, pool->inputs.at[0]));
         Shape shape = *result_shape(graph, pool);
-        if (!relu || relu->kind != NODE_MAP || relu->inputs.count != 1 || relu->steps.count != 1 ||
-            relu->steps.at[0].op != STEP_RELU || uses[between].operands != 1 ||
+        if (!is_relu_or_quantizer(graph, relu) || uses[between].operands != 1 ||
             !reads_all_in_order(graph, &relu->inputs.at[0]) ||
             VOLUME(shape) >= VOLUME(relu->inputs.at[0].view))
             continue;
@@ -300,6 +308,10 @@ static void pool_before_relu(GraphBuilder *builder) {
         second.result = first.result;
         first.result = between;
         graph->tensors.at[between].shape = shape;
+        if (node_quantizer(graph, relu)) {
+            graph->tensors.at[second.result].type = *node_quantizer(graph, relu);
+            graph->tensors.at[between].type = (ValueType){0};
+        }
         *relu = first;
         *pool = second;
     }

@@ -264,6 +264,8 @@ static void bind_input(void *context) {
         value = fixed_constant(builder, binding->plans, input, shape);
     } else {
         value = tensor_new(builder, TENSOR_INPUT, input->type, shape);
+        if (is_index_value(value))
+            builder->graph.tensors.at[value.tensor].type = INDEX_TYPE;
         info_of(value)->channels_first =
             shape.rank > 2 && intern_find(&binding->feature_maps, input->name, strlen(input->name)) >= 0;
         PUSH(builder->arena, builder->graph.inputs,

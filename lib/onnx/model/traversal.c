@@ -132,10 +132,30 @@ static void mark_stand_ins(const OperatorCall *call, int first_new_tensor) {
             info_of(*output)->missing_file = file;
 }
 
+// An operator that takes or gives indices must be exact in all of its nodes. A product of integers is not
+// one.
+static void mark_indices(const OperatorCall *call, int first_new_node) {
+    Graph *graph = &call->builder->graph;
+    bool has_indices = false;
+    EACH (operand, call->inputs)
+        has_indices |= is_index_value(*operand);
+    EACH (output, call->outputs)
+        has_indices |= is_index_value(*output);
+    for (int i = first_new_node; i < graph->nodes.count; i++)
+        has_indices &= graph->nodes.at[i].kind != NODE_CONV;
+    for (int i = first_new_node; has_indices && i < graph->nodes.count; i++)
+        if (!node_quantizer(graph, &graph->nodes.at[i]))
+            graph->tensors.at[graph->nodes.at[i].result].type = INDEX_TYPE;
+}
+
 static void lower_call(void *context) {
     OperatorCall *call = context;
     const Operator *op = call->op;
+    GraphBuilder *builder = call->builder;
+    builder->weight_bits = 0;
     EACH (operand, call->inputs) {
+        if (is_present(*operand) && operand < call->inputs.at + 2) // a later one may be a bias
+            builder->weight_bits = MAX(builder->weight_bits, info_of(*operand)->weight_bits);
         if (!op->takes_sequences)
             require_tensor(*operand);
         REQUIRE(!op->constants_only || !is_present(*operand) ||
@@ -144,12 +164,13 @@ static void lower_call(void *context) {
         if (op->discontinuous)
             *operand = finish_rounding(*operand);
     }
-    int first_new_tensor = call->builder->graph.tensors.count;
+    int first_new_tensor = builder->graph.tensors.count, first_new_node = builder->graph.nodes.count;
     call->outputs.at[0] = op->lower(call);
     mark_stand_ins(call, first_new_tensor);
     EACH (output, call->outputs)
         if (is_present(*output) && op->type != OWN_TYPE)
             output->type = op->type == FIRST_INPUT_TYPE ? call->inputs.at[0].type : &element_types[op->type];
+    mark_indices(call, first_new_node);
 }
 
 static void read_attributes(const Scope *scope, Onnx__Attribute *const *given, size_t count,

@@ -149,7 +149,9 @@ static TensorRef bound(const OperatorCall *call, const char *name, int index, do
 }
 
 TensorRef op_clip(OperatorCall *call) {
-    return clip(input(call, 0), bound(call, "min", 1, -INFINITY), bound(call, "max", 2, INFINITY));
+    TensorRef x = input(call, 0), low = bound(call, "min", 1, -INFINITY),
+              high = bound(call, "max", 2, INFINITY);
+    return x.type->kind == 'f' ? clip(x, low, high) : clip_integers(x, low, high);
 }
 
 TensorRef op_prelu(OperatorCall *call) {

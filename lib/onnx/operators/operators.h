@@ -119,7 +119,8 @@ OperatorLowering op_if, op_loop, op_scan, op_sequence_construct, op_sequence_ins
 // quantize.c
 OperatorLowering op_quantize, op_dequantize, op_dynamic_quantize, op_qlinear_conv, op_qlinear_matmul,
     op_conv_integer, op_matmul_integer, op_qlinear, op_qlinear_concat, op_qlinear_where, op_qgemm,
-    op_matmul_integer_to_float, op_dynamic_quantize_matmul, op_matmul_nbits;
+    op_matmul_integer_to_float, op_dynamic_quantize_matmul, op_matmul_nbits, op_quant, op_bipolar_quant;
+TensorRef clip_integers(TensorRef x, TensorRef low, TensorRef high);
 
 // Stands for (integers - zero) * scale. The zero point may be absent.
 typedef struct {

@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #define MICROSOFT "com.microsoft."
+#define QONNX "qonnx.custom_op.general."
+#define QUANT "signed narrow rounding_mode=ROUND|HALF_EVEN|FLOOR|CEIL"
 #define LEGACY "broadcast axis"
 #define WINDOW "kernel_shape strides dilations pads auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER"
 #define REDUCE "axes keepdims noop_with_empty_axes"
@@ -189,6 +191,15 @@ static const Operator operators[] = {
     {.name = "QLinearMatMul", op_qlinear_matmul, .type = OWN_TYPE},
     {.name = "ConvInteger", op_conv_integer, WINDOW " group", .type = TYPE_INT32},
     {.name = "MatMulInteger", op_matmul_integer, .type = TYPE_INT32},
+
+    // What Brevitas and FINN write
+    {.name = QONNX "Quant", op_quant, QUANT},
+    {.name = QONNX "IntQuant", op_quant, QUANT},
+    {.name = QONNX "BipolarQuant", op_bipolar_quant},
+    {.name = "onnx.brevitas.Quant", op_quant, QUANT},
+    {.name = "onnx.brevitas.BipolarQuant", op_bipolar_quant},
+    {.name = "finn.custom_op.general.Quant", op_quant, QUANT},
+    {.name = "finn.custom_op.general.BipolarQuant", op_bipolar_quant},
 
     // What onnxruntime's optimisers write
     {.name = MICROSOFT "FusedConv", op_fused_conv, WINDOW " group activation activation_params"},
