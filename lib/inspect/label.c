@@ -21,11 +21,11 @@ static const Spelling whole_names[] = {
     {"cell_precision", "Cell precision (bits)"},
 };
 
-static const Spelling units[] = {{"_us", "µs"}, {"_ns", "ns"},     {"_uj", "µJ"},
-                                 {"_pj", "pJ"}, {"_mw", "mW"},     {"_mm2", "mm²"},
-                                 {"_pct", "%"}, {"_per_s", "1/s"}, {"_bytes", "bytes"}};
+static const Spelling units[] = {{"_us", "µs"},       {"_ns", "ns"},   {"_uj", "µJ"}, {"_pj", "pJ"},
+                                 {"_mw", "mW"},       {"_mm2", "mm²"}, {"_pct", "%"}, {"_per_s", "1/s"},
+                                 {"_bytes", "bytes"}, {"_db", "dB"}};
 
-static const char *const acronyms[] = {"adc", "dac", "rob"};
+static const char *const acronyms[] = {"adc", "dac", "rob", "snr"};
 
 static const Spelling *unit_of_column(const char *column) {
     for (int i = 0; i < LENGTH(units); i++) {

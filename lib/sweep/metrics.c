@@ -51,6 +51,7 @@ const Metric metrics[] = {
     {"tops", MORE_IS_BETTER, RUN_MANY_ROUNDS, "tops", .scale = 1},
     {"tops_per_w", MORE_IS_BETTER, RUN_MANY_ROUNDS, "tops_per_w", .scale = 1},
     {"tops_per_mm2", MORE_IS_BETTER, RUN_MANY_ROUNDS, "tops_per_mm2", .scale = 1},
+    {"snr_db", MORE_IS_BETTER, RUN_ACCURACY, "output_snr_db", .scale = 1},
 };
 const int metric_count = LENGTH(metrics);
 

@@ -1,0 +1,32 @@
+// Chooses each layer's widths, from how much energy the layer takes and how much noise it adds when narrow.
+#pragma once
+
+#include "inspect/subject.h"
+
+enum { WEIGHTS, ACTIVATIONS, OPERANDS };
+
+typedef struct {
+    const char *name;
+    double pj;              // at the most bits
+    double noise[OPERANDS]; // that the network's output gains with this operand at the probe's width
+    int bits[OPERANDS];
+} LayerWidths;
+
+typedef struct {
+    const Chip *chip;
+    int least_bits, most_bits;
+    ARRAY(LayerWidths) layers;
+} WidthPlan;
+
+// The layers of a sched stream that use crossbars, all at the most bits.
+WidthPlan widest_plan(Arena *arena, const Subject *subject, int least_bits, int most_bits);
+
+int probe_bits(const WidthPlan *plan); // the width at which an operand's noise is measured
+
+// An estimate that only has to rank plans.
+double plan_pj(const WidthPlan *plan);
+
+// Narrows the operand that saves the most energy for the noise that it adds. False if none would save any.
+bool plan_narrow(WidthPlan *plan);
+
+void plan_print_widths(const WidthPlan *plan, FILE *file); // for spatmerge --plan

@@ -1,0 +1,31 @@
+# Choosing each layer's widths.
+load ../helpers/common
+load ../helpers/toolbox
+
+export PARALLEL_HOME=$BATS_FILE_TMPDIR
+LABELLED=(-i "$DIGITS/images.npy" --labels "$DIGITS/labels.npy")
+
+@test "the plan has mixed widths, keeps the floor and saves energy, and another floor runs nothing again" {
+    choose() { pimwidths --core-count 4 --steps 8 "${LABELLED[@]}" "$@" "$MODEL"; }
+    report() { pimcc --core-count 4 "$@" "$MODEL" | pimsim --json "${LABELLED[@]}"; }
+    choose --where 'top1_pct>=99' >table
+    jq -e '[.layers[] | [.weight_bits, .activation_bits]] | unique | length > 1' widths/plan.json
+    { report --plan widths/plan.json && report; } |
+        jq -se '.[0].accuracy.top1 >= 0.99 and .[0].energy_pj < 0.7 * .[1].energy_pj'
+    column snr_db <table | xargs | awk '{ exit !($1 > $NF + 10) }'
+    cat widths/*/joblog >before
+    refuses 'the nearest has' choose --where 'top1_pct>100'
+    [[ ! -e widths/plan.json ]]
+    cat widths/*/joblog | cmp - before
+}
+
+@test "mistakes are named, and a file of the user's is kept" {
+    floor=(--where 'top1_pct>90' "${LABELLED[@]}" "$MODEL")
+    misused 'give -i, --labels and a limit' pimwidths "${LABELLED[@]}" "$MODEL"
+    misused 'must be less than' pimwidths --least-bits 8 "${floor[@]}"
+    misused 'plan of its own' pimwidths --plan p.json "${floor[@]}"
+    refuses 'is the device ideal' pimwidths -o ideal --device ideal "${floor[@]}"
+    mkdir widths && echo mine >widths/plan.json
+    refuses "is not a sweep's" pimwidths "${floor[@]}"
+    [[ $(<widths/plan.json) == mine ]]
+}
