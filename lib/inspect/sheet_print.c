@@ -84,11 +84,11 @@ static void print_latex(const Cell *cell, FILE *out) {
 
 // ---- Rows
 
-static const struct Format {
+static const struct Syntax {
     const char *start, *between, *end;
     void (*print)(const Cell *cell, FILE *out);
     bool has_labels; // for readers, in place of the columns' names
-} formats[] = {
+} syntaxes[] = {
     [FORMAT_TEXT] = {"", "  ", "\n", print_plain, false},
     [FORMAT_TSV] = {"", "\t", "\n", print_plain, false},
     [FORMAT_CSV] = {"", ",", "\n", print_csv, false},
@@ -122,41 +122,41 @@ static void print_spaces(int count, FILE *out) {
         putc_unlocked(' ', out);
 }
 
-static void print_row(const struct Format *format, const ColumnLayout *layout, const Cell *cells, int count,
+static void print_row(const struct Syntax *syntax, const ColumnLayout *layout, const Cell *cells, int count,
                       FILE *out) {
-    fputs_unlocked(format->start, out);
+    fputs_unlocked(syntax->start, out);
     for (int i = 0; i < count; i++) {
         Cell cell = layout[i].holds_names && cells[i].text ? TEXT(cells[i].text) : cells[i];
         int gap = layout[i].width ? layout[i].width - text_width(spelling(&cell)) : 0;
         print_spaces(layout[i].is_numeric ? gap : 0, out);
-        format->print(&cell, out);
+        syntax->print(&cell, out);
         print_spaces(layout[i].is_numeric || i == count - 1 ? 0 : gap, out);
-        fputs_unlocked(i == count - 1 ? format->end : format->between, out);
+        fputs_unlocked(i == count - 1 ? syntax->end : syntax->between, out);
     }
 }
 
-void sheet_print(const Sheet *sheet, SheetFormat kind, FILE *out) {
-    const struct Format *format = &formats[kind];
-    const ColumnLayout *layout = layout_of(sheet, kind);
+void sheet_print(const Sheet *sheet, SheetFormat format, FILE *out) {
+    const struct Syntax *syntax = &syntaxes[format];
+    const ColumnLayout *layout = layout_of(sheet, format);
     int columns = sheet->columns.count;
     Cell *head = NEW(sheet->arena, Cell, columns);
     for (int i = 0; i < columns; i++)
-        head[i] = TEXT(format->has_labels ? column_label(sheet->arena, sheet->columns.at[i])
+        head[i] = TEXT(syntax->has_labels ? column_label(sheet->arena, sheet->columns.at[i])
                                           : sheet->columns.at[i]);
-    if (kind == FORMAT_LATEX) {
+    if (format == FORMAT_LATEX) {
         fputs("\\begin{tabular}{", out);
         for (int i = 0; i < columns; i++)
             putc(layout[i].is_numeric ? 'r' : 'l', out);
         fputs("}\n\\hline\n", out);
     }
-    print_row(format, layout, head, columns, out);
-    for (int i = 0; kind == FORMAT_MARKDOWN && i < columns; i++)
+    print_row(syntax, layout, head, columns, out);
+    for (int i = 0; format == FORMAT_MARKDOWN && i < columns; i++)
         fprintf(out, "|%s%s", layout[i].is_numeric ? "--:" : ":--", i == columns - 1 ? "|\n" : "");
-    if (kind == FORMAT_LATEX)
+    if (format == FORMAT_LATEX)
         fputs("\\hline\n", out);
     for (int row = 0; row < sheet_rows(sheet) && !ferror(out); row++)
-        print_row(format, layout, sheet_row(sheet, row), columns, out);
-    if (kind == FORMAT_LATEX)
+        print_row(syntax, layout, sheet_row(sheet, row), columns, out);
+    if (format == FORMAT_LATEX)
         fputs("\\hline\n\\end{tabular}\n", out);
 }
 

@@ -125,18 +125,17 @@ static void save(Arena *arena, SweepFolder *folder, const char *name, const Shee
 }
 
 // The first of the axes gets colours, and the second markers if there are enough of those.
-static ChartOptions chart_over(const char *x, const char *y, const Axis *const *axes, int count) {
-    return (ChartOptions){x, y, .by = count > 0 ? axes[0]->name : NULL,
-                          .marker =
-                              count > 1 && axes[1]->levels.count <= MARKER_SHAPES ? axes[1]->name : NULL};
+static ChartOptions chart_over(const char *x, const char *y, const Axis *axes, int count) {
+    return (ChartOptions){x, y, .by = count > 0 ? axes[0].name : NULL,
+                          .marker = count > 1 && axes[1].levels.count <= MARKER_SHAPES ? axes[1].name : NULL};
 }
 
 void save_table_and_charts(Arena *arena, SweepFolder *folder, const Grid *grid, const Sheet *table) {
     save(arena, folder, TABLE_FILE, table, NULL);
-    ARRAY(const Axis *) varied = {0};
+    ARRAY(Axis) varied = {0};
     EACH (axis, grid->axes)
         if (*axis->name && (axis->option || axis->levels.count > 1))
-            PUSH(arena, varied, axis);
+            PUSH(arena, varied, *axis);
     ChartOptions pareto = chart_over("latency_us", "energy_uj", varied.at, varied.count);
     if (chart_is_possible(table, &pareto))
         save(arena, folder, PARETO_CHART, table, &pareto);
@@ -144,7 +143,7 @@ void save_table_and_charts(Arena *arena, SweepFolder *folder, const Grid *grid, 
     int first = grid_models(grid) > 1; // of the axes that --vary gave
     if (!measures_accuracy(grid) || varied.count <= first)
         return;
-    const char *across = varied.at[first]->name;
+    const char *across = varied.at[first].name;
     REMOVE(varied, first);
     ChartOptions accuracy = chart_over(across, "top1_pct", varied.at, varied.count);
     accuracy.lines = varied.count <= (accuracy.marker ? 2 : 1);

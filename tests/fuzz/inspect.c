@@ -37,7 +37,7 @@ static void inspect(Arena *arena, Subject *subject) {
         plot_floorplan(arena, subject, &options, stdout);
         plot_timeline(arena, subject, &options, stdout);
     }
-    if (subject->pim && !subject->sched) {
+    if (subject->pim && !subject->mapping) {
         tabulate_memory(arena, subject);
         tabulate_shared_slots(arena, subject);
         tabulate_buffers(arena, subject);
