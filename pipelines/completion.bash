@@ -14,4 +14,4 @@ _pimutils() {
 }
 
 complete -o default -F _pimutils onnx2spat spatmerge spat2pim pimbuf pimcoalesce pimemit pimsim spatrun pimcmp \
-    pimchip pimconvert pimcat pimdis pimstat pimplot pimcc pimsweep pimgrid
+    pimchip pimconvert pimcat pimdis pimstat pimplot pimcc pimsweep pimwidths pimgrid

@@ -53,9 +53,14 @@ Sheet sheet_read(Arena *arena, FILE *in, const char *name) {
     for (int number = 1; fgets(line, MAX_LINE_BYTES, in); number++) {
         REQUIRE(strchr(line, '\n') || feof(in), "%s: line %d is not text, or is over the limit of %d bytes",
                 name, number, MAX_LINE_BYTES);
-        line[strcspn(line, "\r\n")] = '\0';
+        char *end = line + strcspn(line, "\r\n");
+        REQUIRE(!end[strspn(end, "\r\n")], "%s: line %d ends in a carriage return without a newline", name,
+                number);
+        *end = '\0';
+        REQUIRE(number > 1 || (*line != '"' && (strchr(line, '\t') || !strpbrk(line, ",;"))),
+                "%s: line 1 has quotes, commas or semicolons; save the table with tabs, and no quotes", name);
         int fields = 0;
-        for (char *rest = *line ? line : NULL; rest; fields++) {
+        for (char *rest = line[strspn(line, " \t")] ? line : NULL; rest; fields++) {
             Cell cell = cell_from_text(plain_field(arena, strsep(&rest, "\t")));
             if (number == 1)
                 PUSH(arena, sheet.columns, cell.text);

@@ -90,14 +90,14 @@ static void consider(Explorer *explorer, int design) {
         PUSH(explorer->arena, explorer->candidates, (Design){design, log(area.mm2), NULL});
 }
 
-static void draw_candidates(Explorer *explorer) {
+static void draw_candidates(Explorer *explorer, int least) {
     int designs = grid_designs(explorer->results.grid);
     for (int draw = 0;
          draw < MOST_DRAWS && explorer->candidates.count < MOST_CANDIDATES && explorer->seen.count < designs;
          draw++)
         consider(explorer, random_below(&explorer->random_state, designs));
-    // If so few chips pass that the draws found none, only a look at them all can tell that none is left.
-    for (int design = 0; design < designs && !explorer->candidates.count; design++)
+    // If so few chips pass that the draws left a batch short, only a look at them all finds the rest.
+    for (int design = 0; design < designs && explorer->candidates.count < least; design++)
         consider(explorer, design);
 }
 
@@ -334,7 +334,7 @@ Ints points_to_explore(Arena *arena, const SweepFolder *folder, Results results,
                          .random_state = (uint64_t)seed << 32 | (uint64_t)finished.count,
                          .seen = {.arena = arena}};
     observe(&explorer, finished);
-    draw_candidates(&explorer);
+    draw_candidates(&explorer, size);
     Ints batch = finished.count < RANDOM_BATCHES * size ? first_candidates(&explorer, size)
                                                         : promising_candidates(&explorer, size);
     EACH (design, batch) {

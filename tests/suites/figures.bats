@@ -41,6 +41,8 @@ END
     [[ $(pimstat table -t --digits 2 -s cores -c energy_uj,model,cores in.tsv | xargs) == \
         'energy_uj model cores 12346 b 10000 2.0 c 20 0.012 1.2345 9' ]]
     misused "no column 'area'" pimstat table -c area in.tsv
+    refuses 'save the table with tabs' pimstat table <(tr '\t' , <in.tsv)
+    refuses 'carriage return' pimstat table <(tr '\n' '\r' <in.tsv)
     misused clashes pimstat table -t -f csv in.tsv
     pimsweep --format csv "$MODEL" >sweep.csv
     pimstat table -f csv sweep/results.tsv | cmp - sweep.csv
