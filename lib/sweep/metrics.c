@@ -52,6 +52,7 @@ const Metric metrics[] = {
     {"tops_per_w", MORE_IS_BETTER, RUN_MANY_ROUNDS, "tops_per_w", .scale = 1},
     {"tops_per_mm2", MORE_IS_BETTER, RUN_MANY_ROUNDS, "tops_per_mm2", .scale = 1},
     {"snr_db", MORE_IS_BETTER, RUN_ACCURACY, "output_snr_db", .scale = 1},
+    {"fill_pct", MORE_IS_BETTER, RUN_ONE_ROUND, "fill_pct", .scale = 1},
 };
 const int metric_count = LENGTH(metrics);
 

@@ -54,7 +54,7 @@ END
     near "$(column energy_uj <point)" "$(jq '.energy_pj / 1e6' one.json)" 1e-6
     near "$(column throughput_per_s <point)" "$(jq -s '2e9 / (.[1].latency_ns - .[0].latency_ns)' one.json three.json)" 1e-6
     near "$(column interval_us <point)" "$(jq -s '(.[1].latency_ns - .[0].latency_ns) / 2e3' one.json three.json)" 1e-6
-    for name in area_mm2 macs tops tops_per_w tops_per_mm2; do
+    for name in area_mm2 macs tops tops_per_w tops_per_mm2 fill_pct; do
         near "$(column "$name" <point)" "$(jq ".$name" three.json)" 1e-6
     done
     [[ $(column crossbars <point) == "$(jq .crossbars one.json)" ]]
