@@ -203,7 +203,7 @@ END
 
 @test "pimsim gives the area, and TOPS from the network's multiply-adds" {
     model=$ROOT/pipelines/digits/model.onnx
-    pimcc --chip isaac -o prog "$model"
+    pimcc --chip isaac --weight-bits 4 -o prog "$model"
     macs=$(onnx2spat "$model" | pimstat --tsv summary | awk '$1 == "macs" { print $2 }')
     equal "$(reported '[.macs, .macs_of, .area_mm2, .origins.adc, .origins.vector]' --timing-only)" \
         "[$macs,\"network\",$(sheet .area_mm2 isaac),\"stated\",\"estimated\"]"

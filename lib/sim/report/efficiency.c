@@ -32,7 +32,7 @@ static double fill_pct(const Program *program) {
             if (!group->rows || !program->bits)
                 return NAN;
             used += weights(group);
-            all += capacity(program->chip, group, program->bits);
+            all += capacity(program->chip, group, program_type_bits(program, group->type));
         }
     return all ? percent(used, all) : NAN;
 }
