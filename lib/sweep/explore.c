@@ -16,10 +16,9 @@ enum {
     RANDOM_BATCHES = 3,
     LEAST_BATCH = 2,
     MOST_BATCH = 256,
-    MOST_OBSERVED = 300,    // since fitting takes cubic time
-    MOST_CANDIDATES = 3000, // drawn at random from a larger grid,
-    MOST_DRAWS = 100000,    // in so many tries
-    LEADERS = 5,            // the best designs so far, whose neighbours are always candidates
+    MOST_OBSERVED = 300, // since fitting takes cubic time
+    MOST_DRAWN = 4000,   // designs of a larger grid that a batch is chosen from
+    LEADERS = 5,         // the best designs so far, whose neighbours are always candidates
 };
 
 typedef struct {
@@ -90,15 +89,12 @@ static void consider(Explorer *explorer, int design) {
         PUSH(explorer->arena, explorer->candidates, (Design){design, log(area.mm2), NULL});
 }
 
+// If few chips pass the limits, drawing goes on until there are `least`, or no design is left.
 static void draw_candidates(Explorer *explorer, int least) {
-    int designs = grid_designs(explorer->results.grid);
-    for (int draw = 0;
-         draw < MOST_DRAWS && explorer->candidates.count < MOST_CANDIDATES && explorer->seen.count < designs;
-         draw++)
+    int designs = grid_designs(explorer->results.grid), enough = explorer->seen.count + MOST_DRAWN;
+    while (explorer->seen.count < designs &&
+           (explorer->seen.count < enough || explorer->candidates.count < least))
         consider(explorer, random_below(&explorer->random_state, designs));
-    // If so few chips pass that the draws left a batch short, only a look at them all finds the rest.
-    for (int design = 0; design < designs && explorer->candidates.count < least; design++)
-        consider(explorer, design);
 }
 
 static void consider_neighbours(Explorer *explorer, int design) {
