@@ -3,18 +3,11 @@
 
 #include "base/number.h"
 
-// The least common multiple of the widths.
-static int alignment_of(const Pim *pim) {
-    int alignment = 1;
-    for (int type = 0; type < pim->types.count; type++)
-        for (int step = alignment; alignment % type_bytes(pim, type);)
-            alignment += step;
-    return alignment;
-}
+enum { WIDEST_ELEMENT = 4 }; // in bytes; every other width divides it
 
 int64_t padded_bytes(const Pim *pim, const Buffer *buffer) {
     return pim->types.count == 1 ? buffer_bytes(pim, buffer)
-                                 : round_up(buffer_bytes(pim, buffer), alignment_of(pim));
+                                 : round_up(buffer_bytes(pim, buffer), WIDEST_ELEMENT);
 }
 
 LargestCall find_largest_call(const Pim *pim) {
