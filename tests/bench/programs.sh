@@ -18,7 +18,7 @@ one_run() {
     fi
 }
 
-build() { pimcc --no-data --chip "$CHIPS/$chip.json" --goal "$1" -o "$scratch/out" "$ZOO/$model/model.onnx"; }
+build() { pimcc --no-data --chip "$CHIPS/$chip.json" --sum-bits 8 --goal "$1" -o "$scratch/out" "$ZOO/$model/model.onnx"; }
 
 tail -n +2 "$BASELINES" | while IFS=$'\t' read -r model chip latency energy interval _; do
     build latency
