@@ -131,6 +131,7 @@ static void unroll(Arena *arena, const Emission *emission, const Call *call, int
     FirstInstruction pattern = {0};
     make_pattern(emission, call, core, &pattern);
     RESERVE(arena, *operations, kernel_instructions(kernel));
+    assert(operations->at);
     int index[MAX_RANK] = {0};
     do {
         for (int i = 0; i < call->operands; i++) {

@@ -15,6 +15,7 @@ static Cost bare_cost(const Chip *chip, int core, const Kernel *kernel, OperandW
     int bytes = checked_int((int64_t)kernel->length * element_width(bits.input), "the size of a transfer");
     switch (kernel->op) {
     case OP_MVMUL: {
+        assert(bits.weight > 0);
         int crossbars = (int)ceil_div(kernel->columns, chip_columns(chip, bits.weight));
         return cost_product(chip, (GroupShape){crossbars, kernel->length, kernel->columns, bits.weight},
                             bits.input, bits.output);

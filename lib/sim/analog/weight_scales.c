@@ -74,7 +74,7 @@ static float least_error_limit(const ColumnMagnitudes *column, int most) {
     const float ratio = 0.94F;
     float limit = column->greatest, best = limit;
     double least_error = INFINITY;
-    for (int try = 0; try < TRIES; try++, limit *= ratio) {
+    for (int attempt = 0; attempt < TRIES; attempt++) {
         double error = 0, step = (double)limit / most;
         for (int i = 0; i < column->count; i++) {
             double miss = column->at[i] - step * (int)MIN(column->at[i] / step + 0.5, most);
@@ -82,6 +82,7 @@ static float least_error_limit(const ColumnMagnitudes *column, int most) {
         }
         best = error < least_error ? limit : best;
         least_error = MIN(least_error, error);
+        limit *= ratio;
     }
     return best;
 }
