@@ -94,13 +94,19 @@ END
     pimcmp actual/output_0.npy expected.npy
 }
 
-@test "the 16-bit float rounds to 10 significant bits, and saturates" {
-    printf 'input x [5]\ny = Add x x\noutput y\n' | model double
+@test "the 16-bit float rounds to 10 significant bits, and saturates at both ends" {
+    printf 'input x [6]\ny = Add x x\noutput y\n' | model double
     spatmerge double.spat | after_merge >program
-    floats 5: 1023 1025 1027 -3e38 1e-12 >x.npy
+    floats 6: 1023 1025 1027 -3e38 0 1e-12 >x.npy
     pimsim --device quantized -i x.npy -o actual program
-    floats 5: 2046 2048 2056 -4290772992 0 >expected.npy
+    floats 6: 2046 2048 2056 -4290772992 0 1.86264515e-9 >expected.npy
     pimcmp --tolerance 0 actual/output_0.npy expected.npy
+}
+
+@test "a norm of a constant row is 0, however small its epsilon" {
+    printf 'input x [1,4] 3 3 3 3\nconst gain [4] 1 1 1 1\ny = LayerNormalization x gain epsilon=1.0e-12\noutput y [1,4] 0 0 0 0\n' | model flat
+    spatmerge flat.spat | after_merge | pimsim --device quantized -i flat/input_0.pb -o actual
+    pimcmp actual/output_0.npy flat/output_0.pb
 }
 
 @test "a program that reads bytes at another width than it wrote is refused" {

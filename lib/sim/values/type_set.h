@@ -1,13 +1,14 @@
 // The kernel that rounds values to a type. Part of kernel_set.h.
 
-// The 16-bit float has a sign, 6 bits of exponent and 9 of fraction. It rounds ties to even, flushes what is
-// too small to zero, and saturates, so that a mask of -3e38 times 0 is still 0. Infinities and NaNs stay.
+// The 16-bit float has a sign, 6 bits of exponent and 9 of fraction, and rounds ties to even. It saturates at
+// both ends, so that a mask of -3e38 times 0 is still 0, and an epsilon of 1e-12 still keeps a divisor from
+// 0. Zeros, infinities and NaNs stay.
 INLINE Floats NAMED(short_float)(Floats values) {
     enum { DROPPED_BITS = 23 - 9, STEP = 1 << DROPPED_BITS };
     const float least = 0x1p-30F, greatest = 0x1.ff8p31F;
     Floats magnitudes = ABSOLUTE(values);
-    Mask bits = (Mask)LESSER(magnitudes, SPREAD(greatest));
-    bits = (bits + (STEP / 2 - 1) + (bits >> DROPPED_BITS & 1)) & -STEP & (magnitudes >= least);
+    Mask bits = (Mask)LESSER(GREATER(magnitudes, SPREAD(least)), SPREAD(greatest));
+    bits = (bits + (STEP / 2 - 1) + (bits >> DROPPED_BITS & 1)) & -STEP & (magnitudes > 0);
     return CHOOSE(magnitudes <= FLT_MAX, WITH_SIGN(bits, values), values);
 }
 
