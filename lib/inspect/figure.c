@@ -114,7 +114,8 @@ void draw_mark(Mark mark, double x, double y, const char *tooltip, FILE *out) {
     fprintf(out,
             "<path%s d=\"M%.1f %.1f%s\" stroke=\"%s\" stroke-width=\"%g\" fill=\"%s\" fill-opacity=\"%d\"%s>",
             tooltip ? " class=\"point\"" : "", x, y, outline, is_filled ? "#222" : mark.paint,
-            is_filled ? 0.4 : 1.1, mark.paint, is_filled, mark.style == MARK_FAINT ? " opacity=\".3\"" : "");
+            is_filled ? 0.4 : 1.1, mark.paint, is_filled,
+            mark.style == MARK_DOTTED ? " opacity=\".6\" stroke-dasharray=\"1 1.4\"" : "");
     if (tooltip)
         svg_tooltip(out, tooltip);
     fputs("</path>\n", out);

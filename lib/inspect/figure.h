@@ -28,7 +28,7 @@ const char *series_colour(Arena *arena, int series, int count);
 const char *fill_paint(Arena *arena, int fill);
 void define_fills(FILE *out);
 
-typedef enum { MARK_NONE, MARK_FILLED, MARK_OPEN, MARK_FAINT, MARK_RING, MARK_SWATCH } MarkStyle;
+typedef enum { MARK_NONE, MARK_FILLED, MARK_OPEN, MARK_DOTTED, MARK_RING, MARK_SWATCH } MarkStyle;
 
 typedef struct {
     MarkStyle style;

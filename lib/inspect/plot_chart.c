@@ -87,7 +87,7 @@ static bool is_marked(const Sheet *sheet, int row, const char *name, int value) 
 }
 
 static MarkStyle style_of(const Sheet *sheet, int row, const ChartOptions *options) {
-    return is_marked(sheet, row, "feasible", 0)                    ? MARK_FAINT
+    return is_marked(sheet, row, "feasible", 0)                    ? MARK_DOTTED
            : !options->lines && is_marked(sheet, row, "pareto", 0) ? MARK_OPEN
                                                                    : MARK_FILLED;
 }
@@ -181,20 +181,20 @@ static Legend legend_of(Arena *arena, const Sheet *sheet, const Chart *chart, co
     for (int i = 0; options->marker && i < chart->shapes.count; i++)
         PUSH(arena, legend, (Key){{MARK_FILLED, i, "#555"}, chart->shapes.at[i]});
 
-    bool has_open = false, has_faint = false, has_best = false;
+    bool has_open = false, has_dotted = false, has_best = false;
     EACH (point, chart->points) {
         has_open |= point->style == MARK_OPEN;
-        has_faint |= point->style == MARK_FAINT;
+        has_dotted |= point->style == MARK_DOTTED;
         has_best |= is_marked(sheet, point->row, "best", 1);
     }
-    if (has_open || has_faint || has_best)
+    if (has_open || has_dotted || has_best)
         PUSH(arena, legend, (Key){.text = ""});
     if (has_open) {
         PUSH(arena, legend, (Key){{MARK_FILLED, 0, "#555"}, "Pareto front"});
         PUSH(arena, legend, (Key){{MARK_OPEN, 0, "#555"}, "other"});
     }
-    if (has_faint)
-        PUSH(arena, legend, (Key){{MARK_FAINT, 0, "#555"}, "infeasible"});
+    if (has_dotted)
+        PUSH(arena, legend, (Key){{MARK_DOTTED, 0, "#555"}, "infeasible"});
     if (has_best)
         PUSH(arena, legend, (Key){best_ring, "best"});
     return legend;
@@ -229,7 +229,7 @@ static void draw_strokes(Arena *arena, const Chart *chart, bool lines, const Sca
 
 // The points that matter most go on top.
 static void draw_points(const Sheet *sheet, const Chart *chart, const Scale *x, const Scale *y, FILE *out) {
-    for (MarkStyle style = MARK_FAINT; style >= MARK_FILLED; style--) {
+    for (MarkStyle style = MARK_DOTTED; style >= MARK_FILLED; style--) {
         EACH (point, chart->points) {
             if (point->style != style)
                 continue;
