@@ -70,7 +70,7 @@ END
 END
     pimcoalesce mixed.pim1 >mixed.pim2
     [[ $(addresses <mixed.pim2) == '[0,20,84]' ]]
-    pimemit mixed.pim2 | pimdis | grep -q 'setbw.* ibiw=8 obiw=32'
+    pimemit mixed.pim2 | pimdis | grep 'setbw.* ibiw=8 obiw=32'
 }
 
 @test "a memory that is too small is named, with the size that would do" {

@@ -60,7 +60,7 @@ crossbars() { spatmerge --chip "$FIXED_CHIP" --core-count 1 "$@" dense.spat | af
     echo '{"layers": [{"name": "second", "weight_bits": 2, "activation_bits": 3, "sum_bits": 32}]}' >plan.json
     [[ $(crossbars --plan plan.json --write-plan full.json) == 8 ]]
     [[ $(jq -c '[.types[] | select(.kind == "float").bits] | sort' out/config.json) == '[16,32]' ]]
-    pimdis out | grep -q 'setbw.* ibiw=3 obiw=32'
+    pimdis out | grep 'setbw.* ibiw=3 obiw=32'
     computes dense.spat out 2
     holds "$(snr out expected/input_0.npy) > 3 && $(snr out expected/input_0.npy) < 20"
     [[ $(crossbars --plan full.json) == 8 ]]
@@ -222,7 +222,7 @@ output y
 END
     exact clipped.spat --sum-bits 32
     [[ $(scaled_types) == '[["signed",3,0]]' ]]
-    pimdis out | grep -q 'mvmul.* mbiw=4'
+    pimdis out | grep 'mvmul.* mbiw=4'
 }
 
 @test "QONNX's quantisers round as their definition says, down to one bit" {
@@ -253,8 +253,8 @@ END
         pimsim -i qonnx/input_0.pb -o actual out
         for i in 0 1 2 3 4; do pimcmp actual/output_$i.npy qonnx/output_$i.pb; done
     done
-    pimdis out | grep -q 'setbw.* ibiw=1 obiw=16'
-    pimdis out | grep -q 'mvmul.* mbiw=1'
+    pimdis out | grep 'setbw.* ibiw=1 obiw=16'
+    pimdis out | grep 'mvmul.* mbiw=1'
     pimsim --device quantized -i qonnx/input_0.pb -o actual out
     pimcmp actual/output_4.npy qonnx/output_4.pb
 }
