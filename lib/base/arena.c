@@ -13,14 +13,14 @@
 #include <string.h>
 #include <sys/mman.h>
 
-typedef struct Block {
-    alignas(max_align_t) struct Block *previous;
-    struct Block *next;
+typedef struct ArenaBlock {
+    alignas(max_align_t) struct ArenaBlock *previous;
+    struct ArenaBlock *next;
     bool is_arena;
-} Block;
+} ArenaBlock;
 
 struct Arena {
-    Block ring;
+    ArenaBlock ring;
 };
 
 static Arena process = {{&process.ring, &process.ring, false}};
@@ -37,18 +37,18 @@ __attribute__((constructor)) static void keep_freed_memory(void) {
 }
 #endif
 
-static Block *header(void *block) {
-    return (Block *)block - 1;
+static ArenaBlock *header(void *block) {
+    return (ArenaBlock *)block - 1;
 }
 
 static size_t block_bytes(size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > LONG_MAX / 2)
         die("out of memory: %zu items of %zu bytes", count, size);
-    return sizeof(Block) + bytes;
+    return sizeof(ArenaBlock) + bytes;
 }
 
-static void *linked(Block *block, size_t bytes) {
+static void *linked(ArenaBlock *block, size_t bytes) {
     REQUIRE(block, "out of memory: %zu bytes", bytes);
 #ifdef MADV_HUGEPAGE
     // Page faults are otherwise a quarter of the time on a large model.
@@ -63,16 +63,16 @@ static void *linked(Block *block, size_t bytes) {
 
 void *arena_alloc(Arena *arena, size_t count, size_t size) {
     size_t bytes = block_bytes(count, size);
-    Block *block = calloc(1, bytes);
+    ArenaBlock *block = calloc(1, bytes);
     if (block)
-        *block = (Block){&arena->ring, arena->ring.next, false};
+        *block = (ArenaBlock){&arena->ring, arena->ring.next, false};
     return linked(block, bytes);
 }
 
 void arena_release(void *block) {
     if (!block)
         return;
-    Block *self = header(block);
+    ArenaBlock *self = header(block);
     self->previous->next = self->next;
     self->next->previous = self->previous;
     free(self);
@@ -88,7 +88,7 @@ Arena *arena_new(Arena *parent) {
 }
 
 void arena_free(Arena *arena) {
-    for (Block *block = arena->ring.next, *next; block != &arena->ring; block = next) {
+    for (ArenaBlock *block = arena->ring.next, *next; block != &arena->ring; block = next) {
         next = block->next;
         if (block->is_arena)
             arena_free((Arena *)(block + 1));

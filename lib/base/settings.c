@@ -19,8 +19,8 @@ const char *settings_text(Arena *arena, const char *file_or_name, const BuiltIn 
         names = arena_printf(arena, "%s%s%s", names, *names ? ", " : "", built_in->name);
     }
     FILE *file = fopen(file_or_name, "rb");
-    REQUIRE(file || errno != ENOENT, "%s is neither a file nor a built-in %s (%s)", file_or_name, kind,
-            names);
+    REQUIRE(file || errno != ENOENT || !*names, "%s is neither a file nor a built-in %s (%s)", file_or_name,
+            kind, names);
     char *text = NEW(arena, char, MAX_FILE_BYTES + 1);
     size_t size = file ? fread(text, 1, MAX_FILE_BYTES, file) : 0;
     if (!file || ferror(file))

@@ -157,23 +157,23 @@ static Outcome compare(const Check *check, const char *actual, const char *expec
 
 typedef struct {
     const char *value, *node, *operation;
-} ListedValue;
-typedef ARRAY(ListedValue) ListedValues;
+} ValueRow;
+typedef ARRAY(ValueRow) ValueRows;
 
-static ListedValues parse_layers(Arena *arena, const char *table) {
-    ListedValues layers = {0};
+static ValueRows parse_layers(Arena *arena, const char *table) {
+    ValueRows layers = {0};
     for (char *lines = arena_printf(arena, "%s", table), *line; (line = strsep(&lines, "\n"));) {
         const char *value = strsep(&line, "\t"), *node = strsep(&line, "\t"),
                    *operation = strsep(&line, "\t");
         if (operation)
-            PUSH(arena, layers, (ListedValue){value, node, operation});
+            PUSH(arena, layers, (ValueRow){value, node, operation});
     }
     return layers;
 }
 
 // The user's arguments with every layer as an output, and without those that would write the user's files
 // again.
-static Arguments exposing_layers(Arena *arena, Arguments given, ListedValues layers) {
+static Arguments exposing_layers(Arena *arena, Arguments given, ValueRows layers) {
     const Option *output = find_option(with_passed_options(arena, &(Option){0}), "output-value");
     Arguments arguments = {0};
     EACH (argument, given)
@@ -190,7 +190,7 @@ static void find_first_difference(Check check) {
     Command list = tool_command(arena, STAGE_SPAT, check.options->arguments);
     ADD_WORDS(arena, &list, "--list-values", check.model);
     Outcome listed = capture(&check, list);
-    ListedValues layers = parse_layers(arena, listed.printed);
+    ValueRows layers = parse_layers(arena, listed.printed);
     Arguments arguments = exposing_layers(arena, check.options->arguments, layers);
     check.work = in_work(&check, "layers");
     check.program = in_work(&check, "program");

@@ -84,10 +84,11 @@ static void mark_types(const Emission *emission, const Call *call, Operation *op
     operation->output_type = has_output_width(op) ? type_number(emission, result) : NO_TYPE;
 }
 
-static void make_pattern(const Emission *emission, const Call *call, int core, FirstInstruction *pattern) {
+static void make_first_instruction(const Emission *emission, const Call *call, int core,
+                                   FirstInstruction *first) {
     const Pim *pim = emission->pim;
     const Kernel *kernel = call_kernel(pim, call);
-    Operation *operation = &pattern->operation;
+    Operation *operation = &first->operation;
     Instruction *instruction = &operation->instruction;
     *operation = (Operation){{.op = (uint8_t)kernel->op, .flags = variant_flags[kernel->variant]},
                              {NO_VALUE, NO_VALUE, NO_VALUE},
@@ -96,11 +97,11 @@ static void make_pattern(const Emission *emission, const Call *call, int core, F
                              NO_TYPE,
                              NO_TYPE};
     for (int i = 0; i < call->operands; i++) {
-        pattern->addresses[i] =
+        first->addresses[i] =
             operand_space(pim, call, i) == SPACE_GLOBAL ? &operation->global_address : &operation->values[i];
-        pattern->element_bytes[i] = type_bytes(pim, operand_type(pim, call, i));
+        first->element_bytes[i] = type_bytes(pim, operand_type(pim, call, i));
     }
-    instruction->d = kernel->length * (moves_elements(kernel->op) ? pattern->element_bytes[0] : 1);
+    instruction->d = kernel->length * (moves_elements(kernel->op) ? first->element_bytes[0] : 1);
     if (kernel->op == OP_MVMUL)
         *instruction = (Instruction){.op = OP_MVMUL,
                                      .a = pim->types.at[pim->groups.at[call->group].type].bits,
@@ -120,7 +121,7 @@ static void make_pattern(const Emission *emission, const Call *call, int core, F
         bool sends = call_core(pim, call) != core;
         instruction->op = sends ? OP_SEND : OP_RECV;
         instruction->a = pim->buffers.at[call->value[!sends]].core;
-        pattern->addresses[!sends] = NULL;
+        first->addresses[!sends] = NULL;
     }
 }
 
@@ -128,27 +129,27 @@ static void unroll(Arena *arena, const Emission *emission, const Call *call, int
                    Operations *operations) {
     const Pim *pim = emission->pim;
     const Kernel *kernel = call_kernel(pim, call);
-    FirstInstruction pattern = {0};
-    make_pattern(emission, call, core, &pattern);
+    FirstInstruction first = {0};
+    make_first_instruction(emission, call, core, &first);
     RESERVE(arena, *operations, kernel_instructions(kernel));
     assert(operations->at);
     int index[MAX_RANK] = {0};
     do {
         for (int i = 0; i < call->operands; i++) {
-            if (!pattern.addresses[i])
+            if (!first.addresses[i])
                 continue;
             int element = call->offset[i], number = call->value[i];
             for (int loop = 0; loop < kernel->loops; loop++)
                 element += index[loop] * kernel->loop_stride[i][loop];
-            *pattern.addresses[i] =
-                element * pattern.element_bytes[i] + (operand_space(pim, call, i) == SPACE_GLOBAL
-                                                          ? pim->globals.at[number].address
-                                                          : pim->buffers.at[number].address);
+            *first.addresses[i] =
+                element * first.element_bytes[i] + (operand_space(pim, call, i) == SPACE_GLOBAL
+                                                        ? pim->globals.at[number].address
+                                                        : pim->buffers.at[number].address);
         }
-        if (pattern.operation.instruction.op == OP_SEND)
-            pattern.operation.values[0] =
-                pattern.operation.values[1]; // readers of the ISA disagree on which it is
-        operations->at[operations->count++] = pattern.operation;
+        if (first.operation.instruction.op == OP_SEND)
+            first.operation.values[0] =
+                first.operation.values[1]; // readers of the ISA disagree on which it is
+        operations->at[operations->count++] = first.operation;
     } while (next_index(kernel->loops, kernel->count, index));
 }
 

@@ -91,7 +91,8 @@ static void list_task(FILE *out, const Task *task, const Node *node) {
         "sample=", "block_row=", "block_column=", "tap_row=", "tap_column=", "group=", "input=", "output="};
     fprintf(out, " core %d t%d [", task->core, node->result);
     for (int axis = 0; axis < task->box.rank; axis++)
-        fprintf(out, "%s%s%d:%d", axis ? " " : "", node->kind == NODE_CONV ? conv_axes[axis] : "",
+        fprintf(out, "%s%s%d:%d", axis ? " " : "",
+                task->box.rank == MAX_RANK && node->kind == NODE_CONV ? conv_axes[axis] : "",
                 task->box.start[axis], task->box.start[axis] + task->box.size[axis]);
     fprintf(out, "] worker=%d", task->worker);
 }

@@ -69,9 +69,9 @@ typedef struct {
     int inputs, outputs; // channels of one pixel
     int patch;           // elements: read rows, then read columns, then channels
     int slices;          // of the patch, each at most a crossbar tall
-    int line;            // no slice crosses a multiple of this
-    int lead;            // the slice that writes every output of the block, and so runs first
-    int height;          // of a crossbar
+    int line;   // no slice crosses a multiple of this: a row of the patch, if that takes no more slices
+    int lead;   // the slice that writes every output of the block, and so runs first
+    int height; // of a crossbar
 } Footprint;
 
 Footprint block_footprint(const Node *node, const Block *block, const Box *box, int crossbar_rows);

@@ -33,7 +33,7 @@ typedef struct {
     ARRAY(Job) jobs;
 } JobGraph;
 
-// A job's turn on its core: some iterations of its calls, or with 0 all that is left.
+// A job's turn on its core. It runs that many iterations of the job's calls; 0 means all that remain.
 typedef struct {
     int job, iterations;
 } Turn;

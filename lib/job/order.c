@@ -15,14 +15,14 @@ typedef struct {
     JobProgress *progress;
     CallRange *ranges; // per job
     Ints waiting;      // jobs, each of which depends on the next
-} Sequencer;
+} JobSequencer;
 
 // A send is never cut, because both of its cores would have to agree on where.
 static int iterations_of(const Pim *pim, const Call *call) {
     return call_op(pim, call) == OP_SEND ? 1 : kernel_iterations(call_kernel(pim, call));
 }
 
-static Call some_iterations(Sequencer *self, Call call, int first, int count) {
+static Call some_iterations(JobSequencer *self, Call call, int first, int count) {
     Kernel kernel = *call_kernel(self->program, &call);
     for (int i = 0; i < call.operands; i++)
         call.offset[i] += first * kernel.loop_stride[i][0];
@@ -31,7 +31,7 @@ static Call some_iterations(Sequencer *self, Call call, int first, int count) {
     return call;
 }
 
-static void run_iterations(Sequencer *self, int number, int iterations) {
+static void run_iterations(JobSequencer *self, int number, int iterations) {
     const Job *job = &self->graph->jobs.at[number];
     JobProgress *progress = &self->progress[number];
     if (!progress->calls_done && !progress->iterations_done)
@@ -52,7 +52,7 @@ static void run_iterations(Sequencer *self, int number, int iterations) {
 }
 
 // First finishes whatever the job depends on.
-static void take_turn(Sequencer *self, Turn turn) {
+static void take_turn(JobSequencer *self, Turn turn) {
     PUSH(self->scratch, self->waiting, turn.job);
     while (self->waiting.count) {
         int job = LAST(self->waiting), *met = &self->progress[job].dependences_met;
@@ -72,13 +72,13 @@ static void take_turn(Sequencer *self, Turn turn) {
 Pim *sequence_jobs(Arena *arena, const JobGraph *graph, Turns turns) {
     Arena *scratch = arena_new(arena);
     Pim *program = arena_copy(arena, &graph->pim, sizeof(Pim));
-    Sequencer self = {.arena = arena,
-                      .scratch = scratch,
-                      .graph = graph,
-                      .program = program,
-                      .kernels = kernel_index(arena, &program->kernels),
-                      .progress = NEW(scratch, JobProgress, graph->jobs.count),
-                      .ranges = NEW(scratch, CallRange, graph->jobs.count)};
+    JobSequencer self = {.arena = arena,
+                         .scratch = scratch,
+                         .graph = graph,
+                         .program = program,
+                         .kernels = kernel_index(arena, &program->kernels),
+                         .progress = NEW(scratch, JobProgress, graph->jobs.count),
+                         .ranges = NEW(scratch, CallRange, graph->jobs.count)};
     program->calls = (Calls){0};
     RESERVE(arena, program->calls, (size_t)graph->pim.calls.count + turns.count);
     EACH (turn, turns)

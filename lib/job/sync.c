@@ -13,9 +13,10 @@ typedef struct {
     int sent, awaited; // so far
 } Channel;
 
-// A dependence that needs a signal. `before` is the last call of one job, and `after` the first of the other.
+// A dependence that needs a signal. `signal_after` is the last call of one job, and `wait_before` the first
+// of the other.
 typedef struct {
-    int before, after, channel;
+    int signal_after, wait_before, channel;
     int signal; // its number on the channel, from 1
 } Crossing;
 
@@ -93,20 +94,22 @@ static void add_wait(Synchroniser *self, int position, int layer, int event, int
 // One job's signals go out in the order in which they are needed.
 static int by_signal(const void *left, const void *right) {
     const Crossing *a = left, *b = right;
-    return a->before != b->before ? COMPARE(a->before, b->before) : COMPARE(a->after, b->after);
+    return a->signal_after != b->signal_after ? COMPARE(a->signal_after, b->signal_after)
+                                              : COMPARE(a->wait_before, b->wait_before);
 }
 
 static int by_wait(const void *left, const void *right) {
     const Crossing *a = left, *b = right;
-    return a->after != b->after ? COMPARE(a->after, b->after) : COMPARE(a->before, b->before);
+    return a->wait_before != b->wait_before ? COMPARE(a->wait_before, b->wait_before)
+                                            : COMPARE(a->signal_after, b->signal_after);
 }
 
 static void add_signals(Synchroniser *self) {
     SORT(self->crossings, by_signal);
     EACH (crossing, self->crossings) {
         Channel *channel = &ITEM(self->channels, crossing->channel);
-        if (channel->last_signal != crossing->before) {
-            channel->last_signal = crossing->before;
+        if (channel->last_signal != crossing->signal_after) {
+            channel->last_signal = crossing->signal_after;
             channel->sent++;
             add_sync(self, channel);
         }
@@ -124,7 +127,7 @@ static void add_waits(Synchroniser *self) {
         Channel *channel = &ITEM(self->channels, crossing->channel);
         if (crossing->signal <= channel->awaited)
             continue;
-        add_wait(self, crossing->after, program->calls.at[crossing->after].layer, channel->event,
+        add_wait(self, crossing->wait_before, program->calls.at[crossing->wait_before].layer, channel->event,
                  crossing->signal - channel->awaited);
         channel->awaited = crossing->signal;
     }

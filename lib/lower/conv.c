@@ -16,27 +16,27 @@ typedef struct {
     int first_output; // channel
 } BlockRow;
 
-static int row_of(const BlockRow *self, int line) {
+static int row_of(const BlockRow *self, int patch_row) {
     const Positions *rows = &self->footprint.rows.reads;
-    return rows->first + self->block_row * rows->advance + line * rows->pitch;
+    return rows->first + self->block_row * rows->advance + patch_row * rows->pitch;
 }
 
-static bool is_inside(const BlockRow *self, int line) {
-    int row = row_of(self, line);
+static bool is_inside(const BlockRow *self, int patch_row) {
+    int row = row_of(self, patch_row);
     return row >= 0 && row < self->input.view.size[0];
 }
 
-// [blocks][lines][read columns][channels] of some of the rows that the blocks read.
-static MemRef fetch_lines(const BlockRow *self, int first, int lines) {
+// [blocks][patch_rows][read columns][channels] of some of the rows that the blocks read.
+static MemRef fetch_patch_rows(const BlockRow *self, int first, int patch_rows) {
     const Positions *columns = &self->footprint.columns.reads;
     int grain = positions_grain(columns), channels = self->footprint.inputs;
-    AxisRange ranges[] = {{0, row_of(self, first), lines, self->footprint.rows.reads.pitch},
+    AxisRange ranges[] = {{0, row_of(self, first), patch_rows, self->footprint.rows.reads.pitch},
                           {1, columns->first + self->box->start[AT_BLOCK_COLUMN] * columns->advance,
                            (positions_extent(columns, self->blocks) - 1) / grain + 1, grain}};
     AxisRange *rows = ranges;
     int band = self->block->input_band, skipped = rows->start % band, height = self->input.view.size[0];
-    bool in_band =
-        rows->start >= 0 && rows->step == 1 && skipped + lines <= band && rows->start + lines <= height;
+    bool in_band = rows->start >= 0 && rows->step == 1 && skipped + patch_rows <= band &&
+                   rows->start + patch_rows <= height;
     if (in_band)
         *rows = (AxisRange){0, rows->start - skipped, MIN(band, height - rows->start + skipped), 1};
     MemRef pixels = fetch_ranges(self->lowering, &self->input, ranges, LENGTH(ranges));
@@ -45,7 +45,7 @@ static MemRef fetch_lines(const BlockRow *self, int first, int lines) {
         pixels.value,
         {4,
          pixels.view.offset,
-         {self->blocks, lines, columns->count, channels},
+         {self->blocks, patch_rows, columns->count, channels},
          {columns->advance / grain * channels, pixels.view.stride[0], columns->pitch / grain * channels, 1}}};
 }
 
@@ -62,26 +62,26 @@ static MemRef fetch_patches(const BlockRow *self) {
             ? rows->count
             : 1;
     MemRef patches = {.value = -1};
-    for (int line = 0; line < rows->count; line += together) {
-        bool is_read = together > 1 || is_inside(self, line);
-        MemRef pixels = is_read ? fetch_lines(self, line, together) : patches;
+    for (int patch_row = 0; patch_row < rows->count; patch_row += together) {
+        bool is_read = together > 1 || is_inside(self, patch_row);
+        MemRef pixels = is_read ? fetch_patch_rows(self, patch_row, together) : patches;
         if (is_read && together == rows->count && view_is_contiguous(&pixels.view)) {
             flat.offset = pixels.view.offset;
             return (MemRef){pixels.value, flat};
         }
-        if (!line)
+        if (!patch_row)
             patches = new_value(
                 lowering, 4,
                 (int[]){self->blocks, rows->count, footprint->columns.reads.count, footprint->inputs});
         ADD(lowering, &lowering->own_job, is_read ? OP_LMV : OP_LLDI,
-            memref_slice(patches, 1, line, together), pixels);
+            memref_slice(patches, 1, patch_row, together), pixels);
     }
     return (MemRef){patches.value, flat};
 }
 
 // [blocks][slice], where it lies in its input row.
 static MemRef slice_in_place(const BlockRow *self, const Slice *slice) {
-    MemRef pixels = fetch_lines(self, slice->first / self->footprint.line, 1);
+    MemRef pixels = fetch_patch_rows(self, slice->first / self->footprint.line, 1);
     return (MemRef){pixels.value,
                     {2,
                      pixels.view.offset + slice->first % self->footprint.line,

@@ -27,7 +27,7 @@ static bool recall(Lowering *lowering, int contents, MemRef *memref) {
 }
 
 static MemRef remember(Lowering *lowering, MemRef memref) {
-    PUSH(lowering->scratch, lowering->holdings, (Holding){memref.value, memref.view.offset});
+    PUSH(lowering->scratch, lowering->holdings, (FetchedPlace){memref.value, memref.view.offset});
     return memref;
 }
 

@@ -154,7 +154,8 @@ static bool is_transposed(const Lowering *lowering, const View *to, Parts parts,
     return true;
 }
 
-// A transposed operand is collected in its own order and turned here, where its runs are longest.
+// A transposed operand is collected in the order in which it is stored, which needs the fewest messages, and
+// is then transposed on this worker.
 void gather(Lowering *lowering, MemRef to, const Operand *operand, Parts parts) {
     int order[MAX_RANK];
     if (!is_transposed(lowering, &to.view, parts, order)) {

@@ -15,7 +15,7 @@ typedef struct {
 // Where a worker keeps something that it has fetched.
 typedef struct {
     int buffer, offset;
-} Holding;
+} FetchedPlace;
 
 // Each interner numbers the items of the array below it.
 typedef struct {
@@ -41,7 +41,7 @@ typedef struct {
 
     Interner contents;     // numbers whatever can be fetched
     Interner holding_keys; // a worker and such a number
-    ARRAY(Holding) holdings;
+    ARRAY(FetchedPlace) holdings;
     Interner constant_keys; // a view of a constant, or a number
     Ints constant_globals;
 

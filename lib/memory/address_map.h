@@ -8,8 +8,8 @@
 typedef struct {
     int64_t start, end;
     int owner;
-} AddressRange;
-typedef ARRAY(AddressRange) AddressMap; // by address, with no two overlapping
+} OwnedRange;
+typedef ARRAY(OwnedRange) AddressMap; // by address, with no two overlapping
 
 enum { NO_ADDRESS = -1 };
 
@@ -25,7 +25,7 @@ static inline bool address_map_is_free(const AddressMap *map, int64_t start, int
     return at == map->count || map->at[at].start >= end;
 }
 
-static inline void address_map_take(Arena *arena, AddressMap *map, AddressRange range) {
+static inline void address_map_take(Arena *arena, AddressMap *map, OwnedRange range) {
     int at = address_map_find(map, range.start);
     INSERT(arena, *map, at, range);
 }

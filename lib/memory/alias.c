@@ -127,7 +127,8 @@ static void work_in_place(Bufferizer *self, int at) {
     for (int i = 1; i < call->operands; i++) {
         RootSpan source = span_of(sets, (Access){at, i});
         bool keeps_much_alive = pim->buffers.at[source.root].size / 2 > pim->buffers.at[call->value[0]].size;
-        bool overlaps_other = call->operands > 2 && spans_meet(source, span_of(sets, (Access){at, 3 - i}));
+        bool overlaps_other =
+            call->operands > 2 && spans_meet(source, span_of(sets, (Access){at, i == 1 ? 2 : 1}));
         if (!keeps_much_alive && may_alias(self, call->value[0], call->value[i]) && !overlaps_other &&
             !memcmp(kernel->loop_stride[i], kernel->loop_stride[0], sizeof kernel->loop_stride[0]) &&
             !is_used_later(sets, source, at, false, true)) {

@@ -85,7 +85,7 @@ static void take_slot(Allocator *self, int buffer) {
     SpillArea *area = area_of(self, buffer);
     int size = self->pim->buffers.at[buffer].size;
     int64_t slot = address_map_best_fit(&area->slots, size, INT64_MAX);
-    address_map_take(self->scratch, &area->slots, (AddressRange){slot, slot + size, buffer});
+    address_map_take(self->scratch, &area->slots, (OwnedRange){slot, slot + size, buffer});
     int *area_size = &self->pim->globals.at[area->global].size;
     *area_size = MAX(*area_size, checked_int(slot + size, "the size of one core's spills"));
     self->states[buffer].slot = (int)slot;
@@ -123,8 +123,9 @@ static void evict(Allocator *self, CoreMemory *core, int index) {
     REMOVE(core->map, index);
 }
 
-// What evicting the buffer costs, for each call that then has its room. The present call's buffers must stay.
-static double eviction_cost(const Allocator *self, const AddressRange *range) {
+// The time to evict the buffer and load it again, divided by the calls until its next use. It is infinite if
+// the present call uses the buffer.
+static double eviction_cost(const Allocator *self, const OwnedRange *range) {
     const BufferState *state = &self->states[range->owner];
     int distance = self->liveness.accesses[state->next_access].call - self->now,
         core = self->pim->buffers.at[range->owner].core;
@@ -188,7 +189,7 @@ static bool make_resident(Allocator *self, int buffer) {
     int64_t bytes = padded_bytes(self->pim, &placed), address = find_room(self, core, bytes);
     if (address == NO_ADDRESS)
         return false;
-    address_map_take(self->scratch, &core->map, (AddressRange){address, address + bytes, buffer});
+    address_map_take(self->scratch, &core->map, (OwnedRange){address, address + bytes, buffer});
     self->use.peak_bytes = MAX(self->use.peak_bytes, address + bytes);
     placed.address = (int)address;
     if (state->slot == NONE) {

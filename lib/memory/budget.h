@@ -8,7 +8,7 @@
 
 // All in elements as wide as the sums.
 typedef struct {
-    int64_t memory;   // of a core
+    int64_t operand;  // for each operand of one instruction, at the very most
     int64_t task;     // for the values of one task
     int64_t resident; // for an operand that a worker keeps through all of its tasks
     int tile;         // for one result, which a task holds beside an operand of the same size
@@ -17,5 +17,5 @@ typedef struct {
 static inline Budget memory_budget(const Chip *chip, const Target *target) {
     int64_t memory = local_limit(chip) / element_width(target_widths(target).sum),
             task = memory / TASKS_PER_MEMORY;
-    return (Budget){memory, task, 2 * task, (int)MIN(MAX(task / 2, 1), LARGEST_TILE)};
+    return (Budget){MAX(memory / MAX_OPERANDS, 1), task, 2 * task, (int)MIN(MAX(task / 2, 1), LARGEST_TILE)};
 }

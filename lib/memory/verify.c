@@ -17,7 +17,7 @@ static void verify_globals(Arena *arena, const Pim *pim, const char *source) {
 
 static void occupy(Arena *arena, const Pim *pim, AddressMap *map, int number, const char *source) {
     const Buffer *buffer = &pim->buffers.at[number];
-    AddressRange range = {buffer->address, buffer->address + buffer_bytes(pim, buffer), number};
+    OwnedRange range = {buffer->address, buffer->address + buffer_bytes(pim, buffer), number};
     REQUIRE(range.start >= 0 && range.start % type_bytes(pim, buffer->type) == 0 &&
                 range.end <= local_limit(&pim->chip),
             "%s: buffer %d is misaligned or outside local memory", source, number);

@@ -80,7 +80,7 @@ static void check_weights(PimCheck *check) {
             expect(check,
                    to->rank == from->rank && !memcmp(to->size, from->size, sizeof to->size) &&
                        view_fits(to, (int64_t)matrix->rows * matrix->columns),
-                   "has a placement that leaves it, or whose two views differ in size");
+                   "has a piece that leaves it, or whose two views differ in size");
         }
     }
     int64_t *used = NEW(check->arena, int64_t, pim->chip.cores);

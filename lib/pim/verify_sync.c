@@ -14,7 +14,7 @@ typedef struct {
     int core, other;
     int done_before; // the other core has finished all of its calls before this one
     int last_load;   // by the other core, of this core's scratch; or -1
-} Knowledge;
+} CoreOrdering;
 
 typedef struct {
     Arena *arena;
@@ -23,14 +23,14 @@ typedef struct {
     RegisterState *registers;
     int *last_stores; // per global
     Interner pairs;
-    ARRAY(Knowledge) knowledge; // per pair
+    ARRAY(CoreOrdering) orderings; // per pair
 } SyncCheck;
 
-static Knowledge *knowledge_of(SyncCheck *check, int core, int other) {
+static CoreOrdering *ordering_of(SyncCheck *check, int core, int other) {
     int pair = intern(&check->pairs, (int[]){core, other}, 2 * sizeof(int));
-    if (pair == check->knowledge.count)
-        PUSH(check->arena, check->knowledge, (Knowledge){core, other, 0, -1});
-    return &ITEM(check->knowledge, pair);
+    if (pair == check->orderings.count)
+        PUSH(check->arena, check->orderings, (CoreOrdering){core, other, 0, -1});
+    return &ITEM(check->orderings, pair);
 }
 
 static void list_signals(SyncCheck *check) {
@@ -64,7 +64,7 @@ static void check_wait(SyncCheck *check, int at) {
         return;
     for (int i = state->has_one_signaller ? state->taken - 1 : 0; i < state->taken; i++) {
         int sync = state->syncs.at[i];
-        Knowledge *known = knowledge_of(check, call_core(pim, call), pim->calls.at[sync].signaller);
+        CoreOrdering *known = ordering_of(check, call_core(pim, call), pim->calls.at[sync].signaller);
         known->done_before = MAX(known->done_before, sync);
     }
 }
@@ -74,10 +74,10 @@ static void check_load(SyncCheck *check, int at, int store) {
     int reader = call_core(pim, &pim->calls.at[at]), writer = call_core(pim, &pim->calls.at[store]);
     if (reader == writer)
         return;
-    REQUIRE(knowledge_of(check, reader, writer)->done_before > store,
+    REQUIRE(ordering_of(check, reader, writer)->done_before > store,
             "%s: call %d loads what core %d stores in call %d, and has not waited for that", check->source,
             at, writer, store);
-    knowledge_of(check, writer, reader)->last_load = at;
+    ordering_of(check, writer, reader)->last_load = at;
 }
 
 void pim_verify_synchronisation(const Pim *pim, const char *source) {
@@ -102,7 +102,7 @@ void pim_verify_synchronisation(const Pim *pim, const char *source) {
     for (int event = 0; event < pim->events.count; event++)
         REQUIRE(check.registers[event].taken == check.registers[event].syncs.count,
                 "%s: event %d has signals left at the end of the round", source, event);
-    EACH (known, check.knowledge)
+    EACH (known, check.orderings)
         REQUIRE(known->done_before > known->last_load,
                 "%s: core %d does not wait for call %d, whose source its next round overwrites", source,
                 known->core, known->last_load);

@@ -47,7 +47,7 @@ static void finish_profile(Profile *profile, double mean_load) {
     }
 }
 
-static void add_edges(Arena *arena, const Workload *workload, float waiting_ns, Demand *demands) {
+static void add_traffic(Arena *arena, const Workload *workload, float waiting_ns, Demand *demands) {
     enum { HANDSHAKE_FLITS = 4 }; // both cores wait for a request and a grant
     const Pim *pim = &workload->graph->pim;
     double typical_ns = link_ns(&pim->chip, 0, typical_partner(&pim->chip));
@@ -65,10 +65,11 @@ static void add_edges(Arena *arena, const Workload *workload, float waiting_ns, 
         for (int side = 0; side < 2; side++) {
             Demand *demand = &demands[ends[side]];
             if (2 * pair + side == places.count)
-                PUSH(arena, places, PUSH(arena, demand->edges, (Edge){.worker = ends[!side]}));
-            Edge *edge = &ITEM(demand->edges, ITEM(places, 2 * pair + side));
-            edge->fixed += (float)MAX(price->ns + price->sender_ns + 2 * waiting_ns - flits * typical_ns, 0);
-            edge->flits += (float)flits;
+                PUSH(arena, places, PUSH(arena, demand->traffic_to, (Traffic){.worker = ends[!side]}));
+            Traffic *traffic = &ITEM(demand->traffic_to, ITEM(places, 2 * pair + side));
+            traffic->fixed +=
+                (float)MAX(price->ns + price->sender_ns + 2 * waiting_ns - flits * typical_ns, 0);
+            traffic->flits += (float)flits;
         }
     }
 }
@@ -90,6 +91,6 @@ Demand *measure_demands(Arena *arena, const Workload *workload, int workers, int
     }
     for (Demand *demand = demands; demand < demands + workers; demand++)
         finish_profile(&demand->profile, total_ns / cores);
-    add_edges(arena, workload, waiting_ns, demands);
+    add_traffic(arena, workload, waiting_ns, demands);
     return demands;
 }

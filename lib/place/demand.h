@@ -5,8 +5,8 @@
 
 enum { PERIODS = 16, FEATURES = 2 * PERIODS };
 
-// Work in each of 16 periods of the run, then in each of 8, 4, 2 and 1. Scaled so that the squares of
-// a core with the mean load, spread evenly, add up to about that load.
+// A worker's work in each of 16 periods of the run, and then in each of 8, 4, 2 and 1. Each level is scaled
+// so that a sum of squares is a time, and can be added to the time of the traffic.
 typedef struct {
     float at[FEATURES];
 } Profile;
@@ -15,12 +15,12 @@ typedef struct {
 typedef struct {
     int worker;
     float fixed, flits;
-} Edge;
+} Traffic;
 
 typedef struct {
     Profile profile;
     float ns; // of work
-    ARRAY(Edge) edges;
+    ARRAY(Traffic) traffic_to;
 } Demand;
 
 // Per worker. The workload is on virtual cores, and `cores` is how many physical ones there will be.

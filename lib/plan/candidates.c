@@ -16,31 +16,38 @@ static int64_t next_count(int64_t count) {
 }
 
 // Even shares of at most `most`, rounded up to whole vectors where that still fits.
-static int even_share(const Estimator *conv, int size, int64_t most) {
-    int64_t share = ceil_div(size, ceil_div(size, most)), rounded = round_up(share, conv->chip->vector_width);
+static int even_share(const Estimator *estimator, int size, int64_t most) {
+    int64_t share = ceil_div(size, ceil_div(size, most)),
+            rounded = round_up(share, estimator->chip->vector_width);
     return (int)MIN(rounded <= most ? rounded : share, size);
 }
 
-static void add_replica(const Estimator *conv, Replica replica, Replicas *replicas) {
-    if (price_replica(conv, &replica))
-        PUSH(conv->arena, *replicas, replica);
+// Only if a worker fits a core's crossbars, and one block's patch and products fit its memory.
+static void add_replica(const Estimator *estimator, Replica replica, Replicas *replicas) {
+    if (!price_replica(estimator, &replica))
+        return;
+    const Footprint *footprint = &replica.footprint;
+    int64_t products =
+        (int64_t)footprint->rows.writes.count * footprint->columns.writes.count * footprint->outputs;
+    if (MAX(footprint->patch, products) <= estimator->budget.operand)
+        PUSH(estimator->arena, *replicas, replica);
 }
 
 // Tries the widest share of the output channels that fits a core, and then ever narrower ones.
-static void add_output_shares(const Estimator *conv, Replica replica, Replicas *replicas) {
+static void add_output_shares(const Estimator *estimator, Replica replica, Replicas *replicas) {
     const int outputs = replica.space.size[AT_OUTPUT],
-              unit = MIN(conv->columns, 2 * conv->chip->vector_width);
+              unit = MIN(estimator->columns, 2 * estimator->chip->vector_width);
     int last = 0;
     for (int64_t parts = 1; last != 1; parts = next_count(parts)) {
         int64_t share = ceil_div(outputs, parts);
-        share = MIN(share > conv->columns ? round_up(share, conv->columns)
-                    : share > unit / 2    ? round_up(share, unit)
-                                          : share,
+        share = MIN(share > estimator->columns ? round_up(share, estimator->columns)
+                    : share > unit / 2         ? round_up(share, unit)
+                                               : share,
                     outputs);
         replica.choice.share[AT_OUTPUT] = (int)share;
         int before = replicas->count;
         if (share != last)
-            add_replica(conv, replica, replicas);
+            add_replica(estimator, replica, replicas);
         last = (int)share;
         if (!block_may_split(&replica.choice.block, replica.choice.share, AT_OUTPUT) ||
             (replicas->count > before &&
@@ -50,36 +57,39 @@ static void add_output_shares(const Estimator *conv, Replica replica, Replicas *
 }
 
 // Tries the shares of the input channels that fill one slice, two, three, and so on.
-static void add_input_shares(const Estimator *conv, Replica replica, int64_t pixels, int64_t most_slices,
+static void add_input_shares(const Estimator *estimator, Replica replica, int64_t pixels, int64_t most_slices,
                              Replicas *replicas) {
     int *share = replica.choice.share, per_group = replica.space.size[AT_INPUT], last = 0;
-    for (int64_t slices = 1; slices <= most_slices && last < conv->input[3]; slices = next_count(slices)) {
-        int64_t channels = slices * conv->chip->crossbar_rows / pixels;
-        if (channels >= conv->chip->crossbar_rows)
-            channels -= channels % conv->chip->crossbar_rows;
+    for (int64_t slices = 1; slices <= most_slices && last < estimator->input[3];
+         slices = next_count(slices)) {
+        int64_t channels = MIN(slices * estimator->chip->crossbar_rows, estimator->budget.operand) / pixels;
+        if (channels >= estimator->chip->crossbar_rows)
+            channels -= channels % estimator->chip->crossbar_rows;
         if (!channels)
             continue;
-        share[AT_INPUT] = channels % conv->chip->crossbar_rows ? even_share(conv, per_group, channels)
-                                                               : (int)MIN(channels, per_group);
-        share[AT_GROUP] =
-            channels < per_group ? 1 : even_share(conv, replica.space.size[AT_GROUP], channels / per_group);
+        share[AT_INPUT] = channels % estimator->chip->crossbar_rows
+                              ? even_share(estimator, per_group, channels)
+                              : (int)MIN(channels, per_group);
+        share[AT_GROUP] = channels < per_group
+                              ? 1
+                              : even_share(estimator, replica.space.size[AT_GROUP], channels / per_group);
         int before = replicas->count;
         if (share[AT_INPUT] * share[AT_GROUP] != last)
-            add_output_shares(conv, replica, replicas);
+            add_output_shares(estimator, replica, replicas);
         last = share[AT_INPUT] * share[AT_GROUP];
         // The outputs of several groups cannot be shared out, so fewer groups may be all that fits.
         while (slices == 1 && replicas->count == before && share[AT_GROUP] > 1) {
             share[AT_GROUP] /= 2;
-            add_output_shares(conv, replica, replicas);
+            add_output_shares(estimator, replica, replicas);
         }
         if (share[AT_GROUP] > 1 && slices >= pixels)
             return; // more groups only add zeros
     }
 }
 
-static void add_tap_shares(const Estimator *conv, const Graph *graph, Block block, Replicas *replicas) {
-    const Window *rows = &conv->node->conv.rows, *columns = &conv->node->conv.columns;
-    Replica replica = {.choice = {.block = block}, .space = conv_space(graph, conv->node, &block)};
+static void add_tap_shares(const Estimator *estimator, const Graph *graph, Block block, Replicas *replicas) {
+    const Window *rows = &estimator->node->conv.rows, *columns = &estimator->node->conv.columns;
+    Replica replica = {.choice = {.block = block}, .space = conv_space(graph, estimator->node, &block)};
     int *share = replica.choice.share;
     bool splits_rows = block_may_split(&block, share, AT_TAP_ROW) && block.rows.step == 1;
     bool splits_columns =
@@ -93,8 +103,8 @@ static void add_tap_shares(const Estimator *conv, const Graph *graph, Block bloc
         int64_t taps = (int64_t)rows->size * columns->size;
         bool is_narrow = block.rows.step == 1 && block.columns.step == 1;
         add_input_shares(
-            conv, replica, pixels,
-            MIN(conv->chip->crossbars, is_narrow ? INT_MAX : MIN(taps + 1, MOST_SLICES_OF_WIDE_BLOCK)),
+            estimator, replica, pixels,
+            MIN(estimator->chip->crossbars, is_narrow ? INT_MAX : MIN(taps + 1, MOST_SLICES_OF_WIDE_BLOCK)),
             replicas);
         int axis = share[AT_TAP_ROW] > 1 ? AT_TAP_ROW : AT_TAP_COLUMN;
         if (share[axis] == 1 || !(axis == AT_TAP_ROW ? splits_rows : splits_columns))
@@ -107,20 +117,21 @@ typedef ARRAY(BlockAxis) BlockAxes;
 
 // The blocks worth trying along one axis. A step above 1 is tried only while a crossbar can still hold a
 // useful number of channels for each position that the block reads.
-static BlockAxes list_axes(const Estimator *conv, const Window *window, int axis, int most_step,
+static BlockAxes list_axes(const Estimator *estimator, const Window *window, int axis, int most_step,
                            bool only_im2col) {
-    int per_group = conv->input[3] / conv->node->conv.groups;
-    int channels = conv->node->conv.groups > 1 ? MAX(per_group, MIN(conv->input[3], 8))
-                                               : MIN(per_group, MAX(conv->chip->crossbar_rows / 8, 1));
+    int per_group = estimator->input[3] / estimator->node->conv.groups;
+    int channels = estimator->node->conv.groups > 1
+                       ? MAX(per_group, MIN(estimator->input[3], FEWEST_GROUPED_CHANNELS))
+                       : MIN(per_group, MAX(estimator->chip->crossbar_rows / MOST_POSITIONS_PER_SLICE, 1));
     BlockAxes axes = {0};
-    for (int64_t step = 1; step <= MIN(most_step, conv->output[axis]); step = next_size(step)) {
+    for (int64_t step = 1; step <= MIN(most_step, estimator->output[axis]); step = next_size(step)) {
         for (int scatters = 0; scatters <= (window_extent(window) > window->stride && !only_im2col);
              scatters++) {
             BlockAxis option = {scatters, (int)step};
-            if (block_is_possible(option, window, conv->input[axis], conv->output[axis]) &&
+            if (block_is_possible(option, window, estimator->input[axis], estimator->output[axis]) &&
                 (step == 1 || (int64_t)block_access(option, window, 0, window->size).reads.count * channels <=
-                                  conv->chip->crossbar_rows))
-                PUSH(conv->arena, axes, option);
+                                  estimator->chip->crossbar_rows))
+                PUSH(estimator->arena, axes, option);
         }
     }
     return axes;
@@ -139,11 +150,11 @@ static int by_time(const void *left, const void *right) {
 
 // Prunes each replica for which another is clearly faster, needs no more crossbars, and has workers that are
 // no larger and no slower. Returns how many are left, at the start of `scores`.
-static int keep_promising(const Estimator *conv, Replicas replicas, ReplicaScore *scores) {
+static int keep_promising(const Estimator *estimator, Replicas replicas, ReplicaScore *scores) {
     for (int i = 0; i < replicas.count; i++) {
         const Replica *replica = &replicas.at[i];
-        Candidate one =
-            estimate_candidate(conv, replica, 1, (int)MIN(4, replica->space.size[AT_BLOCK_COLUMN]));
+        Candidate one = estimate_candidate(estimator, replica, 1,
+                                           (int)MIN(TYPICAL_STRIPS, replica->space.size[AT_BLOCK_COLUMN]));
         scores[i] =
             (ReplicaScore){replica->block_ns * replica->space.size[AT_BLOCK_ROW], one.total_ns,
                            replica->crossbars * replica->parts * replica->fill, replica->crossbars, replica};
@@ -161,42 +172,44 @@ static int keep_promising(const Estimator *conv, Replicas replicas, ReplicaScore
     return kept;
 }
 
-static Candidates candidates_of(Arena *arena, Estimator *conv, const Graph *graph, bool only_im2col) {
-    conv->arena = arena_new(arena);
-    BlockAxes rows =
-        list_axes(conv, &conv->node->conv.rows, 1, only_im2col ? 1 : TALLEST_BLOCK_STEP, only_im2col);
-    BlockAxes columns = list_axes(conv, &conv->node->conv.columns, 2, only_im2col ? 1 : INT_MAX, only_im2col);
+static Candidates candidates_of(Arena *arena, Estimator *estimator, const Graph *graph, bool only_im2col) {
+    estimator->arena = arena_new(arena);
+    BlockAxes rows = list_axes(estimator, &estimator->node->conv.rows, 1,
+                               only_im2col ? 1 : TALLEST_BLOCK_STEP, only_im2col);
+    BlockAxes columns =
+        list_axes(estimator, &estimator->node->conv.columns, 2, only_im2col ? 1 : INT_MAX, only_im2col);
     Replicas replicas = {0};
     EACH (y, rows)
         EACH (x, columns)
-            add_tap_shares(conv, graph, (Block){.rows = *y, .columns = *x}, &replicas);
-    ReplicaScore *scores = NEW(conv->arena, ReplicaScore, replicas.count);
+            add_tap_shares(estimator, graph, (Block){.rows = *y, .columns = *x}, &replicas);
+    ReplicaScore *scores = NEW(estimator->arena, ReplicaScore, replicas.count);
     Candidates candidates = {0};
-    for (int i = 0, kept = keep_promising(conv, replicas, scores); i < kept; i++) {
+    for (int i = 0, kept = keep_promising(estimator, replicas, scores); i < kept; i++) {
         const Replica *replica = scores[i].replica;
         int samples = replica->space.size[AT_SAMPLE], blocks = replica->space.size[AT_BLOCK_COLUMN];
-        double most_lanes = MAX(1, 2.0 * conv->chip->cores / replica->parts);
+        double most_lanes = MAX(1, (double)MOST_WORKERS_PER_CORE * estimator->chip->cores / replica->parts);
         for (int64_t lanes = 1; (double)lanes <= MIN(samples, most_lanes); lanes = next_count(lanes)) {
             for (int64_t wanted = 1, strips = 0; strips < blocks && (double)(lanes * wanted) <= most_lanes;
                  wanted = next_size(wanted)) {
-                int64_t fewest = ceil_div(blocks, ceil_div(blocks, wanted)); // with strips no wider
+                int64_t fewest = ceil_div(blocks, ceil_div(blocks, wanted)); // with strips no per_crossbar
                 if (fewest > strips)
-                    PUSH(arena, candidates, estimate_candidate(conv, replica, (int)lanes, (int)fewest));
+                    PUSH(arena, candidates, estimate_candidate(estimator, replica, (int)lanes, (int)fewest));
                 strips = fewest;
             }
         }
     }
-    arena_free(conv->arena);
+    arena_free(estimator->arena);
     return candidates;
 }
 
-static Candidate constrained_candidate(const Estimator *conv, const Graph *graph,
+static Candidate constrained_candidate(const Estimator *estimator, const Graph *graph,
                                        const Constraint *constraint) {
     Replica replica = {.choice = constraint->choice,
-                       .space = conv_space(graph, conv->node, &constraint->choice.block)};
-    REQUIRE(price_replica(conv, &replica), "%s: one worker needs more than a core's %d crossbars",
-            constraint->place, conv->chip->crossbars);
-    return estimate_candidate(conv, &replica, constraint->choice.sample_lanes, constraint->choice.strips);
+                       .space = conv_space(graph, estimator->node, &constraint->choice.block)};
+    REQUIRE(price_replica(estimator, &replica), "%s: one worker needs more than a core's %d crossbars",
+            constraint->place, estimator->chip->crossbars);
+    return estimate_candidate(estimator, &replica, constraint->choice.sample_lanes,
+                              constraint->choice.strips);
 }
 
 // The nodes whose tasks follow a conv's tiles, and so land on its workers.
@@ -211,9 +224,9 @@ static Consumers *find_consumers(Arena *arena, const Problem *problem) {
     int *conv_of = NEW(arena, int, graph->tensors.count); // plus one
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = &graph->nodes.at[i];
-        const Operand *main = node->kind == NODE_MATMUL ? NULL : main_input(graph, node);
-        int conv = conv_of[node->result] = node->kind == NODE_CONV ? i + 1 : main ? conv_of[main->tensor] : 0;
-        if (conv && node->kind != NODE_CONV && node->kind != NODE_COPY) {
+        const Operand *main = has_own_vector_workers(problem, i) ? NULL : main_input(graph, node);
+        int conv = conv_of[node->result] = has_block(problem, i) ? i + 1 : main ? conv_of[main->tensor] : 0;
+        if (conv && !has_block(problem, i) && node->kind != NODE_COPY) {
             consumers[conv - 1].nodes++;
             consumers[conv - 1].ns += vector_work_ns(&problem->mapping, node);
         }
@@ -230,35 +243,36 @@ Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2c
     for (int i = 0; i < graph->nodes.count; i++) {
         if (problem->representatives[i] != i)
             continue;
-        Estimator conv = estimator_new(&problem->mapping, &graph->nodes.at[i]);
-        conv.hidden_ns = overlaps ? conv.hidden_ns : 0;
-        const Shape *result = result_shape(graph, conv.node);
-        conv.input = conv.node->inputs.at->view.size;
-        conv.output = result->size;
-        conv.sharers = problem->sharers[i];
-        conv.consumers = MAX(consumers[i].nodes, 1);
-        conv.finish_ns = consumers[i].ns / VOLUME(*result);
+        Estimator estimator = estimator_new(&problem->mapping, &graph->nodes.at[i]);
+        estimator.hidden_ns = overlaps ? estimator.hidden_ns : 0;
+        const Shape *result = result_shape(graph, estimator.node);
+        estimator.input = estimator.node->inputs.at->view.size;
+        estimator.output = result->size;
+        estimator.sharers = problem->sharers[i];
+        estimator.consumers = MAX(consumers[i].nodes, 1);
+        estimator.finish_ns = consumers[i].ns / VOLUME(*result);
+        // The finishing time is rounded, so that nearly equal convs share a list.
         struct {
             Conv conv;
             Shape result;
             Widths bits;
             int input[4], operands, sharers, consumers, finish;
-        } key = {conv.node->conv,
+        } key = {estimator.node->conv,
                  *result,
-                 conv.bits,
-                 {conv.input[0], conv.input[1], conv.input[2], conv.input[3]},
-                 conv.node->inputs.count,
-                 conv.sharers,
-                 conv.consumers,
-                 (int)MIN(conv.finish_ns / conv.wider.ns * 32, INT_MAX)};
+                 estimator.bits,
+                 {estimator.input[0], estimator.input[1], estimator.input[2], estimator.input[3]},
+                 estimator.node->inputs.count,
+                 estimator.sharers,
+                 estimator.consumers,
+                 (int)MIN(estimator.finish_ns / estimator.per_crossbar.ns * FINISH_TIME_STEPS, INT_MAX)};
         if (problem->constraints[i].place) {
-            PUSH(arena, lists[i], constrained_candidate(&conv, graph, &problem->constraints[i]));
+            PUSH(arena, lists[i], constrained_candidate(&estimator, graph, &problem->constraints[i]));
             continue;
         }
         int kind = intern(&kinds, &key, sizeof key);
         if (kind == examples.count) {
             PUSH(arena, examples, i);
-            lists[i] = candidates_of(arena, &conv, graph, only_im2col);
+            lists[i] = candidates_of(arena, &estimator, graph, only_im2col);
         }
         lists[i] = lists[ITEM(examples, kind)];
     }

@@ -54,8 +54,8 @@ double fewest_crossbars(const Problem *problem, const Candidates *lists) {
 
 double ideal_ns(const Problem *problem, const Candidates *lists) {
     double ns = least_sum(problem, lists, offsetof(Candidate, total_ns));
-    EACH (node, problem->mapping.graph.nodes)
-        ns += node->kind == NODE_MATMUL ? vector_work_ns(&problem->mapping, node) : 0;
+    for (int node = 0; node < problem->mapping.graph.nodes.count; node++)
+        ns += fixed_work_ns(problem, node);
     return ns / problem->mapping.chip.cores;
 }
 

@@ -18,7 +18,7 @@ typedef struct {
 double choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
                          Choice *choices);
 
-// The same for GOAL_THROUGHPUT, where `worker_time` weighs the delay and `fill` is the share of the cores.
+// The same for GOAL_THROUGHPUT, where `fill` is the share of the cores.
 double choose_pipeline(const Problem *problem, const Candidates *lists, CostWeights weights, Choice *choices);
 
 double fewest_crossbars(const Problem *problem, const Candidates *lists);

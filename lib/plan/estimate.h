@@ -14,9 +14,9 @@ typedef struct {
     int columns, sharers;
     int consumers; // nodes that run on the conv's workers, because they read its tiles
     Budget budget;
-    double finish_ns;  // per output element, for the vector work that its owner does
-    Cost mvmul, wider; // of an mvmul on no crossbar, and what each crossbar adds
-    double hidden_ns;  // the part of an mvmul that a reorder buffer hides behind other work
+    double finish_ns;         // per output element, for the vector work that its owner does
+    Cost mvmul, per_crossbar; // of an mvmul on no crossbar, and what each crossbar adds
+    double hidden_ns;         // the part of an mvmul that a reorder buffer hides behind other work
     double rendezvous_ns, message_ns, byte_ns, byte_pj;
 } Estimator;
 
@@ -36,6 +36,6 @@ Estimator estimator_new(const Mapping *mapping,
                         const Node *conv); // leaves its sizes and readers to be filled in
 
 // Completes a replica that has its choice and space. False if a worker does not fit a core.
-bool price_replica(const Estimator *conv, Replica *replica);
+bool price_replica(const Estimator *self, Replica *replica);
 
-Candidate estimate_candidate(const Estimator *conv, const Replica *replica, int sample_lanes, int strips);
+Candidate estimate_candidate(const Estimator *self, const Replica *replica, int sample_lanes, int strips);

@@ -69,8 +69,8 @@ LatencyModel *latency_model_new(Arena *arena, const Problem *problem) {
     model->work = NEW(arena, double, model->bins);
     model->frame_ns = NEW(arena, double, model->bins);
     for (int i = 0; i < graph->nodes.count; i++)
-        for (int bin = 0; bin < BINS_PER_FRAME && graph->nodes.at[i].kind == NODE_MATMUL; bin++)
-            model->fixed_work[model->first_bins[i] + bin] += vector_work_ns(mapping, &graph->nodes.at[i]);
+        for (int bin = 0; bin < BINS_PER_FRAME; bin++)
+            model->fixed_work[model->first_bins[i] + bin] += fixed_work_ns(problem, i);
     return model;
 }
 

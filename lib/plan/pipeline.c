@@ -9,9 +9,9 @@
 
 static double cores_needed(const Chip *chip, const Candidate *candidate, CostWeights weights,
                            double interval_ns) {
-    double by_time = interval_ns / (candidate->worker_ns + weights.worker_time * candidate->delay_ns);
+    double by_time = interval_ns / (candidate->worker_ns + weights.delay * candidate->delay_ns);
     double by_size = (double)chip->crossbars / candidate->worker_crossbars;
-    if (by_time < 1 || candidate->memory_share > 2)
+    if (by_time < 1 || candidate->memory_share > PIPELINE_MEMORY_BUDGETS)
         return INFINITY;
     double exact = MAX(candidate->total_ns / interval_ns, candidate->crossbars / chip->crossbars);
     double whole = candidate->workers / floor(MIN(by_time, by_size));
@@ -23,10 +23,7 @@ static double choose_for(const Problem *problem, const Candidates *lists, CostWe
     const Mapping *mapping = &problem->mapping;
     double cores = 0;
     for (int i = 0; i < mapping->graph.nodes.count; i++) {
-        const Node *node = &mapping->graph.nodes.at[i];
-        double fewest = lists[i].count              ? INFINITY
-                        : node->kind == NODE_MATMUL ? vector_work_ns(mapping, node) / interval_ns
-                                                    : 0;
+        double fewest = lists[i].count ? INFINITY : fixed_work_ns(problem, i) / interval_ns;
         EACH (candidate, lists[i]) {
             double needed = cores_needed(&mapping->chip, candidate, weights, interval_ns);
             if (needed < fewest)
@@ -40,9 +37,10 @@ static double choose_for(const Problem *problem, const Candidates *lists, CostWe
 
 double choose_pipeline(const Problem *problem, const Candidates *lists, CostWeights weights,
                        Choice *choices) {
-    enum { SLOWEST = 64, HALVINGS = 10 };
     double cores = weights.fill * problem->mapping.chip.cores;
-    double fast = MAX(ideal_ns(problem, lists), input_port_ns(&problem->mapping)), slow = SLOWEST * fast;
-    BISECT(interval, fast, slow, HALVINGS, choose_for(problem, lists, weights, interval, choices) <= cores);
+    double fast = MAX(ideal_ns(problem, lists), input_port_ns(&problem->mapping)),
+           slow = SLOWEST_PIPELINE * fast;
+    BISECT(interval, fast, slow, PIPELINE_HALVINGS,
+           choose_for(problem, lists, weights, interval, choices) <= cores);
     return choose_for(problem, lists, weights, slow, choices) <= cores ? slow : INFINITY;
 }

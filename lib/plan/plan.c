@@ -17,6 +17,12 @@ double vector_work_ns(const Mapping *mapping, const Node *node) {
     return elements * ns / TYPICAL_RUN;
 }
 
+double fixed_work_ns(const Problem *problem, int node) {
+    const Mapping *mapping = &problem->mapping;
+    return has_own_vector_workers(problem, node) ? vector_work_ns(mapping, &mapping->graph.nodes.at[node])
+                                                 : 0;
+}
+
 static int distinct_elements(const View *view) {
     int elements = 1;
     for (int i = 0; i < view->rank; i++)
@@ -54,7 +60,7 @@ void find_weight_sharing(Arena *arena, Problem *problem) {
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = &graph->nodes.at[i];
         problem->representatives[i] = -1;
-        if (problem->mapping.methods.at[i].method != METHOD_CROSSBAR)
+        if (!has_block(problem, i))
             continue;
         struct {
             Operand weights;

@@ -42,6 +42,19 @@ typedef struct {
     Ints cores; // per worker; empty until placed
 } Plan;
 
+static inline bool has_block(const Problem *problem, int node) {
+    return problem->mapping.methods.at[node].method == METHOD_CROSSBAR;
+}
+
+// A product without crossbars is too much work for the workers that hold its input.
+static inline bool has_own_vector_workers(const Problem *problem, int node) {
+    NodeKind kind = problem->mapping.graph.nodes.at[node].kind;
+    return (kind == NODE_MATMUL || kind == NODE_CONV) && !has_block(problem, node);
+}
+
+// The time of such a node, which no choice of blocks changes; otherwise 0.
+double fixed_work_ns(const Problem *problem, int node);
+
 // Sets the problem's `representatives` and `sharers`.
 void find_weight_sharing(Arena *arena, Problem *problem);
 

@@ -33,7 +33,7 @@ Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mappi
     for (int pass = 0; pass < MOST_MERGE_PASSES && merge_maps(&rewriter); pass++)
         continue;
     quantize_on_host(&rewriter);
-    add_ports(&rewriter, mapping);
+    add_host_tensors(&rewriter, mapping);
     sum_convs(&rewriter);
     merge_siblings(&rewriter);
     merges.nodes_after = count_computing(&mapping->graph);

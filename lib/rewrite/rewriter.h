@@ -36,7 +36,7 @@ void merge_siblings(Rewriter *rewriter);
 void quantize_on_host(Rewriter *rewriter);
 
 // Adds the copies that load the inputs and store the outputs, and sets the mapping's layouts.
-void add_ports(Rewriter *rewriter, Mapping *mapping);
+void add_host_tensors(Rewriter *rewriter, Mapping *mapping);
 
 // A conv leaves partial sums, and whoever reads them adds them up. Unless the conv has one reader that takes
 // each element once, this adds a copy to do the adding, so that it is not done twice.

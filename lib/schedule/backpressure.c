@@ -85,8 +85,8 @@ static bool precedes(const GateFinder *self, int job, int other) {
     return compare_ranked(&self->progress[job], &self->progress[other]) < 0;
 }
 
-// A window must see several tasks before it reads the first, so the depth counts from the latest task whose
-// reader can have run. This takes each worker's tasks in order.
+// A reader with a tall window needs several of a worker's tasks before it can run. So the queue's depth is
+// counted from the last task whose reader precedes this task. Call this for each worker's tasks in order.
 static int gate_of_task(const GateFinder *self, QueueState *states, int task, int depth) {
     int previous = self->workload->previous_task[task];
     QueueState state = previous == NO_JOB ? (QueueState){NO_JOB, task, NO_JOB} : states[previous];

@@ -99,7 +99,9 @@ static bool may_start(const Dispatcher *self, int number) {
     if (gate == NO_JOB || self->states[gate].has_ended || self->states[number].has_started)
         return true;
     int64_t growth = ledger_growth(&self->ledger, number);
-    // A task that takes no memory is still held, or the tasks that it gates in turn would never be.
+    // A task waits at its gate even if it frees as much as it takes. Otherwise it would open its producer's
+    // gate,
+    // and the results of both would pile up behind it.
     return (growth <= 0 && !ends_task(self->workload->graph, number)) ||
            self->ledger.held[self->jobs[number].core] + growth <= self->policy.budget;
 }

@@ -43,6 +43,7 @@ Schedule *insert_jobs(Arena *arena, const Workload *workload, const JobMemory *m
     const JobGraph *graph = workload->graph;
     int count = graph->jobs.count;
     Schedule *schedule = schedule_new(arena, workload);
+    schedule->scheduler = SCHEDULER_PEFT;
     Arena *scratch = arena_new(arena);
     Timeline *cores = NEW(scratch, Timeline, workload->cores), port = {0};
     Ranking by_cost = {0};

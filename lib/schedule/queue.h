@@ -1,5 +1,5 @@
-// Jobs sorted by priority. The dispatcher looks at the first few, and takes jobs out of the middle, so this
-// is an array and not a heap.
+// Jobs sorted by priority. The dispatcher looks at the most urgent few, and takes jobs out of the middle, so
+// this is an array and not a heap.
 #pragma once
 
 #include "base/arena.h"

@@ -95,8 +95,8 @@ static Schedule *within_memory(Scheduling *self, Schedule *first) {
     return best;
 }
 
-// In a loop, the interval is about the longest time from a core's first job to its last. So each pass holds
-// the cores back until a little less than that before their last finish, which packs their work together.
+// When the program loops, the interval is about the longest time from a core's first job to its last. Each
+// pass delays the start of every core, so that this time shrinks towards the busiest core's work.
 static Schedule *pack_rounds(Scheduling *self, Schedule *best) {
     const JobGraph *graph = self->workload->graph;
     int cores = self->workload->cores;

@@ -15,6 +15,7 @@ typedef struct {
 } ScheduleSettings;
 
 typedef struct {
+    Scheduler scheduler; // that made it, which is the dispatcher if memory was short
     Turns turns;
     float *start, *finish; // per job
     double ns;             // the latency

@@ -4,7 +4,7 @@
 #include "base/number.h"
 #include "memory/alias.h"
 
-void price_jobs(Arena *arena, Workload *workload, CoreKind cores) {
+static void price_jobs(Arena *arena, Workload *workload, CoreKind cores) {
     const JobGraph *graph = workload->graph;
     const Pim *pim = &graph->pim;
     workload->call_prices = price_calls(arena, pim, cores);

@@ -5,8 +5,8 @@
 #include "pim/price.h"
 
 typedef struct {
-    float ns, sender_ns; // that it holds its core for, and if it is a send, the sender
-    float input_ns;      // that it holds the global port for, to load inputs
+    float ns, sender_ns; // for which it occupies its core, and a send its sender
+    float input_ns;      // for which it occupies the global port, to load inputs
 } JobPrice;
 
 enum { NO_JOB = -1 };
@@ -35,8 +35,6 @@ static inline bool ends_task(const JobGraph *graph, int job) {
     return job + 1 == graph->jobs.count || graph->jobs.at[job + 1].task != graph->jobs.at[job].task;
 }
 
-// The two passes that make one.
-void price_jobs(Arena *arena, Workload *workload, CoreKind cores);
-void rank_jobs(Arena *arena, Workload *workload);
+void rank_jobs(Arena *arena, Workload *workload); // the last step of workload_new
 
 double busiest_ns(const Workload *workload); // the work of the core that has most

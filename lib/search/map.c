@@ -7,7 +7,8 @@
 
 #include <math.h>
 
-// Before any time is spent on it. A product takes an instruction per result, and any node a task per tile.
+// Refuses a network that must exceed the limits, before time is spent on it. A matmul needs an instruction
+// for each result, and any node a task for each tile.
 static void refuse_enormous(const Mapping *mapping) {
     const Graph *graph = &mapping->graph;
     int64_t bytes = 0, limit = global_limit(&mapping->chip);
@@ -55,6 +56,15 @@ static bool may_grow(const Chip *chip) {
     return chip->grows && chip->cores <= MAX_CORES / 2;
 }
 
+// The plan may have been written for a chip that had grown.
+static void grow_to_plan(Arena *arena, Problem *problem) {
+    Chip *chip = &problem->mapping.chip;
+    for (int node = 0; node < problem->mapping.graph.nodes.count; node++)
+        EACH (core, problem->constraints[node].cores)
+            while (*core >= chip->cores)
+                chip_resize(arena, chip, MIN(2 * chip->cores, MAX_CORES), 0, 0);
+}
+
 Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request request) {
     Search *search = NEW(arena, Search, 1);
     Problem *problem = &search->problem;
@@ -67,6 +77,7 @@ Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request re
     problem->constraints = NEW(arena, Constraint, mapping->graph.nodes.count);
     if (request.plan)
         plan_read(arena, request.plan, problem);
+    grow_to_plan(arena, problem);
     assign_types(arena, mapping);
     refuse_wide_weights(mapping);
     refuse_enormous(mapping);

@@ -72,6 +72,7 @@ typedef struct {
 
 static int whole(const PlanLayer *layer, const char *key, const json_t *value, int least, int most) {
     int64_t number;
+    REQUIRE(value, "%s lacks \"%s\"", layer->place, key);
     REQUIRE(json_whole(value, least, most, &number), "%s: \"%s\" must be a whole number from %d to %d",
             layer->place, key, least, most);
     return (int)number;
@@ -79,7 +80,8 @@ static int whole(const PlanLayer *layer, const char *key, const json_t *value, i
 
 static BlockAxis parse_axis(const PlanLayer *layer, const char *key, const char *text, const Window *window,
                             int inputs, int outputs) {
-    const char *step = text ? strchr(text, ' ') : NULL;
+    REQUIRE(text, "%s lacks \"%s\"; start from the entry that --write-plan gives", layer->place, key);
+    const char *step = strchr(text, ' ');
     char *end = NULL;
     long number = step ? strtol(step, &end, 10) : 0;
     REQUIRE(step && !*end && number == (int)number &&
@@ -188,10 +190,16 @@ static void read_layer(Arena *arena, const char *place, json_t *object, Problem 
     REQUIRE(!constraint->place, "%s comes twice", layer.place);
     constraint->place = layer.place;
     REQUIRE(!layer.cores || json_is_array(layer.cores), "%s: \"cores\" must be an array", layer.place);
+    const Chip *chip = &problem->mapping.chip;
+    int representative = problem->representatives[number];
+    REQUIRE(!layer.cores || (problem->mapping.methods.at[number].method != METHOD_VIEW &&
+                             (representative < 0 || representative == number)),
+            "%s has no workers of its own, so it takes no \"cores\"", layer.place);
     for (size_t i = 0; i < json_array_size(layer.cores); i++)
         PUSH(arena, constraint->cores,
-             whole(&layer, "cores", json_array_get(layer.cores, i), 0, problem->mapping.chip.cores - 1));
-    if (problem->representatives[number] == number)
+             whole(&layer, "cores", json_array_get(layer.cores, i), 0,
+                   (chip->grows ? MAX_CORES : chip->cores) - 1));
+    if (representative == number)
         constraint->choice = parse_choice(&layer, graph, node);
     else
         REQUIRE(json_object_size(object) == 1 + widths + !!layer.name + !!layer.cores,

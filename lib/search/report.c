@@ -86,7 +86,7 @@ static double lower_bound_ns(const Mapping *mapping) {
     const Chip *chip = &mapping->chip;
     double ns = 0;
     EACH (node, mapping->graph.nodes) {
-        if (node->kind != NODE_CONV)
+        if (mapping->methods.at[node - mapping->graph.nodes.at].method != METHOD_CROSSBAR)
             continue;
         Widths bits = conv_widths(mapping, node);
         GroupShape core = {.crossbars = chip->crossbars, .bits = bits.weight};
@@ -122,7 +122,7 @@ void print_report(FILE *file, const Search *search) {
         busy_ns += tallies[i].busy_ns;
     }
     fprintf(file, "search     for %s: best of %d trials, ordered by %s\n", goal_names[mapping->forecast.goal],
-            search->trials, scheduler_names[trial->settings.scheduling.scheduler]);
+            search->trials, scheduler_names[trial->schedule->scheduler]);
     fprintf(file, "work       %d workers, %d tasks, %d cores\n", trial->tiling->workers.count,
             mapping->tasks.count, trial->workload->cores);
     fprintf(file, "crossbars  %.0f of %.0f (%.0f%%)\n", crossbars, present, 100 * crossbars / present);

@@ -64,7 +64,7 @@ static int64_t try_both(Search *search, TrialSettings first, TrialSettings secon
     return compile_work;
 }
 
-// Routes that the first guess passed over.
+// Tries the opposite choice of relays, and of posts.
 static int64_t try_routes(Search *search) {
     TrialSettings relays = search->best->settings, posts = relays;
     relays.routing.relays = stated_or(search->problem.relays, !relays.routing.relays);

@@ -77,7 +77,7 @@ TrialSettings without_surplus(TrialSettings settings, const Problem *problem, Tr
 
 TrialSettings for_pipeline(TrialSettings settings) {
     settings.placing.pipelines = true;
-    settings.weights.worker_time = PIPELINE_DELAY_WEIGHT;
+    settings.weights.delay = PIPELINE_DELAY_WEIGHT;
     settings.weights.fill = PIPELINE_FILL;
     settings.placing.skew = PIPELINE_SKEW_WEIGHT;
     settings.scheduling.earliest_start_weight = 1;
@@ -86,7 +86,7 @@ TrialSettings for_pipeline(TrialSettings settings) {
 
 TrialSettings for_energy(TrialSettings settings) {
     settings.weights.energy = ENERGY_GOAL_WEIGHT;
-    settings.placing.traffic = 1;
+    settings.placing.traffic = ENERGY_GOAL_TRAFFIC_WEIGHT;
     return settings;
 }
 
@@ -95,16 +95,9 @@ static const struct {
     size_t member;
     double factor;
 } knobs[] = {
-    {offsetof(TrialSettings, weights.worker_time), 1.3},
-    {offsetof(TrialSettings, cores), 2},
-    {offsetof(TrialSettings, bands), 2},
-    {offsetof(TrialSettings, scheduling.earliest_start_weight), 1.7},
-    {offsetof(TrialSettings, weights.delay), 4},
-    {offsetof(TrialSettings, placing.traffic), 2},
-    {offsetof(TrialSettings, weights.tasks), 4},
-    {offsetof(TrialSettings, placing.skew), 1.6},
-    {offsetof(TrialSettings, scheduling.partner_wait), 2},
-    {offsetof(TrialSettings, weights.fill), 1.1},
+#define X(member, factor) {offsetof(TrialSettings, member), factor},
+    VARIED_SETTINGS(X)
+#undef X
 };
 
 TrialSettings varied(TrialSettings settings, int variation, int direction) {

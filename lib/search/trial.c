@@ -17,7 +17,6 @@ static bool cut_into_tasks(Trial *trial, const Problem *problem, CostWeights wei
 // A large network is cut more coarsely, to keep its compile time down. If workers do not pack, finer
 // ones and fewer replicas do so more easily.
 static bool find_tiling(Trial *trial, const Problem *problem) {
-    enum { GENTLE_ATTEMPTS = 3 };
     CostWeights weights = trial->settings.weights;
     if (!cut_into_tasks(trial, problem, weights))
         return false;
@@ -32,8 +31,8 @@ static bool find_tiling(Trial *trial, const Problem *problem) {
          attempt++) {
         if (weights.largest * problem->mapping.chip.crossbars <= 1 && weights.fill == 0)
             return false;
-        weights.largest *= 2.0 / 3;
-        weights.fill = attempt < GENTLE_ATTEMPTS ? weights.fill * 0.9 : 0;
+        weights.largest *= REPACK_LARGEST_FACTOR;
+        weights.fill = attempt < GENTLE_REPACKS ? weights.fill * REPACK_FILL_FACTOR : 0;
         if (!cut_into_tasks(trial, problem, weights))
             return false;
     }

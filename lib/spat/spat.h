@@ -107,7 +107,8 @@ typedef struct {
 // map     inputs with the result's sizes. The result is the last value.
 // reduce  one input with the result's sizes except along `axis`, where `window` is summed, or its
 //         maximum taken. No window of a maximum is empty.
-// copy    pieces that tile the result exactly. A copy never runs: readers fetch from its sources.
+// copy    pieces that tile the result exactly. Readers fetch from its sources, unless the mapper gives it
+// tasks.
 typedef enum { NODE_CONV, NODE_MATMUL, NODE_MAP, NODE_REDUCE, NODE_COPY } NodeKind;
 extern const char *const node_kind_names[];
 

@@ -1,6 +1,6 @@
 // msgpack_unpack allocates for a declared count before it has seen the items, so five bytes can ask for 96
-// GB. msgpack-c also offers its parser as a template over callbacks. These ones refuse a count that the bytes
-// cannot hold, and write each object straight to its place, which is also twice as fast.
+// GB. msgpack-c also offers its parser as a template over callbacks. The callbacks here refuse a count that
+// the bytes cannot hold, and write each object straight to its place, which is also twice as fast.
 #include "stream/unpack.h"
 
 #include <msgpack/unpack_define.h>

@@ -100,7 +100,7 @@ void write_header(Writer *writer, Stage stage) {
     pack_text(writer, stage_names[stage]);
 }
 
-// Through a buffer of its own, which the writer takes whenever there is enough in it.
+// Records are packed into a buffer, which is written whenever it exceeds BUFFER_BYTES.
 static void write_records(Writer *writer, const Field *field, const char *records, int count) {
     static msgpack_sbuffer packed; // static, so that a failed write leaks nothing
     for (int i = 0; i < count; i++) {

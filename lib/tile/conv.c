@@ -9,7 +9,7 @@ typedef struct {
     const Choice *choice;
     Shape space;
     int parts[MAX_RANK]; // of the weights' axes; 1 for the others
-    int per_lane;        // their product
+    int per_replica;     // their product
     int first_worker;
 } Division;
 
@@ -22,9 +22,9 @@ static Box weights_box(const Division *division, const int *part) {
     return box;
 }
 
-static int worker_of(const Division *division, int lane, const int *part) {
+static int worker_of(const Division *division, int replica, const int *part) {
     View numbering = view_dense(MAX_RANK, division->parts);
-    return division->first_worker + lane * division->per_lane + view_at(&numbering, part);
+    return division->first_worker + replica * division->per_replica + view_at(&numbering, part);
 }
 
 static Footprint footprint_at(const Tiler *tiler, const Division *division, const int *part) {
@@ -39,12 +39,12 @@ static Division divide(Tiler *tiler) {
         choice, conv_space(&tiler->mapping->graph, tiler->node, &choice->block), {1, 1, 1}, 0, 0};
     for (int axis = AT_TAP_ROW; axis < MAX_RANK; axis++)
         division.parts[axis] = (int)ceil_div(division.space.size[axis], choice->share[axis]);
-    division.per_lane = volume(MAX_RANK, division.parts);
-    int64_t lanes = (int64_t)choice->sample_lanes * choice->strips;
-    require_tasks(tiler, MIN(lanes, MAX_TASKS + 1) * division.per_lane);
+    division.per_replica = volume(MAX_RANK, division.parts);
+    int64_t replicas = (int64_t)choice->sample_lanes * choice->strips;
+    require_tasks(tiler, MIN(replicas, MAX_TASKS + 1) * division.per_replica);
     if (representative == tiler->number)
         tiler->first_workers[representative] = tiler->tiling->workers.count;
-    for (int lane = 0; lane < lanes && representative == tiler->number; lane++) {
+    for (int replica = 0; replica < replicas && representative == tiler->number; replica++) {
         int part[MAX_RANK] = {0};
         do {
             Footprint footprint = footprint_at(tiler, &division, part);
@@ -93,7 +93,7 @@ static int first_owned(const Positions *writes, int block, int blocks, int colum
 }
 
 // The workers that add into a box take turns at owning it, or share it if it is large.
-static void own_sums(Tiler *tiler, const Division *division, int lane, Box box, int turn) {
+static void own_sums(Tiler *tiler, const Division *division, int replica, Box box, int rotation) {
     const int *parts = division->parts;
     int adders = parts[AT_TAP_ROW] * parts[AT_TAP_COLUMN] * parts[AT_INPUT];
     int per_group = division->space.size[AT_OUTPUT], part[MAX_RANK] = {0};
@@ -106,11 +106,11 @@ static void own_sums(Tiler *tiler, const Division *division, int lane, Box box, 
             Boxes pieces =
                 cut_box(tiler, box, MIN(tiler->largest, MAX(least, (int)ceil_div(VOLUME(box), adders))));
             for (int i = 0; i < pieces.count; i++) {
-                int adder = (int)(((int64_t)i * adders / pieces.count + turn) % adders);
+                int adder = (int)(((int64_t)i * adders / pieces.count + rotation) % adders);
                 part[AT_INPUT] = adder % parts[AT_INPUT];
                 part[AT_TAP_COLUMN] = adder / parts[AT_INPUT] % parts[AT_TAP_COLUMN];
                 part[AT_TAP_ROW] = adder / parts[AT_INPUT] / parts[AT_TAP_COLUMN];
-                add_tile(tiler, worker_of(division, lane, part), pieces.at[i]);
+                add_tile(tiler, worker_of(division, replica, part), pieces.at[i]);
             }
         }
     }
@@ -141,7 +141,7 @@ static int input_band(Tiler *tiler, const Footprint *footprint) {
 }
 
 static void add_conv_tasks(Tiler *tiler, const Division *division, Box rows, ColumnSpans spans,
-                           int first_lane) {
+                           int first_replica) {
     EACH (span, spans) {
         int part[MAX_RANK] = {0};
         do {
@@ -151,7 +151,7 @@ static void add_conv_tasks(Tiler *tiler, const Division *division, Box rows, Col
             box.size[AT_BLOCK_ROW] = rows.size[1];
             box.start[AT_BLOCK_COLUMN] = span->first;
             box.size[AT_BLOCK_COLUMN] = span->count;
-            add_task(tiler, worker_of(division, first_lane + span->strip, part), box);
+            add_task(tiler, worker_of(division, first_replica + span->strip, part), box);
         } while (next_index(MAX_RANK, division->parts, part));
     }
 }
@@ -169,21 +169,21 @@ void tile_conv(Tiler *tiler) {
     int together = MAX(
         MIN(block.input_band / footprint.rows.reads.advance, block.band / footprint.rows.writes.advance), 1);
     require_tasks(tiler, (int64_t)MIN((double)space[AT_SAMPLE] * space[AT_BLOCK_ROW] / together *
-                                          spans.count * division.per_lane,
+                                          spans.count * division.per_replica,
                                       INT_MAX));
     for (int sample = 0; sample < space[AT_SAMPLE]; sample++) {
-        int first_lane = sample % choice->sample_lanes * choice->strips;
+        int first_replica = sample % choice->sample_lanes * choice->strips;
         for (int row = 0; row < space[AT_BLOCK_ROW]; row += together)
             add_conv_tasks(tiler, &division,
                            (Box){2, {sample, row}, {1, MIN(together, space[AT_BLOCK_ROW] - row)}}, spans,
-                           first_lane);
+                           first_replica);
         for (int row = 0; row < result[1]; row += block.band) {
             EACH (span, spans) {
                 int first = first_owned(writes, span->first, space[AT_BLOCK_COLUMN], result[2]);
                 int end = first_owned(writes, span->first + span->count, space[AT_BLOCK_COLUMN], result[2]);
                 Box box = {4, {sample, row, first}, {1, MIN(block.band, result[1] - row), end - first}};
                 if (first < end)
-                    own_sums(tiler, &division, first_lane + span->strip, box, sample + row / block.band);
+                    own_sums(tiler, &division, first_replica + span->strip, box, sample + row / block.band);
             }
         }
     }

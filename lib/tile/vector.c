@@ -120,7 +120,7 @@ static int relay_count(const Tiler *tiler) {
         const Node *node = &graph->nodes.at[i];
         EACH (piece, node->pieces)
             is_loaded[node->result] |= piece->from.tensor != ZEROS && is_loaded[piece->from.tensor];
-        if (node->kind != NODE_CONV || !is_loaded[node->inputs.at->tensor])
+        if (!has_block(tiler->problem, i) || !is_loaded[node->inputs.at->tensor])
             continue;
         const Choice *choice = &tiler->plan->choices[tiler->problem->representatives[i]];
         Shape space = conv_space(graph, node, &choice->block);
@@ -133,7 +133,7 @@ static int relay_count(const Tiler *tiler) {
     double ns = cost_load(&mapping->chip, 0, bytes).ns +
                 messages * cost_message(&mapping->chip, 0, typical_partner(&mapping->chip), 1).receiver_ns;
     double allowed_ns = MAX(input_port_ns(mapping), RELAY_TIME_SHARE * tiler->plan->ideal_ns);
-    return (int)MAX(MIN(ceil(ns / allowed_ns), mapping->chip.cores / 4.0), 1);
+    return (int)MAX(MIN(ceil(ns / allowed_ns), mapping->chip.cores / (double)CORES_PER_RELAY), 1);
 }
 
 // More workers shorten the node, and each costs the chip a fetch of its operands.
@@ -146,7 +146,7 @@ static int useful_workers(const Tiler *tiler) {
         return mapping->methods.at[tiler->number].method == METHOD_RELAY
                    ? relay_count(tiler)
                    : MIN(MOST_COPY_WORKERS, mapping->chip.cores);
-    int64_t fetched = 4 * (int64_t)tiler->word;
+    int64_t fetched = LEAST_FETCHED_WORDS * (int64_t)tiler->word;
     if (node->kind == NODE_MATMUL) {
         const View *view = &node->inputs.at->view;
         fetched += (int64_t)view->size[view->rank - 1] * (view->rank > 1 ? view->size[view->rank - 2] : 1);
@@ -169,32 +169,32 @@ static bool reads_transposed(const Node *node) {
     return false;
 }
 
-// Tiles for workers of the node's own. Columns of a product's result are cut first, if the operand that they
+// Tiles for workers of the node's own. Columns of a matmul's result are cut first, if the operand that they
 // share is large.
 static void tile_afresh(Tiler *tiler) {
     const Node *node = tiler->node;
     const Shape *shape = result_shape(&tiler->mapping->graph, node);
     Box whole = box_of(shape->rank, shape->size);
     int workers = useful_workers(tiler), first = tiler->tiling->workers.count, most = largest_result(tiler);
-    int last = whole.rank - 1, bands = 1;
+    int last = whole.rank - 1, column_parts = 1;
     if (node->kind == NODE_MATMUL && whole.rank) {
         int64_t depth = node->inputs.at->view.size[whole.rank],
                 room = MAX(tiler->problem->budget.resident / depth, 1);
-        bands = (int)ceil_div(whole.size[last], room);
-        most = (int)MIN(most, MAX(tiler->largest / depth, 1) * (whole.size[last] / bands));
+        column_parts = (int)ceil_div(whole.size[last], room);
+        most = (int)MIN(most, MAX(tiler->largest / depth, 1) * (whole.size[last] / column_parts));
     }
     if (node->kind == NODE_COPY)
         most = MIN(most, MOST_COPIED_WORDS * tiler->word);
     most = (int)MIN(most, MAX(ceil_div(VOLUME(whole), workers),
                               node->kind == NODE_MAP || node->kind == NODE_COPY ? tiler->word : 1));
     if (reads_transposed(node))
-        bands = (int)ceil(whole.size[last] / ceil(sqrt(most))); // square, so that both sides have runs
+        column_parts = (int)ceil(whole.size[last] / ceil(sqrt(most))); // square, so that both sides have runs
     tiler->tiles.count = 0;
-    for (int band = 0; band < bands; band++) {
+    for (int part = 0; part < column_parts; part++) {
         Box box = whole;
-        if (bands > 1) {
-            box.start[last] = even_part(whole.size[last], bands, band);
-            box.size[last] = even_part(whole.size[last], bands, band + 1) - box.start[last];
+        if (column_parts > 1) {
+            box.start[last] = even_part(whole.size[last], column_parts, part);
+            box.size[last] = even_part(whole.size[last], column_parts, part + 1) - box.start[last];
         }
         Boxes pieces = cut_box(tiler, box, most);
         EACH (piece, pieces)
@@ -203,7 +203,7 @@ static void tile_afresh(Tiler *tiler) {
     workers = constrained_workers(tiler) ? workers : MIN(workers, tiler->tiles.count);
     for (int i = 0; i < workers; i++)
         PUSH(tiler->arena, tiler->tiling->workers, (Worker){tiler->number, 0});
-    // A product's neighbouring tiles share an operand. Other nodes stream, so their workers take turns.
+    // A matmul's neighbouring tiles share an operand. Other nodes stream, so their workers take turns.
     for (int i = 0; i < tiler->tiles.count; i++)
         tiler->tiles.at[i].holder =
             first +
@@ -219,7 +219,7 @@ static bool is_too_concentrated(Tiler *tiler) {
         intern(&holders, &tile->holder, sizeof(int));
     arena_free(scratch);
     int origin = tiler->tiling->workers.at[tiler->tiles.at->holder].node, wanted = useful_workers(tiler);
-    if (tiler->mapping->graph.nodes.at[origin].kind == NODE_CONV)
+    if (has_block(tiler->problem, origin))
         wanted = MIN(wanted, tiler->plan->choices[origin].strips);
     return tiler->node->kind != NODE_COPY && MOST_CONCENTRATION * holders.count < wanted;
 }

@@ -1,4 +1,5 @@
-// Every constant of the mapper that measurement set, and not the hardware or a format.
+// The mapper's tuning: the weights, limits and thresholds that measurement set, and not the hardware or a
+// format.
 //
 // They were found by searching for the lowest latency of CNNs on two unlike chips, and the latency changes
 // little around them. After a change, run tests/bench/programs.sh and tests/suites/quality.bats.
@@ -41,9 +42,15 @@ enum {
 // ---- Candidates and their estimates
 
 enum {
-    TALLEST_BLOCK_STEP = 4,
-    MOST_SLICES_OF_WIDE_BLOCK = 8,
-    TYPICAL_RUN = 256, // elements of one vector instruction
+    TALLEST_BLOCK_STEP = 4,        // output rows
+    MOST_SLICES_OF_WIDE_BLOCK = 8, // one with a step above 1
+    MOST_POSITIONS_PER_SLICE = 8,  // of a wide block along one axis, unless the conv has few channels
+    FEWEST_GROUPED_CHANNELS = 8,   // that a wide block of a grouped conv must have room for
+    MOST_WORKERS_PER_CORE = 2,     // of one conv, on average, once it has replicas
+    TYPICAL_STRIPS = 4,            // at which replicas are compared for pruning
+    MOST_SERIAL_SUMS = 8,          // partial sums whose messages delay a result one after another
+    FINISH_TIME_STEPS = 32,        // to one crossbar's time, in telling convs apart
+    TYPICAL_RUN = 256,             // elements of one vector instruction
 };
 #define MESSAGES_PER_INPUT_ROW 1.5 // strips seldom line up with those of the layer before
 #define OVERLAP_EXPONENT 0.2       // an mvmul holds its core for rob_size^-OVERLAP_EXPONENT of its time
@@ -57,11 +64,14 @@ enum {
 #define TASK_WEIGHT 1.5e-6      // start
 #define SPARE_CROSSBAR_FILL 0.9 // start
 #define LARGEST_WORKER 0.6      // as a share of a core's crossbars
-#define LATENCY_MODEL_TRUST 0.2 // how far to believe it that work is free while other cores are idle
+#define LATENCY_MODEL_TRUST 0.2 // weight of the model's slope, against work spread evenly over all cores
 #define PIPELINE_WASTE 0.6      // of the room that whole workers leave on a core, the share that stays unused
 // A light worker, such as one of a fully connected layer, has under this share of the mean time per crossbar.
 #define LIGHT_WORKER_DENSITY 0.25
-enum { CHOICE_PASSES = 5, MOST_UPGRADES = 32 };
+enum {
+    CHOICE_PASSES = 5,  // of the knapsack, each with new slopes
+    MOST_UPGRADES = 32, // that spend the crossbars which the price leaves over
+};
 
 // ---- Tiling
 
@@ -71,6 +81,8 @@ enum {
     TASKS_PER_EFFORT = 80000,    // beyond this, compile time counts for more than latency
     MOST_BLOCKS_PER_TASK = 64,
     LEAST_SHARED_WORDS = 24, // of a tile of sums, before the workers that add into it divide it
+    CORES_PER_RELAY = 4,     // at the least
+    LEAST_FETCHED_WORDS = 4, // by one worker of a vector node
     MOST_COPY_WORKERS = 32,
     MOST_COPIED_WORDS = 48, // by one task of a copy
     MOST_CONCENTRATION = 4, // a node gets its own workers if they would be this many times more
@@ -100,12 +112,16 @@ enum { FEWEST_CORES_FOR_RELAYS = 9, TYPICAL_POST_BYTES = 512, CORES_PER_ACTIVE_P
 #define SHORT_PERIOD_WEIGHT 0.75 // of an even load in each period, against an even load over the whole run
 #define START_TEMPERATURE 0.2
 #define PIPELINE_START_TEMPERATURE 0.02 // consecutive cores are a good start, which heat would undo
+#define FINAL_ANNEAL_MOVES 0.125        // with the light workers added, as a share of the first annealing's
+#define FINAL_ANNEAL_TEMPERATURE 0.01   // likewise
 enum {
     FEWEST_MOVES_PER_WORKER = 200,
     MOST_MOVES_PER_WORKER = 500,
-    ANNEAL_COOLING = 100,
-    MOST_CORES_TRIED = 64,
-    OPEN_PIPELINE_CORES = 4
+    TYPICAL_PARTNERS = 16,      // workers with more make each move slower, and so get fewer moves
+    MOVES_PER_PARTNER_MOVE = 4, // one move in this many goes to the core of a partner
+    ANNEAL_COOLING = 100,       // the ratio of the first temperature to the last
+    MOST_CORES_TRIED = 64,      // for one worker, by the greedy start
+    OPEN_PIPELINE_CORES = 4,    // earlier cores that a pipeline's next worker may still join
 };
 
 // ---- Scheduling
@@ -135,8 +151,34 @@ enum {
 #define CROSSBARS_LEAST_GAIN 1.03
 #define CROSSBARS_SURE_GAIN 1.1
 
-#define PIPELINE_DELAY_WEIGHT 1.5
-#define PIPELINE_FILL 0.95
-#define PIPELINE_LEAN_FILL 0.85
-#define PIPELINE_SKEW_WEIGHT 1.5
-#define ENERGY_GOAL_WEIGHT 100
+// The members of TrialSettings that are varied, the most telling first, each with its factor.
+#define VARIED_SETTINGS(X)                   \
+    X(weights.worker_time, 1.3)              \
+    X(cores, 2)                              \
+    X(bands, 2)                              \
+    X(scheduling.earliest_start_weight, 1.7) \
+    X(weights.delay, 4)                      \
+    X(placing.traffic, 2)                    \
+    X(weights.tasks, 4)                      \
+    X(placing.skew, 1.6)                     \
+    X(scheduling.partner_wait, 2)            \
+    X(weights.fill, 1.1)
+
+// If workers do not pack into the cores, they get smaller and fewer by these factors.
+#define REPACK_LARGEST_FACTOR (2.0 / 3)
+#define REPACK_FILL_FACTOR 0.9
+enum { GENTLE_REPACKS = 3 }; // after which no spare crossbar is used
+
+// ---- The other goals
+
+enum {
+    SLOWEST_PIPELINE = 64,       // the longest interval that is searched, in ideal ones
+    PIPELINE_HALVINGS = 10,      // of that range
+    PIPELINE_MEMORY_BUDGETS = 2, // of a task, that one worker's rows may take
+};
+#define PIPELINE_DELAY_WEIGHT 1.5    // start
+#define PIPELINE_FILL 0.95           // start: the share of the cores that is planned on
+#define PIPELINE_LEAN_FILL 0.85      // the same, in a second trial
+#define PIPELINE_SKEW_WEIGHT 1.5     // start
+#define ENERGY_GOAL_WEIGHT 100       // in place of ENERGY_WEIGHT
+#define ENERGY_GOAL_TRAFFIC_WEIGHT 1 // in place of TRAFFIC_WEIGHT

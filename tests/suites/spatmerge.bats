@@ -181,11 +181,13 @@ END
     spatmerge --write-plan plan.json cnn.spat >/dev/null
     while IFS='|' read -r change message; do
         layer_plan second "$change" <plan.json >bad.json
-        refuses "$message" spatmerge --plan bad.json cnn.spat
+        refuses "$message" spatmerge --core-count 64 --plan bad.json cnn.spat
     done <<END
 .strips = 99|('second'): "strips" must be a whole number from 1 to
 .rows = "fold 2"|"rows" must be like
 .columns = "gather 13"|a step is from 1 to the 12 outputs
+del(.rows)|lacks "rows"
+{node: 1, cores: [0]}|has no workers of its own
 .colour = 1|left unpacked: colour
 .name = "other"|is the plan for another model?
 .cores = [64]|from 0 to 63
@@ -256,4 +258,21 @@ END
     spatmerge "${small[@]}" --set "$(grep -oP 'global_memory_config.memory_size=\d+' refused.err)" gated.spat | after_merge >program
     computes gated.spat program
     refuses 'bytes of local memory at once' spatmerge --chip "$FIXED_CHIP" --set local_memory_config.memory_size=8 gated.spat
+}
+
+@test "a core of 128 bytes gets shares that it can hold" {
+    small_cnn
+    spatmerge --set local_memory_config.memory_size=128 --scheduler peft --report cnn.spat 2>report | after_merge >program
+    grep -q 'ordered by dispatch' report
+    computes cnn.spat program
+}
+
+@test "the plan of a chip that grew is read back, and cores that it overfills are named" {
+    small_cnn
+    small=(--crossbar-size 8 --crossbar-count 1)
+    spatmerge "${small[@]}" --write-plan first.json cnn.spat >/dev/null
+    spatmerge "${small[@]}" --plan first.json --write-plan second.json cnn.spat >/dev/null
+    cmp first.json second.json
+    jq '.layers[].cores[] = 0' first.json >crowded.json
+    refuses "('first'): core 0 is given 2 crossbars so far, and has 1" spatmerge "${small[@]}" --plan crowded.json cnn.spat
 }

@@ -77,7 +77,7 @@ void quantize_on_host(Rewriter *rewriter) {
     }
 }
 
-void add_ports(Rewriter *rewriter, Mapping *mapping) {
+void add_host_tensors(Rewriter *rewriter, Mapping *mapping) {
     Graph *graph = rewriter->graph;
     const View *readings = first_readings(rewriter->arena, graph);
     begin_pass(rewriter);
