@@ -5,6 +5,7 @@
 #include "search/planfile.h"
 #include "spat/base_isa.h"
 #include "spat/one_width.h"
+#include "stages/stages.h"
 
 static void save_plan(Arena *arena, const char *path, const Search *search) {
     OutputFile output = output_open(arena, path);
@@ -43,8 +44,7 @@ int main(int argc, char **argv) {
         print_report(stderr, search);
     if (options->plan_path)
         save_plan(arena, options->plan_path, search);
-    write_header(writer, STAGE_SCHED);
-    write_document(writer, &mapping_schema, &search->best->mapping);
+    mapping_write(writer, &search->best->mapping);
     if (options->base_isa)
         graph_write_constants(writer, &search->best->mapping.graph, constants);
     else

@@ -4,6 +4,7 @@
 #include "base/boxtree.h"
 #include "base/number.h"
 #include "pim/verify.h"
+#include "stream/stream.h"
 
 const char *const goal_names[] = {"latency", "throughput", "energy", NULL};
 
@@ -47,20 +48,36 @@ static const Schema task_schema = SCHEMA(
     Task, FIELD(Task, node, "node", FIELD_INT), FIELD(Task, worker, "worker", FIELD_INT, .optional = true),
     FIELD(Task, core, "core", FIELD_INT), FIELD(Task, box, "", FIELD_INLINE, .schema = &box_schema));
 
-const Schema mapping_tasks_schema =
+// What the jobs are lowered from.
+static const Schema work_schema =
     SCHEMA(Mapping, FIELD(Mapping, target, "target", FIELD_RECORD, .schema = &target_schema),
-           FIELD(Mapping, forecast, "forecast", FIELD_RECORD, .schema = &forecast_schema),
            FIELD(Mapping, routing, "routing", FIELD_RECORD, .schema = &routing_schema),
-           FIELD(Mapping, chip, "", FIELD_INLINE, .schema = &chip_schema),
            FIELD(Mapping, graph, "", FIELD_INLINE, .schema = &graph_schema),
            FIELD(Mapping, layouts, "layout", FIELD_LIST, .schema = &layout_schema),
            FIELD(Mapping, methods, "method", FIELD_LIST, .schema = &method_schema, .numbered = true),
            FIELD(Mapping, blocks, "block", FIELD_LIST, .schema = &block_schema),
            FIELD(Mapping, tasks, "task", FIELD_LIST, .schema = &task_schema, .numbered = true));
 
-const Schema mapping_schema = SCHEMA(Mapping, WHOLE_FIELD(Mapping, mapping_tasks_schema),
-                                     FIELD(Mapping, jobs, "", FIELD_INLINE, .schema = &job_graph_schema),
-                                     FIELD(Mapping, turns, "turn", FIELD_LIST, .schema = &turn_schema));
+const Schema mapping_tasks_schema =
+    SCHEMA(Mapping, FIELD(Mapping, forecast, "forecast", FIELD_RECORD, .schema = &forecast_schema),
+           FIELD(Mapping, chip, "", FIELD_INLINE, .schema = &chip_schema), WHOLE_FIELD(Mapping, work_schema));
+
+static const Schema lowered_from_schema =
+    SCHEMA(LoweredFrom, FIELD(LoweredFrom, checksum, "checksum", FIELD_LONG));
+
+const Schema mapping_schema =
+    SCHEMA(Mapping, WHOLE_FIELD(Mapping, mapping_tasks_schema),
+           FIELD(Mapping, lowered_from, "lowered_from", FIELD_RECORD, .schema = &lowered_from_schema),
+           FIELD(Mapping, jobs, "", FIELD_INLINE, .schema = &job_graph_schema),
+           FIELD(Mapping, turns, "turn", FIELD_LIST, .schema = &turn_schema));
+
+int64_t mapping_work_checksum(const Mapping *mapping) {
+    msgpack_sbuffer packed = {0};
+    record_pack(&packed, &work_schema, mapping, NULL, -1);
+    int64_t checksum = chunk_checksum(packed.data, packed.size);
+    msgpack_sbuffer_destroy(&packed);
+    return checksum;
+}
 
 static void check_conv_tasks(const Mapping *mapping, const Node *node, const Block *block, Tasks tasks,
                              const char *source) {
@@ -165,12 +182,6 @@ void mapping_verify_jobs(Mapping *mapping, const char *source) {
         const Job *job = &graph->jobs.at[number];
         REQUIRE(job->task >= (number ? job[-1].task : 0) && job->task < mapping->tasks.count,
                 "%s: job %d names no task, or is out of order", source, number);
-        // Only the jobs are run, so a task that was moved by hand would otherwise be ignored without a word.
-        bool is_last = number + 1 == graph->jobs.count || job[1].task != job->task;
-        REQUIRE(!is_last || job->core == mapping->tasks.at[job->task].core,
-                "%s: task %d is not on the core of its last job; delete the job records to have the tasks "
-                "lowered anew",
-                source, job->task);
     }
     EACH (turn, mapping->turns)
         REQUIRE(turn->job >= 0 && turn->job < graph->jobs.count && turn->iterations >= 0,

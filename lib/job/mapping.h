@@ -69,6 +69,11 @@ typedef struct {
 } Task;
 typedef ARRAY(Task) Tasks;
 
+// Only the jobs are run, so a reader must be able to tell that the graph or the tasks were edited since.
+typedef struct {
+    int64_t checksum; // by mapping_work_checksum
+} LoweredFrom;
+
 typedef struct {
     Target target;
     Forecast forecast;
@@ -79,6 +84,7 @@ typedef struct {
     ARRAY(NodeMethod) methods; // per node
     ARRAY(NodeBlock) blocks;
     Tasks tasks;
+    LoweredFrom lowered_from;
     JobGraph jobs; // has its own copies of the target and the chip
     Turns turns;
     Typing typing; // follows from the graph, the target and the methods, and is not in the stream
@@ -100,6 +106,9 @@ static inline int64_t tensor_bytes(const Mapping *mapping, int tensor) { // of o
 
 extern const Schema mapping_schema;
 extern const Schema mapping_tasks_schema; // without the jobs and turns
+
+// Of the target, routing, graph, layouts, methods, blocks and tasks.
+int64_t mapping_work_checksum(const Mapping *mapping);
 
 // These complete a mapping that has been read, and die at its first fault. The first leaves out jobs and
 // turns.

@@ -33,12 +33,21 @@ Mapping *mapping_read(Arena *arena, Reader *reader) {
         read_format_1_mapping(arena, reader, mapping);
     else
         read_document(reader, &mapping_schema, mapping);
+    bool has_current_jobs =
+        mapping->jobs.jobs.count && mapping->lowered_from.checksum == mapping_work_checksum(mapping);
     mapping_verify_tasks(arena, mapping, source);
-    if (mapping->jobs.jobs.count)
+    if (has_current_jobs)
         mapping_verify_jobs(mapping, source);
     else
         schedule_anew(arena, mapping, source);
     return mapping;
+}
+
+void mapping_write(Writer *writer, const Mapping *mapping) {
+    Mapping written = *mapping;
+    written.lowered_from.checksum = mapping_work_checksum(mapping);
+    write_header(writer, STAGE_SCHED);
+    write_document(writer, &mapping_schema, &written);
 }
 
 void pim_verify_stage(const Pim *pim, Stage stage, const char *source) {

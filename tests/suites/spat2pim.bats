@@ -13,8 +13,14 @@ load ../helpers/stages
     printf 'input x [16]\ny = Tanh x\noutput y\n' | model tanh
     echo '{"posts": false, "relays": false}' >plan.json
     spatmerge --core-count 2 --plan plan.json tanh.spat | edited 'if .is == "task" then .core = .id else . end' >moved.sched
-    refuses 'is not on the core of its last job; delete the job records' spat2pim moved.sched
-    [[ $(edited 'select(.is != "job")' moved.sched | spat2pim | opcodes) == 'ld vtanh send st' ]]
+    [[ $(spat2pim moved.sched | opcodes) == 'ld vtanh send st' ]]
+}
+
+@test "an edit of a node takes effect, and a stream that is not edited keeps its jobs" {
+    printf 'input x [16]\ny = Tanh x\noutput y\n' | model tanh
+    spatmerge --core-count 1 tanh.spat >tanh.sched
+    [[ $(edited '(.steps[]?.op) = "sigmoid"' tanh.sched | spat2pim | opcodes) == 'ld vsigm st' ]]
+    [[ $(edited 'select(.is == "kernel" and .op == "vtanh").op = "vrelu"' tanh.sched | spat2pim | opcodes) == 'ld vrelu st' ]]
 }
 
 @test "a sliding window loads each input row once" {
@@ -26,6 +32,26 @@ output y
 END
     spatmerge --core-count 1 --im2col conv.spat | spat2pim >conv.pim0
     [[ $(calls conv.pim0 | awk -F= '/: ld / { sum += $2 } END { print sum }') == 1600 ]]
+}
+
+@test "an infinite input reaches only the outputs whose windows hold it" {
+    model conv <<END
+input x [1,1,12,12]
+const shift [] 0.9
+const w [1,1,3,3] 1 2 3 4 5 6 7 8 9
+shifted = Add x shift
+r = Relu shifted
+logarithm = Log r
+c = Conv logarithm w
+y = IsInf c
+output y
+END
+    spatmerge --core-count 1 conv.spat | after_merge >program
+    for samples in 1 32; do
+        spatrun --seed 1 --samples $samples -o "expected$samples" conv.spat
+        pimsim -i "expected$samples/input_0.npy" -o actual program >/dev/null
+        pimcmp actual "expected$samples"
+    done
 }
 
 @test "loops stay rolled, and tiles share kernels" {

@@ -81,6 +81,34 @@ static inline void store_result(const Machine *machine, const CoreCursor *core, 
     finish(machine, core, result);
 }
 
+// The zeros that a block adds stand for inputs outside an output's window, which must not reach it.
+static void multiply_without_zeros(const WeightMatrix *matrix, float *out, const float *in, size_t lane,
+                                   size_t lanes) {
+    for (size_t column = 0; column < (size_t)matrix->columns; column++) {
+        float sum = 0;
+        for (size_t row = 0; row < (size_t)matrix->rows; row++) {
+            float weight = matrix->values[row * matrix->columns + column];
+            sum += weight == 0 ? 0 : in[row * lanes + lane] * weight;
+        }
+        out[column * lanes + lane] = sum;
+    }
+}
+
+void multiply_ideally(const Execution *execution, float *out, const float *in) {
+    const Machine *machine = execution->machine;
+    int index = group_at(execution)->matrix;
+    const WeightMatrix *matrix = &machine->program->matrices.at[index];
+    if (machine->sparse[index].at) {
+        machine->kernels->multiply_sparse(out, in, &machine->sparse[index], matrix->columns, machine->lanes);
+        return;
+    }
+    machine->kernels->multiply(out, in, matrix->values, matrix->rows, matrix->columns, machine->lanes);
+    // An input that is not finite spoils every column, so the first one tells.
+    for (int lane = 0; lane < machine->lanes; lane++)
+        if (!isfinite(out[lane]))
+            multiply_without_zeros(matrix, out, in, lane, machine->lanes);
+}
+
 static void join_queue(Machine *machine, const CoreCursor *core, const Instruction *instruction, int matrix) {
     QueuedProduct product = {core->id, NULL};
     if (!machine->hooks.multiply &&
@@ -105,7 +133,7 @@ static bool execute_matrix(void *context, CoreCursor *core, const Instruction *i
     Execution execution = execution_of(machine, core, 0);
     if (machine->hooks.multiply)
         machine->hooks.multiply(machine->hooks.context, &execution, out, in);
-    else if (*product)
+    else if (*product && isfinite(**product))
         memcpy(out, *product, group->columns * sizeof *out);
     else
         multiply_ideally(&execution, out, in);

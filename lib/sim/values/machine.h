@@ -58,15 +58,8 @@ static inline const ValueType *rounding_at(const Execution *execution) {
                         rounding_type(scalars_at(execution), execution->instruction));
 }
 
-static inline void multiply_ideally(const Execution *execution, float *out, const float *in) {
-    const Machine *machine = execution->machine;
-    int index = group_at(execution)->matrix;
-    const WeightMatrix *matrix = &machine->program->matrices.at[index];
-    if (machine->sparse[index].at)
-        machine->kernels->multiply_sparse(out, in, &machine->sparse[index], matrix->columns, machine->lanes);
-    else
-        machine->kernels->multiply(out, in, matrix->values, matrix->rows, matrix->columns, machine->lanes);
-}
+// A weight of zero adds nothing, even if its input is infinite or NaN.
+void multiply_ideally(const Execution *execution, float *out, const float *in);
 
 // `dry_run`, unless NULL, tells how much memory to set aside.
 Machine *machine_new(Arena *arena, const Host *host, int lanes, const DryRun *dry_run);
