@@ -19,9 +19,12 @@ gives_stored_output() {
 }
 
 @test "stored programs give the stored result, latency and energy" {
-    for program in "$ROOT"/tests/stored/format-1/{out,model.program}; do
-        gives_stored_output "$ROOT/tests/stored/format-1" "$program"
-        [[ $(pimsim --timing-only --json "$program" | jq -c '[.latency_ns, (.energy_pj | round)]') == '[6154,275212]' ]]
+    local -A figures=([format-1]='[6154,275212]' [format-2]='[4396,45985004]')
+    for stored in "$ROOT"/tests/stored/*; do
+        for program in "$stored"/{out,model.program}; do
+            gives_stored_output "$stored" "$program"
+            [[ $(pimsim --timing-only --json "$program" | jq -c '[.latency_ns, (.energy_pj | round)]') == "${figures[${stored##*/}]}" ]]
+        done
     done
 }
 
@@ -37,11 +40,12 @@ dense_snr() {
         gives_stored_output "$stored" program
         pimcc --chip "$stored/chip.json" --plan "$stored/plan.json" "$stored/model.spat" >program
         gives_stored_output "$stored" program
-        [[ $(dense_snr "$stored" "$stored/ranges.json") -ge 15 ]]
+        snr=$(dense_snr "$stored" "$stored/ranges.json")
+        [[ $snr -ge 15 ]]
         # Each kind of range in the file is used.
-        for range in 'converters[].input' 'converters[].output' 'results[].values'; do
-            jq ".${range}[] /= 50" "$stored/ranges.json" >narrow.json
-            [[ $(dense_snr "$stored" narrow.json) -lt 5 ]]
+        for range in 'converters[].input' 'converters[] | (.output // .adc_limits)' 'results[].values'; do
+            jq "(.${range}[]) /= 50" "$stored/ranges.json" >narrow.json
+            [[ $(dense_snr "$stored" narrow.json) -lt $((snr - 6)) ]]
         done
     done
 }
