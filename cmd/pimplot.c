@@ -9,7 +9,7 @@
 #include <libgen.h>
 #include <limits.h>
 
-// A picture has one of three sources: a subject, a table, or a breakdown of several subjects.
+// A picture has one of three sources: a stream or program, a table, or a breakdown of several programs.
 static const struct Picture {
     const char *name;
     Plotter *plot;
@@ -36,10 +36,11 @@ static const struct Picture *find_picture(Strings operands) {
     die_usage("name a picture first: " PICTURE_NAMES);
 }
 
-static Subject subject_for(Arena *arena, const struct Picture *picture, const char *path, const char *chip) {
-    Subject subject = subject_read(arena, path, chip);
-    subject_require(arena, &subject, picture->first, picture->last, picture->name);
-    return subject;
+static Inspected inspected_for(Arena *arena, const struct Picture *picture, const char *path,
+                               const char *chip) {
+    Inspected inspected = inspected_read(arena, path, chip);
+    inspected_require(arena, &inspected, picture->first, picture->last, picture->name);
+    return inspected;
 }
 
 // Each file's own name without ".program". If two of those are the same, all go by their paths.
@@ -67,8 +68,8 @@ static void plot_breakdown(Arena *arena, const struct Picture *picture, Strings 
     Strings names = bar_names(arena, paths);
     Sheet all = sheet_new(arena, "bar part value");
     for (int i = 0; i < MAX(paths.count, 1); i++) {
-        Subject subject = subject_for(arena, picture, paths.count ? paths.at[i] : NULL, chip);
-        Sheet parts = picture->break_down(arena, &subject, by_layer);
+        Inspected inspected = inspected_for(arena, picture, paths.count ? paths.at[i] : NULL, chip);
+        Sheet parts = picture->break_down(arena, &inspected, by_layer);
         options.y = all.columns.at[2] = parts.columns.at[1];
         for (int row = 0; row < sheet_rows(&parts); row++)
             ROW(&all, TEXT(names.count ? names.at[i] : ""), sheet_row(&parts, row)[0],
@@ -145,8 +146,8 @@ int main(int argc, char **argv) {
 
     OutputFile output = output_open(arena, target);
     if (picture->plot) {
-        Subject subject = subject_for(arena, picture, sole_operand(paths), chip);
-        picture->plot(arena, &subject, &plot, output.file);
+        Inspected inspected = inspected_for(arena, picture, sole_operand(paths), chip);
+        picture->plot(arena, &inspected, &plot, output.file);
     } else if (picture->plot_table) {
         const char *name = text_to_stdin(sole_operand(paths));
         Sheet sheet = sheet_read(arena, stdin, name);

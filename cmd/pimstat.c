@@ -8,16 +8,16 @@
 
 static bool by_layer;
 
-static Sheet tabulate_energy(Arena *arena, const Subject *subject) {
-    return break_down_energy(arena, subject, by_layer);
+static Sheet tabulate_energy(Arena *arena, const Inspected *inspected) {
+    return break_down_energy(arena, inspected, by_layer);
 }
 
-static Sheet tabulate_area(Arena *arena, const Subject *subject) {
-    return break_down_area(arena, subject, by_layer);
+static Sheet tabulate_area(Arena *arena, const Inspected *inspected) {
+    return break_down_area(arena, inspected, by_layer);
 }
 
-static Sheet tabulate_time(Arena *arena, const Subject *subject) {
-    return break_down_time(arena, subject, by_layer);
+static Sheet tabulate_time(Arena *arena, const Inspected *inspected) {
+    return break_down_time(arena, inspected, by_layer);
 }
 
 // Neighbours with one name are the parts of one report.
@@ -95,18 +95,18 @@ int main(int argc, char **argv) {
     format = tabs ? FORMAT_TSV : format < 0 ? FORMAT_TEXT : format;
     by_layer = division;
     const char *path = operands.count > !!named ? LAST(operands) : NULL;
-    Subject subject = {0};
+    Inspected inspected = {0};
     if (first->tabulate) {
-        subject = subject_read(arena, path, chip);
-        subject_require(arena, &subject, first->first, first->last, first->name);
+        inspected = inspected_read(arena, path, chip);
+        inspected_require(arena, &inspected, first->first, first->last, first->name);
     }
 
     for (const struct Part *part = first; part < parts + LENGTH(parts) && !strcmp(part->name, first->name);
          part++) {
         if (part->only_in_full && !full)
             continue;
-        Sheet sheet =
-            part->tabulate ? part->tabulate(arena, &subject) : sheet_read(arena, stdin, text_to_stdin(path));
+        Sheet sheet = part->tabulate ? part->tabulate(arena, &inspected)
+                                     : sheet_read(arena, stdin, text_to_stdin(path));
         if (column && part == first)
             sheet_sort(&sheet, column);
         sheet_keep(&sheet, top);

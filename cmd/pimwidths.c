@@ -75,10 +75,10 @@ static WidthPlan first_plan(Arena *arena, CommandLine line) {
                                                  sole_operand(line.operands),
                                                  STAGE_SPAT,
                                                  .last = STAGE_SCHED}));
-    Subject subject = subject_read(arena, arena_printf(arena, "/dev/fd/%d", fileno(stream)), NULL);
-    subject_require(arena, &subject, STAGE_SCHED, STAGE_SCHED, tool_name);
+    Inspected inspected = inspected_read(arena, arena_printf(arena, "/dev/fd/%d", fileno(stream)), NULL);
+    inspected_require(arena, &inspected, STAGE_SCHED, STAGE_SCHED, tool_name);
     fclose(stream);
-    return widest_plan(arena, &subject, own.least_bits, own.most_bits);
+    return widest_plan(arena, &inspected, own.least_bits, own.most_bits);
 }
 
 static void save_plan(SweepFolder *folder, const char *name, const WidthPlan *plan) {

@@ -40,6 +40,7 @@ void chip_resize(Arena *arena, Chip *chip, int cores, int crossbar_size, int cro
 
 // ---- Assignments
 
+// Whether the enclosing function's `member` is this one.
 #define IS(name) (member == offsetof(Chip, name))
 
 static bool is_mesh_cost(size_t member) {
@@ -57,7 +58,7 @@ bool chip_keeps_network(Arena *arena, Strings assignments) {
 
 // NULL if the key matters on this chip, whose figures need not be up to date.
 static const char *why_no_effect(Arena *arena, const Chip *chip, size_t member) {
-    if (member - offsetof(Chip, unused) < sizeof chip->unused)
+    if (member >= offsetof(Chip, unused) && member < offsetof(Chip, unused) + sizeof chip->unused)
         return "no simulator charges for it; a chip file may hold it, for pimsim-nn";
     if (IS(estimated_keys) || IS(scaled_keys))
         return "the tools write it";

@@ -90,6 +90,7 @@ void chip_complete_design(Chip *chip, const char *source) {
 }
 
 void chip_verify(Chip *chip, const char *source) {
+    // The chip keeps strings and links from this arena for the whole run.
     Arena *arena = arena_new(NULL);
     bool given[LENGTH(keys)];
     for (int i = 0; i < LENGTH(keys); i++)

@@ -59,7 +59,8 @@ static inline double component_total(const Chip *chip, const Component *componen
     return component->count * (component->in_core ? chip->cores : 1);
 }
 
-// Of the energy of the account's first component, or of the leakage of the component that leaks most.
+// The origin to report for an account: that of its first component's energy, or for static energy, that of
+// the largest leakage.
 Origin account_origin(const Chip *chip, Account account);
 
 typedef struct {

@@ -98,7 +98,8 @@ Cost cost_vector(const Chip *chip, int bits, int length, int sources) {
 
 Cost cost_fill(const Chip *chip, int64_t bytes) {
     Work work = work_write(&chip->local, bytes);
-    work.time += work.time == time_of(chip->period); // an edge misses what began after the one before it
+    // A write of exactly one period ends on a clock edge, and is seen only at the next.
+    work.time += work.time == time_of(chip->period);
     return instruction(chip, work);
 }
 
@@ -114,7 +115,8 @@ Cost cost_load(const Chip *chip, int core, int64_t bytes) {
 Cost cost_store(const Chip *chip, int core, int64_t bytes) {
     Work work = then(work_read(&chip->local, bytes), work_link(chip, core, GLOBAL_MEMORY, bytes));
     work = then(work, work_write(&chip->global, bytes));
-    work.time++; // it ends by a wake-up, which an edge at the same instant misses
+    // A store ends just after any edge at the same instant, so it is seen one edge later.
+    work.time++;
     return instruction(chip, work);
 }
 

@@ -1,6 +1,10 @@
 // A stated figure calibrates its law: when the design moves, the figure moves by the same factor as the law.
 // Factors multiply, so a chip that is saved and changed again needs no record of where it began. It carries
 // only two lists of keys, which say what was estimated and what has been scaled.
+//
+// A figure is given if the file has its key, stated if it counts as the user's, and assigned if --set gave
+// it. Otherwise it is computed: estimated by its law, or converted from its source, which is a key for the
+// same figure in other units.
 #include "chip/figures.h"
 
 #include "base/number.h"
@@ -111,8 +115,8 @@ static const char *figures_scaled(Arena *arena, const Chip *chip) {
     return list.count ? list.at : "";
 }
 
-static void finish(Arena *arena, Chip *chip, const char *source) {
-    settings_check(&chip_settings, chip, source);
+static void finish(Arena *arena, Chip *chip, const char *place) {
+    settings_check(&chip_settings, chip, place);
     chip->estimated_keys = figures_estimated(arena, chip, false);
     chip->scaled_keys = figures_scaled(arena, chip);
 }
@@ -131,12 +135,12 @@ static const char *stated_source(const Chip *chip, const Figure *figure) {
 
 // A figure that is listed as estimated counts as stated once an edit has made it differ from its estimate, so
 // that a file means the same here as in pimsim-nn.
-static bool is_stated(const Chip *chip, const Figure *figure, bool given, const char *source) {
+static bool is_stated(const Chip *chip, const Figure *figure, bool given, const char *place) {
     const Setting *key = chip_key(figure->member);
     double value = setting_number(key, chip), estimated = rounded(key, estimate(chip, figure));
     const char *other = stated_source(chip, figure);
     REQUIRE(!other || !given || nearly_equal(value, estimated),
-            "%s: %s is %g, but %s makes it %g; remove one of the two", source, strrchr(key->path, '.') + 1,
+            "%s: %s is %g, but %s makes it %g; remove one of the two", place, strrchr(key->path, '.') + 1,
             value, other, estimated);
     if (other)
         return false;
@@ -145,7 +149,7 @@ static bool is_stated(const Chip *chip, const Figure *figure, bool given, const 
     return !find_in_list(chip->estimated_keys, figure->member) || !nearly_equal(value, estimated);
 }
 
-void figures_calibrate(Arena *arena, Chip *chip, const bool *given, const char *source) {
+void figures_calibrate(Arena *arena, Chip *chip, const bool *given, const char *place) {
     for (int number = 0; number < figure_count; number++) {
         const Figure *figure = &figures[number];
         const Setting *key = chip_key(figure->member);
@@ -153,12 +157,12 @@ void figures_calibrate(Arena *arena, Chip *chip, const bool *given, const char *
         double value = setting_number(key, chip);
         if (scaled && *scaled == '=' && rounded(key, strtod(scaled + 1, NULL)) == value)
             value = strtod(scaled + 1, NULL);
-        bool stated = is_stated(chip, figure, given[key - chip_settings.keys], source);
+        bool stated = is_stated(chip, figure, given[key - chip_settings.keys], place);
         chip->calibrations[number] = (Calibration){
             .stated = stated, .scaled = scaled, .value = value, .law = figure_law(chip, figure->member)};
         store(chip, number, stated ? value : estimate(chip, figure));
     }
-    finish(arena, chip, source);
+    finish(arena, chip, place);
 }
 
 // An assigned figure replaces the other ways of saying the same.
@@ -198,7 +202,7 @@ static Chip moved(const Chip *chip) {
     return copy;
 }
 
-void figures_follow(Arena *arena, Chip *chip, const char *source) {
+void figures_follow(Arena *arena, Chip *chip, const char *place) {
     // A negative default of pimsim-nn's stands for no value, so a chip described by components estimates it.
     for (int number = 0; number < figure_count; number++)
         chip->calibrations[number].stated &= !chip->by_components || chip->calibrations[number].value >= 0;
@@ -213,5 +217,5 @@ void figures_follow(Arena *arena, Chip *chip, const char *source) {
             store(chip, number, calibration->unrounded);
         }
     }
-    finish(arena, chip, source);
+    finish(arena, chip, place);
 }

@@ -176,6 +176,8 @@ static double sram(int64_t bytes, const Memory *memory, double size_exponent, do
 
 // ---- The table: LAW(member, traits, law), or SAME(member, traits, source, law) for a figure with a source
 
+// The formatter would take these products for pointers.
+// clang-format off
 #define TECHNOLOGY(LAW, SAME)                                             \
     LAW(node, CHOICE, 32)                                                 \
     LAW(supply, CHOICE, round(100 * process_at(chip->node).supply) / 100) \
@@ -191,13 +193,13 @@ static double sram(int64_t bytes, const Memory *memory, double size_exponent, do
     LAW(cell_devices, CHOICE, is_sram(chip) ? chip->cell_bits : 1)                                          \
     LAW(cell_area, 0, area(chip, cell_um2(chip)))                                                           \
     LAW(cell_static_mw, 0, is_sram(chip) ? standby_leakage(chip, cell_um2(chip)) : 0)                       \
-    LAW(cell_pj, 0, chip->cell_devices *read_pulses(chip) * device_pj(chip))                                \
+    LAW(cell_pj, 0, chip->cell_devices * read_pulses(chip) * device_pj(chip))                               \
     LAW(crossbar_ns, PIMSIM_NN, read_pulses(chip) * read_ns(chip))                                          \
     SAME(crossbar_mw, PIMSIM_NN, cell_pj,                                                                   \
-         chip->cell_pj *rows_at_once(chip) * chip->crossbar_cells / MAX(chip->crossbar_ns, 1e-3))           \
+         chip->cell_pj * rows_at_once(chip) * chip->crossbar_cells / MAX(chip->crossbar_ns, 1e-3))          \
     LAW(row_write_ns, 0,                                                                                    \
         write_pulses(chip) * (devices[chip->cell_kind].write_ns + (is_sram(chip) ? 0 : chip->crossbar_ns))) \
-    LAW(cell_write_pj, 0, chip->cell_devices *write_pulses(chip) * devices[chip->cell_kind].write_pj)       \
+    LAW(cell_write_pj, 0, chip->cell_devices * write_pulses(chip) * devices[chip->cell_kind].write_pj)      \
     LAW(endurance, 0, devices[chip->cell_kind].endurance)
 
 #define DACS(LAW, SAME)                                                                                     \
@@ -206,7 +208,7 @@ static double sram(int64_t bytes, const Memory *memory, double size_exponent, do
     LAW(dac_cycles, PIMSIM_NN, 1)                                                                           \
     LAW(dac_pj, 0, 3.4e-3 * (chip->dac_serial ? read_pulses(chip) : dac_steps(chip)) * volts_squared(chip)) \
     SAME(dac_mw, PIMSIM_NN, dac_pj,                                                                         \
-         power_over(chip, chip->dac_pj *rows_at_once(chip) / chip->dac_count, chip->dac_cycles))
+         power_over(chip, chip->dac_pj * rows_at_once(chip) / chip->dac_count, chip->dac_cycles))
 
 #define SAMPLE_AND_HOLDS(LAW, SAME)                              \
     LAW(hold_area, 0, area(chip, 0.039))                         \
@@ -223,7 +225,7 @@ static double sram(int64_t bytes, const Memory *memory, double size_exponent, do
     LAW(adc_step_pj, OPTIONAL, volts_squared(chip))                                            \
     SAME(adc_pj, 0, adc_step_pj, adc_pj(chip))                                                 \
     SAME(adc_mw, PIMSIM_NN, adc_pj,                                                            \
-         power_over(chip, chip->adc_pj *columns_at_once(chip) / chip->adc_count, chip->adc_cycles))
+         power_over(chip, chip->adc_pj * columns_at_once(chip) / chip->adc_count, chip->adc_cycles))
 
 #define SHIFT_ADDERS(LAW, SAME)                                                \
     LAW(adder_area, 0, area(chip, 6 * sum_bits(chip)))                         \
@@ -231,23 +233,23 @@ static double sram(int64_t bytes, const Memory *memory, double size_exponent, do
     LAW(adder_cycles, PIMSIM_NN, 1)                                            \
     LAW(adder_pj, 0, energy(chip, 0.0045 * sum_bits(chip)))                    \
     SAME(adder_mw, PIMSIM_NN, adder_pj,                                        \
-         power_over(chip, chip->adder_pj *columns_at_once(chip), chip->adder_cycles))
+         power_over(chip, chip->adder_pj * columns_at_once(chip), chip->adder_cycles))
 
 #define BUFFERS(LAW, SAME)                                                                   \
-    LAW(buffer_area, 0, area(chip, REGISTER_UM2 *buffer_bits(chip)))                         \
-    LAW(buffer_static_mw, PIMSIM_NN, standby_leakage(chip, REGISTER_UM2 *buffer_bits(chip))) \
+    LAW(buffer_area, 0, area(chip, REGISTER_UM2 * buffer_bits(chip)))                        \
+    LAW(buffer_static_mw, PIMSIM_NN, standby_leakage(chip, REGISTER_UM2 * buffer_bits(chip))) \
     LAW(buffer_cycles, PIMSIM_NN, 1)                                                         \
     LAW(buffer_pj, 0, energy(chip, 0.0023 * sum_bits(chip)))                                 \
     SAME(buffer_mw, PIMSIM_NN, buffer_pj,                                                    \
-         power_over(chip, chip->buffer_pj *columns_at_once(chip), chip->buffer_cycles))
+         power_over(chip, chip->buffer_pj * columns_at_once(chip), chip->buffer_cycles))
 
 #define VECTOR_UNIT(LAW, SAME)                                                                 \
     LAW(vector_area, 0, area(chip, LANE_UM2 * chip->vector_width + lane_registers_um2(chip)))  \
     LAW(vector_alu_static_mw, PIMSIM_NN, logic_leakage(chip, LANE_UM2 * chip->vector_width))   \
     LAW(vector_register_static_mw, PIMSIM_NN, logic_leakage(chip, lane_registers_um2(chip)))   \
     LAW(vector_alu_pj, PIMSIM_NN, energy(chip, 0.27 * chip->vector_width))                     \
-    LAW(vector_read_pj, PIMSIM_NN, energy(chip, LANE_BITS *REGISTER_PJ * chip->vector_width))  \
-    LAW(vector_write_pj, PIMSIM_NN, energy(chip, LANE_BITS *REGISTER_PJ * chip->vector_width)) \
+    LAW(vector_read_pj, PIMSIM_NN, energy(chip, LANE_BITS * REGISTER_PJ * chip->vector_width)) \
+    LAW(vector_write_pj, PIMSIM_NN, energy(chip, LANE_BITS * REGISTER_PJ * chip->vector_width)) \
     LAW(vector_step_ns, PIMSIM_NN, delay(chip, 1))
 
 // Each instruction is compared with every other in the reorder buffer.
@@ -255,15 +257,15 @@ static double sram(int64_t bytes, const Memory *memory, double size_exponent, do
     LAW(control_area, 0, area(chip, control_um2(chip)))                                                  \
     LAW(fetch_static_mw, PIMSIM_NN, logic_leakage(chip, FETCH_UM2))                                      \
     LAW(decode_static_mw, PIMSIM_NN, logic_leakage(chip, decode_um2(chip)))                              \
-    LAW(offset_static_mw, PIMSIM_NN, logic_leakage(chip, SCALAR_BITS *ADDER_UM2))                        \
-    LAW(register_static_mw, PIMSIM_NN, logic_leakage(chip, SCALAR_BITS *SCALAR_REGISTERS *REGISTER_UM2)) \
-    LAW(scalar_static_mw, PIMSIM_NN, logic_leakage(chip, SCALAR_BITS *ADDER_UM2))                        \
+    LAW(offset_static_mw, PIMSIM_NN, logic_leakage(chip, SCALAR_BITS * ADDER_UM2))                       \
+    LAW(register_static_mw, PIMSIM_NN, logic_leakage(chip, SCALAR_BITS * SCALAR_REGISTERS * REGISTER_UM2)) \
+    LAW(scalar_static_mw, PIMSIM_NN, logic_leakage(chip, SCALAR_BITS * ADDER_UM2))                       \
     LAW(fetch_mw, PIMSIM_NN, cycle_power(chip, 1.3))                                                     \
     LAW(decode_mw, PIMSIM_NN, cycle_power(chip, 0.25 + 0.00066 * ROB_ENTRY_BITS * (chip->rob_size - 1))) \
-    LAW(offset_mw, PIMSIM_NN, cycle_power(chip, SCALAR_BITS *ADDER_PJ))                                  \
-    LAW(register_read_mw, PIMSIM_NN, cycle_power(chip, SCALAR_BITS *REGISTER_PJ))                        \
-    LAW(register_write_mw, PIMSIM_NN, cycle_power(chip, SCALAR_BITS *REGISTER_PJ))                       \
-    LAW(scalar_mw, PIMSIM_NN, cycle_power(chip, SCALAR_BITS *ADDER_PJ))
+    LAW(offset_mw, PIMSIM_NN, cycle_power(chip, SCALAR_BITS * ADDER_PJ))                                 \
+    LAW(register_read_mw, PIMSIM_NN, cycle_power(chip, SCALAR_BITS * REGISTER_PJ))                       \
+    LAW(register_write_mw, PIMSIM_NN, cycle_power(chip, SCALAR_BITS * REGISTER_PJ))                      \
+    LAW(scalar_mw, PIMSIM_NN, cycle_power(chip, SCALAR_BITS * ADDER_PJ))
 
 // The access time is in the period, because a count of cycles moves only in whole steps.
 #define MEMORY(LAW, memory, bytes)                                                                           \
@@ -306,6 +308,7 @@ _Static_assert(LENGTH(figures) <= MAX_FIGURES, "a chip has a calibration for eac
 #define CASE(member, traits, law) \
     case offsetof(Chip, member):  \
         return law;
+// clang-format on
 #define CASE_WITH_SOURCE(member, traits, source, law) CASE(member, traits, law)
 
 double figure_law(const Chip *chip, size_t member) {

@@ -227,8 +227,8 @@ static void explain_mismatch(Check *check, const char *saved) {
               "or add --equal-nan if NaN is the right result\n",
               check->remarks);
     else if (saved && interpret(check) && !compare(check, results, reference, true).status)
-        fputs("the program agrees with spatrun, so the model is read otherwise than the saved outputs were "
-              "made\n",
+        fputs("the program agrees with spatrun, so onnx2spat reads the model differently from the "
+              "runtime that saved the outputs\n",
               check->remarks);
     else
         find_first_difference(*check);

@@ -22,21 +22,21 @@ static const char *layer_name(const Census *census, int layer) {
     return layer == NO_LAYER ? "(no layer)" : census->names[layer];
 }
 
-Sheet break_down_energy(Arena *arena, const Subject *subject, bool by_layer) {
+Sheet break_down_energy(Arena *arena, const Inspected *inspected, bool by_layer) {
     Sheet sheet = parts_sheet(arena, by_layer, "energy_uj");
-    Census census = census_take(arena, subject);
+    Census census = census_take(arena, inspected);
     for (int account = 0; !by_layer && account < ENERGY_COUNT; account++)
         add_part(&sheet, account_names[account], census.timing->total.pj[account] / 1e6);
-    for (int layer = NO_LAYER; by_layer && layer < subject->layers.count; layer++)
+    for (int layer = NO_LAYER; by_layer && layer < inspected->layers.count; layer++)
         add_part(&sheet, layer_name(&census, layer), usage_pj(&census.timing->layers[layer]) / 1e6);
     add_rest(&sheet, "(static)", usage_pj(&census.timing->total) / 1e6);
     return sheet;
 }
 
 // A layer has its crossbars, each with its own converters and buffer.
-Sheet break_down_area(Arena *arena, const Subject *subject, bool by_layer) {
+Sheet break_down_area(Arena *arena, const Inspected *inspected, bool by_layer) {
     Sheet sheet = parts_sheet(arena, by_layer, "area_mm2");
-    const Chip *chip = subject->chip;
+    const Chip *chip = inspected->chip;
     ComponentTable components = chip_components(chip);
     double crossbars_mm2 = 0;
     for (int i = 0; i < COMPONENT_COUNT; i++) {
@@ -47,8 +47,8 @@ Sheet break_down_area(Arena *arena, const Subject *subject, bool by_layer) {
     }
     if (!by_layer)
         return sheet;
-    Census census = census_take(arena, subject);
-    for (int layer = NO_LAYER; layer < subject->layers.count; layer++)
+    Census census = census_take(arena, inspected);
+    for (int layer = NO_LAYER; layer < inspected->layers.count; layer++)
         add_part(&sheet, layer_name(&census, layer),
                  crossbars_mm2 * (double)census.layers[layer].crossbars / chip->cores / chip->crossbars);
     add_rest(&sheet, "(unused crossbars)", crossbars_mm2);
@@ -57,13 +57,13 @@ Sheet break_down_area(Arena *arena, const Subject *subject, bool by_layer) {
 }
 
 // Cores work side by side, so the latency is broken down as the mean over the cores in use.
-Sheet break_down_time(Arena *arena, const Subject *subject, bool by_layer) {
+Sheet break_down_time(Arena *arena, const Inspected *inspected, bool by_layer) {
     Sheet sheet = parts_sheet(arena, by_layer, "time_us");
-    Census census = census_take(arena, subject);
+    Census census = census_take(arena, inspected);
     double cores = fmax(census.used_cores, 1);
     for (int activity = 0; !by_layer && activity < ACTIVITY_COUNT; activity++)
         add_part(&sheet, activity_names[activity], us_of(census.timing->total.time[activity]) / cores);
-    for (int layer = NO_LAYER; by_layer && layer < subject->layers.count; layer++)
+    for (int layer = NO_LAYER; by_layer && layer < inspected->layers.count; layer++)
         add_part(&sheet, layer_name(&census, layer),
                  us_of(usage_working(&census.timing->layers[layer])) / cores);
     add_rest(&sheet, by_layer ? "(idle)" : "finished", us_of(census.timing->latency));

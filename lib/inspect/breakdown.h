@@ -1,9 +1,9 @@
 // Where a mapped network's energy, area and time go.
 #pragma once
 
+#include "inspect/inspected.h"
 #include "inspect/sheet.h"
-#include "inspect/subject.h"
 
 // Each gives the columns "component" or "layer", and then the figure, whose rows add up to the whole.
-typedef Sheet Breakdown(Arena *arena, const Subject *subject, bool by_layer);
+typedef Sheet Breakdown(Arena *arena, const Inspected *inspected, bool by_layer);
 Breakdown break_down_energy, break_down_area, break_down_time;

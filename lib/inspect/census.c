@@ -1,4 +1,4 @@
-// Times the subject, and counts who holds what.
+// Times the input, and counts who holds what.
 #include "inspect/census.h"
 
 #include "base/number.h"
@@ -27,14 +27,14 @@ static int by_place(const void *a, const void *b) {
     return left->core != right->core ? COMPARE(left->core, right->core) : COMPARE(left->layer, right->layer);
 }
 
-Census census_take(Arena *arena, const Subject *subject) {
-    Census census = {.names = subject_layer_names(arena, subject),
-                     .timing = subject_time(arena, subject, NULL, NULL),
-                     .groups = subject_groups(arena, subject),
-                     .cores = NEW(arena, Holding, subject->cores),
-                     .layers = NEW(arena, Holding, subject->layers.count + 1) + 1};
+Census census_take(Arena *arena, const Inspected *inspected) {
+    Census census = {.names = inspected_layer_names(arena, inspected),
+                     .timing = inspected_time(arena, inspected, NULL, NULL),
+                     .groups = inspected_groups(arena, inspected),
+                     .cores = NEW(arena, Holding, inspected->cores),
+                     .layers = NEW(arena, Holding, inspected->layers.count + 1) + 1};
     Counter counter = {.places = {.arena = arena}};
-    subject_batches(subject, note_presence, &counter);
+    inspected_batches(inspected, note_presence, &counter);
     EACH (group, census.groups)
         share_of(&counter, group->core, group->layer)->crossbars += group->crossbars;
     census.shares = counter.shares;

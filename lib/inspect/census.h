@@ -1,7 +1,7 @@
 // Where a mapped network sits and what it costs: the figures behind pimstat's tables and pimplot's pictures.
 #pragma once
 
-#include "inspect/subject.h"
+#include "inspect/inspected.h"
 
 // One layer's part of one core.
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
     int64_t crossbars;
 } Census;
 
-Census census_take(Arena *arena, const Subject *subject);
+Census census_take(Arena *arena, const Inspected *inspected);
 
 static inline double us_of(Time time) {
     return ns_of(time) / 1000;

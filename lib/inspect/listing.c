@@ -164,7 +164,7 @@ static void list_jobs(Arena *arena, const Mapping *mapping, FILE *out) {
     const JobGraph *graph = &mapping->jobs;
     const Pim *pim = &graph->pim;
     const char **names =
-        subject_layer_names(arena, &(Subject){.layers = {pim->layers.at, pim->layers.count, 0}});
+        inspected_layer_names(arena, &(Inspected){.layers = {pim->layers.at, pim->layers.count, 0}});
     list_values(arena, pim, false, out);
     for (int job = 0; job < graph->jobs.count; job++)
         list_job(pim, &graph->jobs.at[job], job, names, out);
@@ -204,25 +204,25 @@ static void list_core(const CoreProgram *core, int number, const char **names, F
     }
 }
 
-void list_subject(Arena *arena, const Subject *subject, FILE *out) {
-    fprintf(out, "stage %s\n", stage_names[subject->stage]);
-    if (subject->chip)
-        list_chip(arena, subject->chip, subject->bits, out);
-    const char **names = subject_layer_names(arena, subject);
-    if (subject->mapping) {
-        list_chip(arena, &subject->mapping->chip, subject->mapping->target.bits, out);
-        list_mapping(arena, subject->mapping, out);
-        list_jobs(arena, subject->mapping, out);
-    } else if (subject->graph) {
-        list_graph(arena, subject->graph, out);
-    } else if (subject->pim) {
-        list_values(arena, subject->pim, subject->stage == STAGE_PIM2, out);
-        EACH (call, subject->pim->calls)
-            list_call(subject->pim, call, names[call->layer], out);
+void list_inspected(Arena *arena, const Inspected *inspected, FILE *out) {
+    fprintf(out, "stage %s\n", stage_names[inspected->stage]);
+    if (inspected->chip)
+        list_chip(arena, inspected->chip, inspected->bits, out);
+    const char **names = inspected_layer_names(arena, inspected);
+    if (inspected->mapping) {
+        list_chip(arena, &inspected->mapping->chip, inspected->mapping->target.bits, out);
+        list_mapping(arena, inspected->mapping, out);
+        list_jobs(arena, inspected->mapping, out);
+    } else if (inspected->graph) {
+        list_graph(arena, inspected->graph, out);
+    } else if (inspected->pim) {
+        list_values(arena, inspected->pim, inspected->stage == STAGE_PIM2, out);
+        EACH (call, inspected->pim->calls)
+            list_call(inspected->pim, call, names[call->layer], out);
     } else {
-        list_host_tensors(arena, "input", subject->program->inputs, out);
-        list_host_tensors(arena, "output", subject->program->outputs, out);
-        for (int core = 0; core < subject->cores; core++)
-            list_core(&subject->program->cores.at[core], core, names, out);
+        list_host_tensors(arena, "input", inspected->program->inputs, out);
+        list_host_tensors(arena, "output", inspected->program->outputs, out);
+        for (int core = 0; core < inspected->cores; core++)
+            list_core(&inspected->program->cores.at[core], core, names, out);
     }
 }

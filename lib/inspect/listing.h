@@ -1,9 +1,9 @@
 // A readable listing of any stage, one item a line. pimdis(1) explains the notation.
 #pragma once
 
-#include "inspect/subject.h"
+#include "inspect/inspected.h"
 
-void list_subject(Arena *arena, const Subject *subject, FILE *out);
+void list_inspected(Arena *arena, const Inspected *inspected, FILE *out);
 
 // For the files that list one stage each.
 void list_sizes(FILE *out, int count, const int *values, char separator);

@@ -35,15 +35,15 @@ static int by_address(const void *a, const void *b) {
                                              : COMPARE(left->buffer, right->buffer);
 }
 
-static MemoryTable table_of(Arena *arena, const Subject *subject) {
-    const Pim *pim = subject->pim;
+static MemoryTable table_of(Arena *arena, const Inspected *inspected) {
+    const Pim *pim = inspected->pim;
     MemoryTable table = {
-        .pim = pim, .names = subject_layer_names(arena, subject), .liveness = find_liveness(arena, pim)};
+        .pim = pim, .names = inspected_layer_names(arena, inspected), .liveness = find_liveness(arena, pim)};
     for (int i = 0; i < pim->buffers.count; i++)
         if (is_touched(&table.liveness, i))
             PUSH(arena, table.order, (PlacedBuffer){pim->buffers.at[i].core, pim->buffers.at[i].address, i});
     SORT(table.order, by_address);
-    bool placed = subject->stage == STAGE_PIM2;
+    bool placed = inspected->stage == STAGE_PIM2;
     EACH (placed_buffer, table.order) {
         const AddressSlot *last =
             table.slots.count && LAST(table.slots).core == placed_buffer->core ? &LAST(table.slots) : NULL;
@@ -93,11 +93,11 @@ static void add_local_totals(Sheet *sheet, const MemoryTable *table) {
     ROW(sheet, TEXT("limit_bytes"), WHOLE(table->pim->chip.local_bytes));
 }
 
-Sheet tabulate_memory(Arena *arena, const Subject *subject) {
+Sheet tabulate_memory(Arena *arena, const Inspected *inspected) {
     Sheet sheet = sheet_new(arena, "item value");
-    MemoryTable table = table_of(arena, subject);
+    MemoryTable table = table_of(arena, inspected);
     add_local_totals(&sheet, &table);
-    const Pim *pim = subject->pim;
+    const Pim *pim = inspected->pim;
     for (GlobalKind kind = 0; global_kind_names[kind]; kind++) {
         int64_t bytes = 0;
         EACH (global, pim->globals)
@@ -113,9 +113,9 @@ Sheet tabulate_memory(Arena *arena, const Subject *subject) {
 }
 
 // The slots with `least` to `most` buffers.
-static Sheet slots_holding(Arena *arena, const Subject *subject, int least, int most) {
+static Sheet slots_holding(Arena *arena, const Inspected *inspected, int least, int most) {
     Sheet sheet = sheet_new(arena, "slot core address bytes buffers logical_bytes first_layer");
-    MemoryTable table = table_of(arena, subject);
+    MemoryTable table = table_of(arena, inspected);
     EACH (slot, table.slots)
         if (slot->buffers >= least && slot->buffers <= most)
             ROW(&sheet, WHOLE(slot - table.slots.at), WHOLE(slot->core), WHOLE(slot->address),
@@ -124,29 +124,29 @@ static Sheet slots_holding(Arena *arena, const Subject *subject, int least, int 
     return sheet;
 }
 
-Sheet tabulate_slots(Arena *arena, const Subject *subject) {
-    return slots_holding(arena, subject, 1, INT_MAX);
+Sheet tabulate_slots(Arena *arena, const Inspected *inspected) {
+    return slots_holding(arena, inspected, 1, INT_MAX);
 }
 
-Sheet tabulate_shared_slots(Arena *arena, const Subject *subject) {
-    Sheet sheet = slots_holding(arena, subject, 2, INT_MAX);
+Sheet tabulate_shared_slots(Arena *arena, const Inspected *inspected) {
+    Sheet sheet = slots_holding(arena, inspected, 2, INT_MAX);
     sheet_sort(&sheet, "buffers");
     sheet_keep(&sheet, 6);
     return sheet;
 }
 
-Sheet tabulate_unshared_slots(Arena *arena, const Subject *subject) {
-    Sheet sheet = slots_holding(arena, subject, 1, 1);
+Sheet tabulate_unshared_slots(Arena *arena, const Inspected *inspected) {
+    Sheet sheet = slots_holding(arena, inspected, 1, 1);
     sheet_sort(&sheet, "bytes");
     sheet_keep(&sheet, 10);
     return sheet;
 }
 
-Sheet tabulate_buffers(Arena *arena, const Subject *subject) {
+Sheet tabulate_buffers(Arena *arena, const Inspected *inspected) {
     Sheet sheet =
         sheet_new(arena, "buffer core slot address bytes first_call last_call accesses origin layer");
-    MemoryTable table = table_of(arena, subject);
-    const Pim *pim = subject->pim;
+    MemoryTable table = table_of(arena, inspected);
+    const Pim *pim = inspected->pim;
     EACH (slot, table.slots) {
         for (int i = 0; i < slot->buffers; i++) {
             int buffer = table.order.at[slot->first + i].buffer;

@@ -40,9 +40,10 @@ static bool *main_layers(Arena *arena, const Census *census, const bool *picked,
     return is_main;
 }
 
-Palette palette_of(Arena *arena, const Subject *subject, const Census *census, const PlotOptions *options) {
+Palette palette_of(Arena *arena, const Inspected *inspected, const Census *census,
+                   const PlotOptions *options) {
     static const double lightnesses[] = {0.62, 0.8, 0.7}; // so that neighbours differ
-    int count = subject->layers.count;
+    int count = inspected->layers.count;
     const bool *picked = pick_layers(arena, census->names, count, options);
     const bool *is_main = main_layers(arena, census, picked, count, !options->layers.count);
     Palette palette = {NEW(arena, const char *, count + 1) + 1, NEW(arena, int, count + 1) + 1, {0}};
@@ -98,10 +99,10 @@ void plot_ramp(Arena *arena, Frame frame, const Census *census, const Palette *p
     }
 }
 
-const char *plot_subtitle(Arena *arena, const Subject *subject, const Census *census) {
-    const Chip *chip = subject->chip;
+const char *plot_subtitle(Arena *arena, const Inspected *inspected, const Census *census) {
+    const Chip *chip = inspected->chip;
     return arena_printf(arena, "%s: %d of %d cores, %lld of %lld crossbars, %.5g µs (%s)",
-                        text_shortened(arena, plain_text(arena, subject->source), 50), census->used_cores,
+                        text_shortened(arena, plain_text(arena, inspected->source), 50), census->used_cores,
                         chip->cores, (long long)census->crossbars, (long long)chip->cores * chip->crossbars,
-                        us_of(census->timing->latency), subject->program ? "simulated" : "estimated");
+                        us_of(census->timing->latency), inspected->program ? "simulated" : "estimated");
 }

@@ -15,7 +15,7 @@ typedef struct {
     FigureOptions figure;  // if it is
 } PlotOptions;
 
-typedef void Plotter(Arena *arena, const Subject *subject, const PlotOptions *options, FILE *out);
+typedef void Plotter(Arena *arena, const Inspected *inspected, const PlotOptions *options, FILE *out);
 Plotter plot_graph, plot_floorplan, plot_timeline, plot_memory;
 
 typedef struct {
@@ -37,7 +37,8 @@ typedef struct {
     int *numbers;         // likewise; from 1, or 0 for none
     Ints main;
 } Palette;
-Palette palette_of(Arena *arena, const Subject *subject, const Census *census, const PlotOptions *options);
+Palette palette_of(Arena *arena, const Inspected *inspected, const Census *census,
+                   const PlotOptions *options);
 
 // Which of the names the options' patterns pick; all, if there are none. Dies if a pattern picks none.
 bool *pick_layers(Arena *arena, const char *const *names, int count, const PlotOptions *options);
@@ -51,4 +52,4 @@ double plot_legend(Arena *arena, Frame frame, const Census *census, const Palett
 enum { RAMP_HEIGHT = 2 * SVG_LINE };
 void plot_ramp(Arena *arena, Frame frame, const Census *census, const Palette *palette, FILE *out);
 
-const char *plot_subtitle(Arena *arena, const Subject *subject, const Census *census);
+const char *plot_subtitle(Arena *arena, const Inspected *inspected, const Census *census);

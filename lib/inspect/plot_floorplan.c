@@ -97,19 +97,19 @@ static void draw_compact(const Floor *floor, int cores, int columns, const Figur
     svg_end(floor->out);
 }
 
-void plot_floorplan(Arena *arena, const Subject *subject, const PlotOptions *options, FILE *out) {
-    Census census = census_take(arena, subject);
-    Floor floor = {arena, &census, palette_of(arena, subject, &census, options), 1, !options->is_compact,
+void plot_floorplan(Arena *arena, const Inspected *inspected, const PlotOptions *options, FILE *out) {
+    Census census = census_take(arena, inspected);
+    Floor floor = {arena, &census, palette_of(arena, inspected, &census, options), 1, !options->is_compact,
                    out};
     int cores = census.shares.count ? LAST(census.shares).core + 1 : 0;
     for (int core = 0; core < cores; core++)
         floor.fullest = fmax(floor.fullest, (double)census.cores[core].crossbars);
-    const char **notes = NEW(arena, const char *, subject->layers.count);
-    for (int layer = 0; layer < subject->layers.count; layer++)
+    const char **notes = NEW(arena, const char *, inspected->layers.count);
+    for (int layer = 0; layer < inspected->layers.count; layer++)
         if (census.layers[layer].crossbars)
             notes[layer] = arena_printf(arena, "%lld", (long long)census.layers[layer].crossbars);
 
-    int columns = MAX(1, MIN(subject->chip->mesh_columns, cores)), rows = (int)ceil_div(cores, columns);
+    int columns = MAX(1, MIN(inspected->chip->mesh_columns, cores)), rows = (int)ceil_div(cores, columns);
     if (options->is_compact) {
         draw_compact(&floor, cores, columns, &options->figure);
         return;
@@ -118,7 +118,7 @@ void plot_floorplan(Arena *arena, const Subject *subject, const PlotOptions *opt
     Frame legend = {SVG_MARGIN, SVG_TOP + rows * side + 2 * SVG_LINE, WIDTH, 0};
     legend.height = plot_legend(arena, legend, &census, &floor.palette, notes, NULL);
     svg_begin(out, fmax(WIDTH, columns * side) + 2 * SVG_MARGIN, legend.y + legend.height + SVG_MARGIN,
-              "Floor plan", plot_subtitle(arena, subject, &census));
+              "Floor plan", plot_subtitle(arena, inspected, &census));
     draw_mesh(&floor, cores, columns, (Frame){SVG_MARGIN, SVG_TOP, side, side});
     svg_text(out, legend.x, legend.y - 6, "faint",
              "A full tile is %.0f crossbars. The bar under a core is the time that it works. Layers, with "

@@ -24,11 +24,11 @@ typedef struct {
     const char *text;
 } Note;
 
-static Note *notes_of(Arena *arena, const Subject *subject, const Outline *outline) {
+static Note *notes_of(Arena *arena, const Inspected *inspected, const Outline *outline) {
     Note *notes = NEW(arena, Note, outline->vertices.count);
-    Census census = subject->chip ? census_take(arena, subject) : (Census){0};
+    Census census = inspected->chip ? census_take(arena, inspected) : (Census){0};
     Interner layers = {.arena = arena};
-    for (int layer = 0; census.names && layer < subject->layers.count; layer++)
+    for (int layer = 0; census.names && layer < inspected->layers.count; layer++)
         intern(&layers, census.names[layer], strlen(census.names[layer]));
     for (int i = 0; i < outline->vertices.count; i++) {
         const Vertex *vertex = &outline->vertices.at[i];
@@ -60,10 +60,10 @@ static void print_vertex(Arena *arena, const Vertex *vertex, const Note *note, c
             note->text ? note->text : "", colour, vertex->role == VERTEX_LAYER ? "" : ", shape=ellipse");
 }
 
-void plot_graph(Arena *arena, const Subject *subject, const PlotOptions *options, FILE *out) {
-    Outline outline = outline_graph(arena, subject->graph);
+void plot_graph(Arena *arena, const Inspected *inspected, const PlotOptions *options, FILE *out) {
+    Outline outline = outline_graph(arena, inspected->graph);
     int count = outline.vertices.count;
-    const Note *notes = notes_of(arena, subject, &outline);
+    const Note *notes = notes_of(arena, inspected, &outline);
     const char **names = NEW(arena, const char *, count);
     double heaviest = 0;
     for (int i = 0; i < count; i++) {

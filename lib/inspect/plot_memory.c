@@ -154,24 +154,24 @@ static Panels compact_panels(Arena *arena, const FigureOptions *figure) {
     return (Panels){chip, one, {COMPACT_LEFT, one.y + one.height + SVG_AXIS_HEIGHT, width, RAMP_HEIGHT}};
 }
 
-void plot_memory(Arena *arena, const Subject *subject, const PlotOptions *options, FILE *out) {
-    const Pim *pim = subject->pim;
-    REQUIRE(options->core < subject->cores, "%s has no core %d", subject->source, options->core);
-    Census census = census_take(arena, subject);
-    Palette palette = palette_of(arena, subject, &census, options);
+void plot_memory(Arena *arena, const Inspected *inspected, const PlotOptions *options, FILE *out) {
+    const Pim *pim = inspected->pim;
+    REQUIRE(options->core < inspected->cores, "%s has no core %d", inspected->source, options->core);
+    Census census = census_take(arena, inspected);
+    Palette palette = palette_of(arena, inspected, &census, options);
     Scale time = {0, fmax(us_of(census.timing->latency), 1e-3), 0, .to = 0};
     MemoryHistory history = {pim,
                              find_liveness(arena, pim),
                              {0, time.high, 0, .to = COLUMNS},
                              NEW(arena, Lifetime, pim->buffers.count)};
-    subject_time(arena, subject, note_span, &history);
-    bool placed = subject->stage == STAGE_PIM2;
+    inspected_time(arena, inspected, note_span, &history);
+    bool placed = inspected->stage == STAGE_PIM2;
     const double *sizes = core_sizes(arena, &history, placed);
     int core = MAX(options->core, 0);
-    for (int other = 0; options->core == FULLEST_CORE && other < subject->cores; other++)
+    for (int other = 0; options->core == FULLEST_CORE && other < inspected->cores; other++)
         core = sizes[other] > sizes[core] ? other : core;
 
-    const char **notes = NEW(arena, const char *, subject->layers.count);
+    const char **notes = NEW(arena, const char *, inspected->layers.count);
     EACH (layer, palette.main)
         notes[*layer] = "";
     Panels panels = options->is_compact ? compact_panels(arena, &options->figure) : full_panels();
@@ -181,7 +181,7 @@ void plot_memory(Arena *arena, const Subject *subject, const PlotOptions *option
     else
         svg_begin(out, LEFT + WIDTH + SVG_MARGIN,
                   legend.y + plot_legend(arena, legend, &census, &palette, notes, NULL) + SVG_MARGIN,
-                  "Local memory", plot_subtitle(arena, subject, &census));
+                  "Local memory", plot_subtitle(arena, inspected, &census));
     svg_text(out, chip.x, chip.y - 6, "bold", "All cores");
     draw_stack(arena, &history, &palette, -1, chip, out);
     svg_text(out, one.x, one.y - 6, "bold", "Core %d%s, of %g KiB", core,

@@ -33,7 +33,7 @@ typedef struct {
     Pixel (*cores)[COLUMNS];
     double (*layers)[COLUMNS]; // by number in the palette
     double activities[ACTIVITY_COUNT][COLUMNS];
-} Timeline;
+} TimelinePlot;
 
 static void vote(Pixel *pixel, int layer, float work, float votes) {
     pixel->work += work;
@@ -42,7 +42,7 @@ static void vote(Pixel *pixel, int layer, float work, float votes) {
         *pixel = (Pixel){pixel->work, -pixel->lead, layer};
 }
 
-static void spread(Timeline *timeline, const TimedSpan *span, Activity activity, Time from, Time to) {
+static void spread(TimelinePlot *timeline, const TimedSpan *span, Activity activity, Time from, Time to) {
     double start = fmin(fmax(scale_at(&timeline->columns, us_of(from)), 0), COLUMNS);
     double end = fmin(scale_at(&timeline->columns, us_of(to)), COLUMNS);
     for (int column = (int)start; column < end; column++) {
@@ -91,7 +91,7 @@ static Legend activity_legend(Arena *arena) {
     return legend;
 }
 
-static void draw_load(const Timeline *timeline, Frame frame, int cores, FILE *out) {
+static void draw_load(const TimelinePlot *timeline, Frame frame, int cores, FILE *out) {
     Scale scale = {0, 100, frame.y + frame.height, .to = frame.y};
     double below[COLUMNS] = {0}, step = frame.width / COLUMNS;
     for (int activity = 0; activity < ACTIVITY_COUNT; activity++) {
@@ -109,7 +109,7 @@ static void draw_load(const Timeline *timeline, Frame frame, int cores, FILE *ou
     svg_y_axis(out, frame, &scale, "Cores (%)");
 }
 
-static void draw_cores(const Timeline *timeline, Frame frame, FILE *out) {
+static void draw_cores(const TimelinePlot *timeline, Frame frame, FILE *out) {
     double height = frame.height / timeline->rows;
     for (int row = 0; row < timeline->rows; row++) {
         const char *colours[COLUMNS];
@@ -128,7 +128,7 @@ static void draw_cores(const Timeline *timeline, Frame frame, FILE *out) {
                "Core");
 }
 
-static void draw_layers(Arena *arena, const Timeline *timeline, const Census *census, Frame frame,
+static void draw_layers(Arena *arena, const TimelinePlot *timeline, const Census *census, Frame frame,
                         FILE *out) {
     const Palette *palette = timeline->palette;
     svg_text(out, frame.x + frame.width + RIGHT - SVG_MARGIN, frame.y - 4, "end faint", "work");
@@ -151,7 +151,7 @@ static void draw_layers(Arena *arena, const Timeline *timeline, const Census *ce
 }
 
 // The two panels of cores at a figure's size, which does not depend on the number of cores or layers.
-static void draw_compact(Arena *arena, const Timeline *timeline, const Census *census,
+static void draw_compact(Arena *arena, const TimelinePlot *timeline, const Census *census,
                          const FigureOptions *figure, FILE *out) {
     double width = figure_width(figure) - COMPACT_LEFT - SVG_LINE;
     Frame keys = {COMPACT_LEFT, figure_top(arena, figure), width + SVG_LINE, 0};
@@ -171,21 +171,21 @@ static void draw_compact(Arena *arena, const Timeline *timeline, const Census *c
     svg_end(out);
 }
 
-void plot_timeline(Arena *arena, const Subject *subject, const PlotOptions *options, FILE *out) {
-    Census census = census_take(arena, subject);
-    Palette palette = palette_of(arena, subject, &census, options);
+void plot_timeline(Arena *arena, const Inspected *inspected, const PlotOptions *options, FILE *out) {
+    Census census = census_take(arena, inspected);
+    Palette palette = palette_of(arena, inspected, &census, options);
     double end = options->to_us > 0 ? options->to_us : fmax(us_of(census.timing->latency), 1e-3);
     REQUIRE(options->from_us < end, "the picture would start at %g us, but end at %g us", options->from_us,
             end);
     int cores = census.shares.count ? LAST(census.shares).core + 1 : 1;
-    Timeline *timeline = NEW(arena, Timeline, 1);
+    TimelinePlot *timeline = NEW(arena, TimelinePlot, 1);
     timeline->columns = (Scale){options->from_us, end, 0, .to = COLUMNS};
     timeline->cores_per_row = (int)ceil_div(cores, options->is_compact ? MOST_COMPACT_ROWS : MOST_ROWS);
     timeline->rows = (int)ceil_div(cores, timeline->cores_per_row);
     timeline->palette = &palette;
     timeline->cores = arena_alloc(arena, timeline->rows, sizeof *timeline->cores);
     timeline->layers = arena_alloc(arena, palette.main.count + 1, sizeof *timeline->layers);
-    subject_time(arena, subject, add_span, timeline);
+    inspected_time(arena, inspected, add_span, timeline);
     if (options->is_compact) {
         draw_compact(arena, timeline, &census, &options->figure, out);
         return;
@@ -196,7 +196,7 @@ void plot_timeline(Arena *arena, const Subject *subject, const PlotOptions *opti
     Frame rows = {LEFT, load.y + load.height + SVG_LINE, WIDTH, timeline->rows * row_height};
     Frame layers = {LEFT, rows.y + rows.height + 3 * SVG_LINE, WIDTH, palette.main.count * SVG_LINE};
     svg_begin(out, LEFT + WIDTH + RIGHT, layers.y + layers.height + 2 * SVG_MARGIN, "Timeline",
-              plot_subtitle(arena, subject, &census));
+              plot_subtitle(arena, inspected, &census));
     draw_legend(arena, activity_legend(arena), (Frame){LEFT, SVG_TOP - FIGURE_MARGIN, WIDTH, 0}, out);
     draw_load(timeline, load, census.used_cores, out);
     draw_cores(timeline, rows, out);

@@ -24,31 +24,31 @@ static void summarise_graph(Sheet *sheet, const Graph *graph) {
     ROW(sheet, TEXT("macs"), WHOLE(products));
 }
 
-static void summarise_mapping(Sheet *sheet, const Subject *subject) {
-    Census census = census_take(sheet->arena, subject);
+static void summarise_mapping(Sheet *sheet, const Inspected *inspected) {
+    Census census = census_take(sheet->arena, inspected);
     const Timing *timing = census.timing;
-    const Chip *chip = subject->chip;
+    const Chip *chip = inspected->chip;
     ROW(sheet, TEXT("chip"), TEXT(plain_text(sheet->arena, chip->name)));
-    ROW(sheet, TEXT("bits"), WHOLE(subject->bits));
+    ROW(sheet, TEXT("bits"), WHOLE(inspected->bits));
     ROW(sheet, TEXT("cores"), WHOLE(census.used_cores));
     ROW(sheet, TEXT("chip_cores"), WHOLE(chip->cores));
     ROW(sheet, TEXT("crossbars"), WHOLE(census.crossbars));
     ROW(sheet, TEXT("chip_crossbars"), WHOLE((int64_t)chip->cores * chip->crossbars));
     ROW(sheet, TEXT("instructions"), WHOLE(timing->total.instructions));
-    ROW(sheet, TEXT("timing"), TEXT(subject->program ? "simulated" : "estimated"));
+    ROW(sheet, TEXT("timing"), TEXT(inspected->program ? "simulated" : "estimated"));
     ROW(sheet, TEXT("latency_us"), MICROSECONDS(timing->latency));
     ROW(sheet, TEXT("energy_uj"), MICROJOULES(&timing->total));
     ROW(sheet, TEXT("busy_pct"),
         PERCENT(usage_working(&timing->total), (double)timing->latency * census.used_cores));
 }
 
-Sheet tabulate_summary(Arena *arena, const Subject *subject) {
+Sheet tabulate_summary(Arena *arena, const Inspected *inspected) {
     Sheet sheet = sheet_new(arena, "item value");
-    ROW(&sheet, TEXT("stage"), TEXT(stage_names[subject->stage]));
-    if (subject->graph)
-        summarise_graph(&sheet, subject->graph);
-    if (subject->chip)
-        summarise_mapping(&sheet, subject);
+    ROW(&sheet, TEXT("stage"), TEXT(stage_names[inspected->stage]));
+    if (inspected->graph)
+        summarise_graph(&sheet, inspected->graph);
+    if (inspected->chip)
+        summarise_mapping(&sheet, inspected);
     return sheet;
 }
 
@@ -62,16 +62,16 @@ static Sheet unmapped_layers(Arena *arena, const Graph *graph) {
     return sheet;
 }
 
-Sheet tabulate_layers(Arena *arena, const Subject *subject) {
-    if (!subject->chip)
-        return unmapped_layers(arena, subject->graph);
+Sheet tabulate_layers(Arena *arena, const Inspected *inspected) {
+    if (!inspected->chip)
+        return unmapped_layers(arena, inspected->graph);
     Sheet sheet =
         sheet_new(arena, "layer operator cores crossbars instructions start_us finish_us work_us work_pct "
                          "energy_uj");
-    Census census = census_take(arena, subject);
-    for (int layer = subject->layers.count ? 0 : NO_LAYER; layer < subject->layers.count; layer++) {
+    Census census = census_take(arena, inspected);
+    for (int layer = inspected->layers.count ? 0 : NO_LAYER; layer < inspected->layers.count; layer++) {
         const Usage *usage = &census.timing->layers[layer];
-        const char *operation = layer == NO_LAYER ? "" : subject->layers.at[layer].operation;
+        const char *operation = layer == NO_LAYER ? "" : inspected->layers.at[layer].operation;
         if (usage->instructions)
             ROW(&sheet, TEXT(census.names[layer]), TEXT(*operation ? plain_text(arena, operation) : "-"),
                 WHOLE(census.layers[layer].partners), WHOLE(census.layers[layer].crossbars),
@@ -82,12 +82,12 @@ Sheet tabulate_layers(Arena *arena, const Subject *subject) {
     return sheet;
 }
 
-Sheet tabulate_cores(Arena *arena, const Subject *subject) {
+Sheet tabulate_cores(Arena *arena, const Inspected *inspected) {
     Sheet sheet =
         sheet_new(arena, "core layers crossbars instructions matrix_us vector_us transfer_us wait_us "
                          "finish_us busy_pct energy_uj");
-    Census census = census_take(arena, subject);
-    for (int core = 0; core < subject->cores; core++) {
+    Census census = census_take(arena, inspected);
+    for (int core = 0; core < inspected->cores; core++) {
         const Usage *usage = &census.timing->cores[core];
         if (usage->instructions || census.cores[core].crossbars)
             ROW(&sheet, WHOLE(core), WHOLE(census.cores[core].partners), WHOLE(census.cores[core].crossbars),
@@ -99,13 +99,14 @@ Sheet tabulate_cores(Arena *arena, const Subject *subject) {
     return sheet;
 }
 
-Sheet tabulate_crossbars(Arena *arena, const Subject *subject) {
+Sheet tabulate_crossbars(Arena *arena, const Inspected *inspected) {
     Sheet sheet = sheet_new(arena, "core group rows columns crossbars fill_pct mvmuls layer");
-    const char **names = subject_layer_names(arena, subject);
-    GroupUses groups = subject_groups(arena, subject);
+    const char **names = inspected_layer_names(arena, inspected);
+    GroupUses groups = inspected_groups(arena, inspected);
     EACH (group, groups) {
         double cells =
-            group->bits ? (double)subject->chip->crossbar_rows * chip_columns(subject->chip, group->bits) : 0;
+            group->bits ? (double)inspected->chip->crossbar_rows * chip_columns(inspected->chip, group->bits)
+                        : 0;
         double used = (double)group->rows * group->columns - group->zeros;
         ROW(&sheet, WHOLE(group->core), WHOLE(group->number), WHOLE(group->rows ? (double)group->rows : NAN),
             WHOLE(group->columns ? (double)group->columns : NAN), WHOLE(group->crossbars),
@@ -125,11 +126,11 @@ static void count_opcode(void *totals, const Batch *batch) {
     total->bytes += (double)batch->count * (double)batch->bytes;
 }
 
-Sheet tabulate_mix(Arena *arena, const Subject *subject) {
+Sheet tabulate_mix(Arena *arena, const Inspected *inspected) {
     static const char *const units[] = {"scalar", "matrix", "vector", "transfer"};
     Sheet sheet = sheet_new(arena, "opcode unit count count_pct bytes");
     Total totals[OPCODE_COUNT] = {0};
-    subject_batches(subject, count_opcode, totals);
+    inspected_batches(inspected, count_opcode, totals);
     double all = 0;
     for (int op = 0; op < OPCODE_COUNT; op++)
         all += totals[op].count;
@@ -140,11 +141,11 @@ Sheet tabulate_mix(Arena *arena, const Subject *subject) {
     return sheet;
 }
 
-Sheet tabulate_edges(Arena *arena, const Subject *subject) {
+Sheet tabulate_edges(Arena *arena, const Inspected *inspected) {
     Sheet sheet = sheet_new(arena, "from to shape elements");
-    Outline outline = outline_graph(arena, subject->graph);
+    Outline outline = outline_graph(arena, inspected->graph);
     EACH (edge, outline.edges) {
-        const Shape *shape = &subject->graph->tensors.at[edge->tensor].shape;
+        const Shape *shape = &inspected->graph->tensors.at[edge->tensor].shape;
         ROW(&sheet, TEXT(outline.vertices.at[edge->from].name), TEXT(outline.vertices.at[edge->to].name),
             TEXT(sizes_text(arena, shape->rank, shape->size)), WHOLE(VOLUME(*shape)));
     }
@@ -184,11 +185,11 @@ static Cell end_cell(int core) {
     return core == GLOBAL_MEMORY ? TEXT("global") : WHOLE(core);
 }
 
-Sheet tabulate_links(Arena *arena, const Subject *subject) {
+Sheet tabulate_links(Arena *arena, const Inspected *inspected) {
     Sheet sheet = sheet_new(arena, "from to messages bytes layer");
-    const char **names = subject_layer_names(arena, subject);
+    const char **names = inspected_layer_names(arena, inspected);
     Traffic traffic = {.numbers = {.arena = arena}};
-    subject_batches(subject, count_transfer, &traffic);
+    inspected_batches(inspected, count_transfer, &traffic);
     SORT(traffic.links, by_ends);
     EACH (link, traffic.links)
         ROW(&sheet, end_cell(link->ends[0]), end_cell(link->ends[1]), WHOLE(link->total.count),

@@ -1,10 +1,10 @@
 // pimstat's tables. pimstat(1) explains their columns.
 #pragma once
 
+#include "inspect/inspected.h"
 #include "inspect/sheet.h"
-#include "inspect/subject.h"
 
-typedef Sheet Tabulator(Arena *arena, const Subject *subject);
+typedef Sheet Tabulator(Arena *arena, const Inspected *inspected);
 
 Tabulator tabulate_summary, tabulate_layers, tabulate_cores, tabulate_crossbars, tabulate_mix, tabulate_edges,
     tabulate_links;

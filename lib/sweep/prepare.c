@@ -15,8 +15,8 @@
 
 typedef struct {
     Arena *arena;
-    const char *path; // stands for the sweep's folder
-    Strings files;    // from there
+    const char *path; // a temporary folder, laid out like the sweep's
+    Strings files;    // relative to `path`
     Interner originals;
     Strings copies; // in step with `originals`
 } DraftFolder;
@@ -46,7 +46,8 @@ static void copy_network(DraftFolder *draft, const char *original, const char *c
     json_decref(tree);
 }
 
-// The copy keeps the original's name, which reports show, as far as every shell on the way leaves it alone.
+// The copy keeps the original's name, which reports show, with '_' for any character that a remote shell
+// might interpret.
 static const char *copy_of(DraftFolder *draft, const char *original, bool is_chip) {
     int number = intern(&draft->originals, original, strlen(original));
     if (number < draft->copies.count)

@@ -11,16 +11,16 @@
 
 enum { PROBE_NARROWING = 4 }; // bits: enough to stand out from the other layers' noise
 
-WidthPlan widest_plan(Arena *arena, const Subject *subject, int least_bits, int most_bits) {
-    WidthPlan plan = {subject->chip, least_bits, most_bits, {0}};
-    Census census = census_take(arena, subject);
+WidthPlan widest_plan(Arena *arena, const Inspected *inspected, int least_bits, int most_bits) {
+    WidthPlan plan = {inspected->chip, least_bits, most_bits, {0}};
+    Census census = census_take(arena, inspected);
     Interner names = {.arena = arena};
-    EACH (node, subject->graph->nodes) {
+    EACH (node, inspected->graph->nodes) {
         if (node->kind != NODE_CONV || intern(&names, node->name, strlen(node->name)) < plan.layers.count)
             continue;
         LayerWidths widths = {node->name, .bits = {most_bits, most_bits}};
-        for (int layer = 0; layer < subject->layers.count; layer++)
-            if (!strcmp(subject->layers.at[layer].name, node->name))
+        for (int layer = 0; layer < inspected->layers.count; layer++)
+            if (!strcmp(inspected->layers.at[layer].name, node->name))
                 widths.pj += usage_pj(&census.timing->layers[layer]);
         PUSH(arena, plan.layers, widths);
     }

@@ -1,7 +1,7 @@
 // Chooses each layer's widths, from how much energy the layer takes and how much noise it adds when narrow.
 #pragma once
 
-#include "inspect/subject.h"
+#include "inspect/inspected.h"
 
 enum { WEIGHTS, ACTIVATIONS, OPERANDS };
 
@@ -19,7 +19,7 @@ typedef struct {
 } WidthPlan;
 
 // The layers of a sched stream that use crossbars, all at the most bits.
-WidthPlan widest_plan(Arena *arena, const Subject *subject, int least_bits, int most_bits);
+WidthPlan widest_plan(Arena *arena, const Inspected *inspected, int least_bits, int most_bits);
 
 int probe_bits(const WidthPlan *plan); // the width at which an operand's noise is measured
 

@@ -18,30 +18,30 @@ static void chart(Arena *arena, const uint8_t *bytes, size_t size) {
     (size & 8 ? plot_bars : plot_chart)(arena, &sheet, &options, stdout);
 }
 
-static void inspect(Arena *arena, Subject *subject) {
+static void inspect(Arena *arena, Inspected *inspected) {
     const PlotOptions options = {.core = FULLEST_CORE};
-    list_subject(arena, subject, stdout);
-    subject_require(arena, subject, STAGE_SPAT, STAGE_PROGRAM, "all");
-    tabulate_summary(arena, subject);
-    Sheet layers = tabulate_layers(arena, subject);
+    list_inspected(arena, inspected, stdout);
+    inspected_require(arena, inspected, STAGE_SPAT, STAGE_PROGRAM, "all");
+    tabulate_summary(arena, inspected);
+    Sheet layers = tabulate_layers(arena, inspected);
     sheet_print(&layers, FORMAT_TEXT, stdout);
-    if (subject->graph) {
-        tabulate_edges(arena, subject);
-        plot_graph(arena, subject, &options, stdout);
+    if (inspected->graph) {
+        tabulate_edges(arena, inspected);
+        plot_graph(arena, inspected, &options, stdout);
     }
-    if (subject->chip) {
-        tabulate_cores(arena, subject);
-        tabulate_crossbars(arena, subject);
-        tabulate_mix(arena, subject);
-        tabulate_links(arena, subject);
-        plot_floorplan(arena, subject, &options, stdout);
-        plot_timeline(arena, subject, &options, stdout);
+    if (inspected->chip) {
+        tabulate_cores(arena, inspected);
+        tabulate_crossbars(arena, inspected);
+        tabulate_mix(arena, inspected);
+        tabulate_links(arena, inspected);
+        plot_floorplan(arena, inspected, &options, stdout);
+        plot_timeline(arena, inspected, &options, stdout);
     }
-    if (subject->pim && !subject->mapping) {
-        tabulate_memory(arena, subject);
-        tabulate_shared_slots(arena, subject);
-        tabulate_buffers(arena, subject);
-        plot_memory(arena, subject, &options, stdout);
+    if (inspected->pim && !inspected->mapping) {
+        tabulate_memory(arena, inspected);
+        tabulate_shared_slots(arena, inspected);
+        tabulate_buffers(arena, inspected);
+        plot_memory(arena, inspected, &options, stdout);
     }
 }
 
@@ -51,6 +51,6 @@ static void fuzz(Arena *arena, const uint8_t *bytes, size_t size) {
         return;
     }
     jsonl_print(arena, reader_from_memory(arena, "input", bytes, size), true, stdout);
-    Subject subject = subject_of_stream(arena, reader_from_memory(arena, "input", bytes, size), NULL);
-    inspect(arena, &subject);
+    Inspected inspected = inspected_of_stream(arena, reader_from_memory(arena, "input", bytes, size), NULL);
+    inspect(arena, &inspected);
 }

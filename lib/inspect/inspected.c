@@ -1,5 +1,5 @@
 // Reads any stage, and shows Pim IR and programs alike as batches of instructions and groups of crossbars.
-#include "inspect/subject.h"
+#include "inspect/inspected.h"
 
 #include "base/number.h"
 #include "inspect/estimate.h"
@@ -21,62 +21,62 @@ static bool is_program_file(const char *path) {
     return first > 0 && strchr("{ \t\r\n\xef\x1fP", first);
 }
 
-static void take_pim(Subject *subject, const Pim *pim) {
-    subject->pim = pim;
-    subject->chip = &pim->chip;
-    subject->cores = pim->chip.cores;
-    subject->bits = pim->target.bits;
-    subject->layers.at = pim->layers.at;
-    subject->layers.count = pim->layers.count;
+static void take_pim(Inspected *inspected, const Pim *pim) {
+    inspected->pim = pim;
+    inspected->chip = &pim->chip;
+    inspected->cores = pim->chip.cores;
+    inspected->bits = pim->target.bits;
+    inspected->layers.at = pim->layers.at;
+    inspected->layers.count = pim->layers.count;
 }
 
-static Subject of_program(Arena *arena, Program *program, const char *chip) {
+static Inspected of_program(Arena *arena, Program *program, const char *chip) {
     if (chip)
         program->chip = chip_load(arena, chip);
-    return (Subject){program->source,
-                     STAGE_PROGRAM,
-                     .program = program,
-                     .chip = program->chip,
-                     .cores = program->cores.count,
-                     .bits = program->bits,
-                     .layers = {program->layers.at, program->layers.count, 0}};
+    return (Inspected){program->source,
+                       STAGE_PROGRAM,
+                       .program = program,
+                       .chip = program->chip,
+                       .cores = program->cores.count,
+                       .bits = program->bits,
+                       .layers = {program->layers.at, program->layers.count, 0}};
 }
 
-Subject subject_of_stream(Arena *arena, Reader *reader, const char *chip) {
-    Subject subject = {.source = reader_name(reader), .stage = read_header(reader)};
-    if (subject.stage == STAGE_PROGRAM)
+Inspected inspected_of_stream(Arena *arena, Reader *reader, const char *chip) {
+    Inspected inspected = {.source = reader_name(reader), .stage = read_header(reader)};
+    if (inspected.stage == STAGE_PROGRAM)
         return of_program(arena, program_read_stream(arena, reader), chip);
     if (chip)
         die_usage("--chip is for programs; give it to spatmerge");
-    if (subject.stage == STAGE_SPAT) {
-        subject.graph = graph_read(arena, reader);
-    } else if (subject.stage == STAGE_SCHED) {
-        subject.mapping = mapping_read(arena, reader);
-        subject.graph = &subject.mapping->graph;
+    if (inspected.stage == STAGE_SPAT) {
+        inspected.graph = graph_read(arena, reader);
+    } else if (inspected.stage == STAGE_SCHED) {
+        inspected.mapping = mapping_read(arena, reader);
+        inspected.graph = &inspected.mapping->graph;
     } else {
-        take_pim(&subject, pim_read(arena, reader, subject.stage));
+        take_pim(&inspected, pim_read(arena, reader, inspected.stage));
     }
     for (Chunk chunk; read_chunk(reader, &chunk);)
         continue;
-    return subject;
+    return inspected;
 }
 
-Subject subject_read(Arena *arena, const char *path, const char *chip) {
+Inspected inspected_read(Arena *arena, const char *path, const char *chip) {
     return is_program_file(path) ? of_program(arena, program_read(arena, path, NULL), chip)
-                                 : subject_of_stream(arena, reader_open(arena, path), chip);
+                                 : inspected_of_stream(arena, reader_open(arena, path), chip);
 }
 
-void subject_require(Arena *arena, Subject *subject, Stage first, Stage last, const char *what) {
-    REQUIRE(subject->stage >= first, "%s is the output of %s, but '%s' needs that of %s or a later stage",
-            subject->source, stage_makers[subject->stage], what, stage_makers[first]);
-    REQUIRE(subject->stage <= last,
+void inspected_require(Arena *arena, Inspected *inspected, Stage first, Stage last, const char *what) {
+    REQUIRE(inspected->stage >= first, "%s is the output of %s, but '%s' needs that of %s or a later stage",
+            inspected->source, stage_makers[inspected->stage], what, stage_makers[first]);
+    REQUIRE(inspected->stage <= last,
             "%s is the output of %s, but '%s' needs that of %s or an earlier stage; pimcc --keep saves them",
-            subject->source, stage_makers[subject->stage], what, stage_makers[last]);
-    if (subject->mapping && !subject->pim)
-        take_pim(subject, sequence_jobs(arena, &subject->mapping->jobs, subject->mapping->turns));
-    if (subject->program) {
-        REQUIRE(subject->chip, "%s comes without a chip; name one with --chip", subject->source);
-        program_require_fit(subject->program, subject->chip);
+            inspected->source, stage_makers[inspected->stage], what, stage_makers[last]);
+    if (inspected->mapping && !inspected->pim)
+        take_pim(inspected, sequence_jobs(arena, &inspected->mapping->jobs, inspected->mapping->turns));
+    if (inspected->program) {
+        REQUIRE(inspected->chip, "%s comes without a chip; name one with --chip", inspected->source);
+        program_require_fit(inspected->program, inspected->chip);
     }
 }
 
@@ -116,11 +116,11 @@ static void program_batches(const Program *program, void (*visit)(void *, const 
     }
 }
 
-void subject_batches(const Subject *subject, void (*visit)(void *, const Batch *), void *context) {
-    if (subject->program)
-        program_batches(subject->program, visit, context);
+void inspected_batches(const Inspected *inspected, void (*visit)(void *, const Batch *), void *context) {
+    if (inspected->program)
+        program_batches(inspected->program, visit, context);
     else
-        pim_batches(subject->pim, visit, context);
+        pim_batches(inspected->pim, visit, context);
 }
 
 static void count_products(void *groups, const Batch *batch) {
@@ -137,17 +137,17 @@ static int by_core(const void *a, const void *b) {
                                      : COMPARE(left->number, right->number);
 }
 
-GroupUses subject_groups(Arena *arena, const Subject *subject) {
+GroupUses inspected_groups(Arena *arena, const Inspected *inspected) {
     GroupUses groups = {0};
-    int *counts = NEW(arena, int, subject->cores);
-    if (subject->program) {
-        for (int core = 0; core < subject->cores; core++)
-            EACH (group, subject->program->cores.at[core].groups)
+    int *counts = NEW(arena, int, inspected->cores);
+    if (inspected->program) {
+        for (int core = 0; core < inspected->cores; core++)
+            EACH (group, inspected->program->cores.at[core].groups)
                 PUSH(arena, groups,
                      (GroupUse){core, counts[core]++, NO_LAYER, group->rows, group->columns, group->crossbars,
-                                group->zeros, 0, program_type_bits(subject->program, group->type)});
+                                group->zeros, 0, program_type_bits(inspected->program, group->type)});
     } else {
-        const Pim *pim = subject->pim;
+        const Pim *pim = inspected->pim;
         EACH (group, pim->groups)
             PUSH(arena, groups,
                  (GroupUse){group->core, counts[group->core]++, NO_LAYER, group->rows,
@@ -155,22 +155,22 @@ GroupUses subject_groups(Arena *arena, const Subject *subject) {
                             group_zeros(pim, group), 0, pim->types.at[group->type].bits});
     }
     if (groups.count)
-        subject_batches(subject, count_products, &groups);
+        inspected_batches(inspected, count_products, &groups);
     SORT(groups, by_core);
     return groups;
 }
 
-Timing *subject_time(Arena *arena, const Subject *subject, void (*on_span)(void *, const TimedSpan *),
-                     void *context) {
+Timing *inspected_time(Arena *arena, const Inspected *inspected, void (*on_span)(void *, const TimedSpan *),
+                       void *context) {
     TimingOptions options = {.rounds = 1, .on_span = on_span, .context = context};
-    return subject->program ? time_program(arena, subject->program, options)
-                            : estimate_pim(arena, subject->pim, options);
+    return inspected->program ? time_program(arena, inspected->program, options)
+                              : estimate_pim(arena, inspected->pim, options);
 }
 
-const char **subject_layer_names(Arena *arena, const Subject *subject) {
-    const char **names = NEW(arena, const char *, subject->layers.count + 1) + 1;
+const char **inspected_layer_names(Arena *arena, const Inspected *inspected) {
+    const char **names = NEW(arena, const char *, inspected->layers.count + 1) + 1;
     names[NO_LAYER] = "-";
-    for (int i = 0; i < subject->layers.count; i++)
-        names[i] = plain_text(arena, subject->layers.at[i].name);
+    for (int i = 0; i < inspected->layers.count; i++)
+        names[i] = plain_text(arena, inspected->layers.at[i].name);
     return names;
 }

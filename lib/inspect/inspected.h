@@ -16,15 +16,15 @@ typedef struct {
     const Chip *chip; // NULL if a program comes without one
     int cores, bits;
     ARRAY(const Layer) layers;
-} Subject;
+} Inspected;
 
 // Reads to the end, so that a failure further up the pipe is one here too. `chip` may name one for a program.
-Subject subject_read(Arena *arena, const char *path, const char *chip);
-Subject subject_of_stream(Arena *arena, Reader *reader, const char *chip);
+Inspected inspected_read(Arena *arena, const char *path, const char *chip);
+Inspected inspected_of_stream(Arena *arena, Reader *reader, const char *chip);
 
-// Dies unless the stage is from `first` to `last`. From STAGE_SCHED on, the subject then has a chip, and a
+// Dies unless the stage is from `first` to `last`. From STAGE_SCHED on, the input then has a chip, and a
 // pim or a program.
-void subject_require(Arena *arena, Subject *subject, Stage first, Stage last, const char *what);
+void inspected_require(Arena *arena, Inspected *inspected, Stage first, Stage last, const char *what);
 
 // `count` instructions that differ only in their addresses.
 typedef struct {
@@ -35,7 +35,8 @@ typedef struct {
     int peer;      // of a send or recv
     int group;     // of an mvmul: an index into the groups of the whole chip
 } Batch;
-void subject_batches(const Subject *subject, void (*visit)(void *context, const Batch *batch), void *context);
+void inspected_batches(const Inspected *inspected, void (*visit)(void *context, const Batch *batch),
+                       void *context);
 
 typedef struct {
     int core, number; // on its core
@@ -45,11 +46,11 @@ typedef struct {
     int bits; // of a weight; 0 if the program does not say
 } GroupUse;
 typedef ARRAY(GroupUse) GroupUses;
-GroupUses subject_groups(Arena *arena, const Subject *subject);
+GroupUses inspected_groups(Arena *arena, const Inspected *inspected);
 
 // One round. A program is simulated. Pim IR is estimated, and a span's index is then its call.
-Timing *subject_time(Arena *arena, const Subject *subject,
-                     void (*on_span)(void *context, const TimedSpan *span), void *context);
+Timing *inspected_time(Arena *arena, const Inspected *inspected,
+                       void (*on_span)(void *context, const TimedSpan *span), void *context);
 
 // Names as plain_text gives them; NO_LAYER is "-".
-const char **subject_layer_names(Arena *arena, const Subject *subject);
+const char **inspected_layer_names(Arena *arena, const Inspected *inspected);
