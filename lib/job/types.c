@@ -1,8 +1,9 @@
 // Gives each tensor of a mapping its type, by one rule: what feeds a crossbar is narrow, and the rest is as
 // wide as its layer's sums. A type that the model has stated stands.
 //
-// A tensor is narrowed as early as that changes nothing, before any copy or maximum on its way to the
-// crossbar. Tensors that reach one crossbar together, as the parts of a concatenation do, share a scale.
+// Rounding commutes with copies and maxima, so a tensor is narrowed before those on its way to the crossbar,
+// and they move fewer bytes. Tensors that reach one crossbar together, as the parts of a concatenation do,
+// share a scale.
 #include "job/mapping.h"
 
 #include "base/number.h"
@@ -24,6 +25,7 @@ typedef struct {
     Ints shared_numbers;
 } Typer;
 
+// A width of the weights that the model states comes first, then the layer's own widths, then the target's.
 Widths node_widths(const Mapping *mapping, const Node *node) {
     Widths widths = target_widths(&mapping->target);
     const Widths *own = &mapping->methods.at[node - mapping->graph.nodes.at].widths;
@@ -52,7 +54,7 @@ static bool has_one_width(const Mapping *mapping) {
     return has_one;
 }
 
-// A type with no scale of its own to find is listed once.
+// Lists equal types once. Types that calibration gives a scale cannot be shared so, since each has its own.
 static int shared_type(Typer *typer, ValueType type) {
     double key[] = {type.kind, type.bits, type.zero_point, type.scale};
     int number = intern(&typer->shared_types, key, sizeof key);
@@ -71,11 +73,11 @@ static int calibrated_type(Typer *typer, int bits) {
     return PUSH(typer->arena, typer->typing->types, (ValueType){.kind = KIND_SIGNED, .bits = bits});
 }
 
-static bool is_narrow(const Typer *typer, int type) {
+static bool is_integer(const Typer *typer, int type) {
     return type != NO_TYPE && is_integer_type(&ITEM(typer->typing->types, type));
 }
 
-// Sums of 8 bits feed crossbars of 8 bits as they are.
+// Only fixed-point sums that are as wide as the activations can feed a crossbar as they are.
 static bool needs_narrowing(Widths widths) {
     return widths.sum > 8 || widths.activation != widths.sum;
 }
@@ -110,7 +112,8 @@ static void find_sums(Typer *typer) {
     }
 }
 
-// Goes from the crossbars back to the tensors that feed them.
+// Goes from the crossbars back to the tensors that feed them. Convs with the same weights may share
+// crossbars, so their inputs share a scale.
 static void find_narrow_tensors(Typer *typer, Arena *scratch) {
     const Graph *graph = &typer->mapping->graph;
     int *earlier_inputs = NEW(scratch, int, graph->tensors.count); // by weights: a conv's input, plus one
@@ -160,8 +163,8 @@ static int common_type(const Typer *typer, const Node *node, int otherwise) {
 
 static void type_conv(Typer *typer, const Node *conv, Widths widths, NodeTypes *types) {
     int input = typer->typing->tensors[conv->inputs.at->tensor];
-    if (is_narrow(typer, input) && (ITEM(typer->typing->types, input).scale != 0 ||
-                                    ITEM(typer->typing->types, input).bits == widths.activation))
+    if (is_integer(typer, input) && (ITEM(typer->typing->types, input).scale != 0 ||
+                                     ITEM(typer->typing->types, input).bits == widths.activation))
         types->operands = input;
     else if (needs_narrowing(widths))
         types->operands = calibrated_type(typer, widths.activation);
@@ -182,14 +185,14 @@ static void type_node(Typer *typer, int number) {
     *result = stored_type(typer, node->result, widths);
     int common = common_type(typer, node, *result);
     bool is_view = typer->mapping->methods.at[number].method == METHOD_VIEW;
-    if (is_view || (node_only_selects(node) && is_narrow(typer, common)))
+    if (is_view || (node_only_selects(node) && is_integer(typer, common)))
         *result = types->operands = common;
     else if (is_index_tensor(&typer->mapping->graph.tensors.at[node->result]))
         types->operands = *result;
     else if (node->kind == NODE_MAP && !node->steps.count && common != NO_TYPE) // it only converts
         types->operands = common;
     else if (node->kind == NODE_COPY)
-        types->operands = *result = is_narrow(typer, *result) || common == NO_TYPE ? *result : common;
+        types->operands = *result = is_integer(typer, *result) || common == NO_TYPE ? *result : common;
 }
 
 void assign_types(Arena *arena, Mapping *mapping) {

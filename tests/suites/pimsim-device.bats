@@ -1,6 +1,7 @@
 # Quantisation, device errors and accuracy.
 load ../helpers/common
 load ../helpers/programs
+load ../helpers/stages
 
 DIGITS=$ROOT/pipelines/digits
 
@@ -168,4 +169,25 @@ each_kernel_set() {
         done
     done | jq -s 'map({zero_weights, snr: (.layers | INDEX(.name).conv2.own_snr_db)})' | tee /dev/stderr |
         jq -e '.[0].zero_weights > .[1].zero_weights + 0.2 and .[0].snr < .[1].snr - 1 and .[2].snr > .[3].snr - 0.5'
+}
+
+@test "headroom leaves a model's own scales alone, also with saved ranges" {
+    model quantised <<END
+input x [1,32]
+const w [32,8]
+const scale [] 0.01
+const zero:int8 [] 0
+q = QuantizeLinear x scale zero
+d = DequantizeLinear q scale zero
+y = MatMul d w
+output y
+END
+    spatmerge quantised.spat | after_merge >quantised.pim
+    spatrun --seed 1 --samples 8 -o given quantised.spat
+    local options=(--device quantized --set adc_resolution=16 -i given/input_0.npy quantised.pim)
+    pimsim --save-ranges ranges.json -o fresh "${options[@]}"
+    for headroom in 0.5 4; do
+        pimsim --ranges ranges.json --device-set headroom=$headroom -o saved "${options[@]}"
+        pimcmp --tolerance 1e-5 saved fresh
+    done
 }

@@ -27,9 +27,9 @@ struct AnalogChip {
 static ResultRounding rounding_of(const Device *device, const ResultRange *range, const RoundedValue *value) {
     if (range->values.low == range->values.high)
         return (ResultRounding){0};
-    Quantizer quantizer =
-        (value->is_tensor ? input_quantizer : result_quantizer)(range->values, device->headroom, value->bits);
-    if (value->is_tensor && value->bits == 1 && is_signed(quantizer)) // only the sign is stored
+    Quantizer quantizer = (value->has_type_scale ? input_quantizer : result_quantizer)(
+        range->values, device->headroom, value->bits);
+    if (value->has_type_scale && value->bits == 1 && is_signed(quantizer)) // only the sign is stored
         quantizer = (Quantizer){2 * quantizer.step, 0.5F, -1, 0};
     return (ResultRounding){quantizer, {MAX(value->relevant.low, range->masks_below), value->relevant.high}};
 }

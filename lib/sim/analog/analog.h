@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct AnalogChip AnalogChip;
 
-// The ranges must be complete, and outlive the chip.
+// The ranges must be complete, and must outlive the chip.
 AnalogChip *analog_manufacture(Arena *arena, const Ranges *ranges, uint64_t seed, int threads);
 Hooks analog_hooks(AnalogChip *chip);
 

@@ -128,9 +128,9 @@ static void choose_result_range(void *context, int index, int thread) {
     Histogram *histogram = merged(finder, finder->threads[thread].arena, false, index);
     ResultRange *range = &finder->ranges->results[index];
     const RoundedValue *value = &finder->ranges->dataflow->values.at[index];
-    range->masks_below = value->is_tensor ? -FLT_MAX : histogram_remove_masks(histogram);
+    range->masks_below = value->has_type_scale ? -FLT_MAX : histogram_remove_masks(histogram);
     range->values =
-        (value->is_tensor ? histogram_input_range : histogram_result_range)(histogram, value->bits);
+        (value->has_type_scale ? histogram_input_range : histogram_result_range)(histogram, value->bits);
 }
 
 // Inputs that have been rounded reach the DACs as the codes that they have, so nothing is rounded twice.
@@ -138,18 +138,14 @@ static void choose_input_range(void *context, int index, int thread) {
     const RangeFinder *finder = context;
     const Ranges *ranges = finder->ranges;
     const MatrixUse *use = &ranges->dataflow->uses.at[index];
-    const ValueType *type = program_type(ranges->codings->program, use->input_type);
     int bits = use_coding(ranges->codings, index)->widths.input;
     Interval *input = &ranges->converters[index].input;
-    if (type && type->scale != 0) {
-        bool has_sign = type_least(type) < 0;
-        float limit = (float)(most_code(bits, has_sign) * type->scale / ranges->codings->device->headroom);
-        *input = (Interval){has_sign ? -limit : 0, limit};
-    } else if (use->input_value != NO_RANGE) {
+    if (stated_input_range(ranges, index, input))
+        return;
+    if (use->input_value != NO_RANGE)
         *input = ranges->results[use->input_value].values;
-    } else {
+    else
         *input = histogram_input_range(merged(finder, finder->threads[thread].arena, true, index), bits);
-    }
 }
 
 typedef struct {

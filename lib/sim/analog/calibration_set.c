@@ -44,8 +44,7 @@ static void judge_input(Arena *arena, const Samples *set, int input, SampleFitne
     }
     if (outliers)
         notice("calibration leaves out %d of %d samples as outliers, so they may be clipped: sample %d "
-               "reaches %g in "
-               "input '%s', where most stay within %g",
+               "reaches %g in input '%s', where most stay within %g",
                outliers, set->count, first, peaks[first], set->specs[input].name, usual);
 }
 

@@ -101,35 +101,36 @@ typedef struct {
     CellPanel *panels; // by panel and slice
     float *gains;      // by column
     float *scratch;
-} CrossbarRun;
+} GroupSection;
 
-static CellPanel *panel_holding(const CrossbarRun *run, int column, int slice) {
-    return &run->panels[column / PANEL * run->chip->coding->slices + slice];
+static CellPanel *panel_holding(const GroupSection *section, int column, int slice) {
+    return &section->panels[column / PANEL * section->chip->coding->slices + slice];
 }
 
-static void program_cells(const CrossbarRun *run) {
-    const WeightCoding *coding = run->chip->coding;
-    const WholeMatrix *matrix = run->group->matrix;
-    for (int column = 0; column < run->columns; column += PANEL) {
-        size_t number = (run->first + column) / PANEL;
+static void program_cells(const GroupSection *section) {
+    const WeightCoding *coding = section->chip->coding;
+    const WholeMatrix *matrix = section->group->matrix;
+    for (int column = 0; column < section->columns; column += PANEL) {
+        size_t number = (section->first + column) / PANEL;
         for (int slice = 0; slice < coding->slices; slice++) {
-            CellPanel *panel = panel_holding(run, column, slice);
+            CellPanel *panel = panel_holding(section, column, slice);
             panel->words = matrix->words + number * matrix->panel_words;
             panel->coding = slice_coding(coding, slice);
             for (int i = 0; i < STREAM_COUNT; i++)
-                panel->keys[i] = subkey(run->group->key, (number * MAX_CODE_BITS + slice) * STREAM_COUNT + i);
-            run->kernels->program(panel, matrix->rows, &run->chip->model);
+                panel->keys[i] =
+                    subkey(section->group->key, (number * MAX_CODE_BITS + slice) * STREAM_COUNT + i);
+            section->kernels->program(panel, matrix->rows, &section->chip->model);
         }
     }
 }
 
 // The chip reads out all of a crossbar's weights when they are fresh and again later, and scales by the
 // ratio.
-static float drift_gain(const CrossbarRun *run, int first, int end) {
+static float drift_gain(const GroupSection *section, int first, int end) {
     double fresh = 0, aged = 0;
-    for (int slice = 0; slice < run->chip->coding->slices; slice++) {
+    for (int slice = 0; slice < section->chip->coding->slices; slice++) {
         for (int column = first; column < end; column++) {
-            const CellPanel *panel = panel_holding(run, column, slice);
+            const CellPanel *panel = panel_holding(section, column, slice);
             fresh += ldexp(panel->fresh_sums[column % PANEL], panel->coding.shift);
             aged += ldexp(panel->aged_sums[column % PANEL], panel->coding.shift);
         }
@@ -138,55 +139,56 @@ static float drift_gain(const CrossbarRun *run, int first, int end) {
 }
 
 // A weight's slices are neighbours along a row. Positive and negative cells are in arrays of their own.
-static void apply_wires(const CrossbarRun *run, int first, int end, int sign) {
-    const Device *device = run->chip->coding->device;
+static void apply_wires(const GroupSection *section, int first, int end, int sign) {
+    const Device *device = section->chip->coding->device;
     const float ratio = (float)(device->wire_resistance / device->on_resistance);
-    size_t rows = run->group->matrix->rows, slices = run->chip->coding->slices,
+    size_t rows = section->group->matrix->rows, slices = section->chip->coding->slices,
            width = (end - first) * slices;
-    float *cells = run->scratch, *shares = cells + rows * width;
+    float *cells = section->scratch, *shares = cells + rows * width;
     for (size_t x = 0; x < width; x++) {
         int column = first + (int)(x / slices);
-        const float *conductances = panel_holding(run, column, (int)(x % slices))->conductances[sign];
+        const float *conductances = panel_holding(section, column, (int)(x % slices))->conductances[sign];
         for (size_t row = 0; row < rows; row++)
             cells[row * width + x] = conductances[row * PANEL + column % PANEL] * ratio;
     }
     wire_shares(shares, cells, (int)rows, (int)width, shares + rows * width);
     for (size_t x = 0; x < width; x++) {
         int column = first + (int)(x / slices);
-        const CellPanel *panel = panel_holding(run, column, (int)(x % slices));
+        const CellPanel *panel = panel_holding(section, column, (int)(x % slices));
         for (size_t row = 0; row < rows; row++) {
             float share = shares[row * width + x];
             panel->conductances[sign][row * PANEL + column % PANEL] *= share;
-            if (run->chip->model.has_read_variances)
+            if (section->chip->model.has_read_variances)
                 panel->variances[sign][row * PANEL + column % PANEL] *= share * share;
         }
     }
 }
 
 // A lumped ADC sees the slices added at their places, so their errors are added here, once.
-static void store_errors(const CrossbarRun *run) {
-    const WeightCoding *coding = run->chip->coding;
-    const GroupCells *cells = &run->group->cells;
-    int rows = run->group->matrix->rows, parts = converted_slices(coding), together = coding->slices / parts;
-    float *errors = run->scratch, *variances = errors + (size_t)rows * PANEL;
-    for (int column = 0; column < run->columns; column += PANEL) {
+static void store_errors(const GroupSection *section) {
+    const WeightCoding *coding = section->chip->coding;
+    const GroupCells *cells = &section->group->cells;
+    int rows = section->group->matrix->rows, parts = converted_slices(coding),
+        together = coding->slices / parts;
+    float *errors = section->scratch, *variances = errors + (size_t)rows * PANEL;
+    for (int column = 0; column < section->columns; column += PANEL) {
         for (int part = 0; part < parts; part++) {
             memset(errors, 0, sizeof(float) * rows * PANEL * (cells->variances ? 2 : 1));
             for (int i = 0; i < together; i++)
-                run->kernels->add_errors(errors, variances, panel_holding(run, column, part + i), rows,
-                                         run->gains + column, ldexpf(1, i * coding->cell_bits),
-                                         &run->chip->model);
-            size_t index = (size_t)(run->first + column) / PANEL * parts + part;
-            run->kernels->compress(byte_panel_at(cells->errors, rows, index), errors, rows);
+                section->kernels->add_errors(errors, variances, panel_holding(section, column, part + i),
+                                             rows, section->gains + column, ldexpf(1, i * coding->cell_bits),
+                                             &section->chip->model);
+            size_t index = (size_t)(section->first + column) / PANEL * parts + part;
+            section->kernels->compress(byte_panel_at(cells->errors, rows, index), errors, rows);
             if (cells->variances)
-                run->kernels->compress(byte_panel_at(cells->variances, rows, index), variances, rows);
+                section->kernels->compress(byte_panel_at(cells->variances, rows, index), variances, rows);
         }
     }
 }
 
-// The run is as wide as the first panel boundary that is also a crossbar's, where anything ties cells
-// together.
-static CrossbarRun run_new(Arena *arena, const ChipProgrammer *chip, const GroupToProgram *group) {
+// A section is one panel. If wires or drift compensation tie a crossbar's cells together, it grows until it
+// also ends where a crossbar does.
+static GroupSection section_new(Arena *arena, const ChipProgrammer *chip, const GroupToProgram *group) {
     const Device *device = chip->coding->device;
     int columns = PANEL;
     while ((device->wire_resistance || device->drift_compensation) &&
@@ -194,21 +196,21 @@ static CrossbarRun run_new(Arena *arena, const ChipProgrammer *chip, const Group
         columns += PANEL;
     size_t panels = (size_t)columns / PANEL * chip->coding->slices,
            size = (size_t)group->matrix->rows * PANEL;
-    CrossbarRun run = {chip,
-                       analog_kernels(),
-                       group,
-                       0,
-                       columns,
-                       NEW(arena, CellPanel, panels),
-                       NEW(arena, float, columns),
-                       floats_aligned(arena, size * (device->wire_resistance ? 3 * panels : 2))};
-    for (CellPanel *panel = run.panels; panel < run.panels + panels; panel++) {
+    GroupSection section = {chip,
+                            analog_kernels(),
+                            group,
+                            0,
+                            columns,
+                            NEW(arena, CellPanel, panels),
+                            NEW(arena, float, columns),
+                            floats_aligned(arena, size * (device->wire_resistance ? 3 * panels : 2))};
+    for (CellPanel *panel = section.panels; panel < section.panels + panels; panel++) {
         for (int sign = 0; sign < 2; sign++) {
             panel->conductances[sign] = floats_aligned(arena, size);
             panel->variances[sign] = chip->model.has_read_variances ? floats_aligned(arena, size) : NULL;
         }
     }
-    return run;
+    return section;
 }
 
 static void program_group(void *context, int index, int thread) {
@@ -216,19 +218,19 @@ static void program_group(void *context, int index, int thread) {
     const ChipProgrammer *chip = context;
     const Device *device = chip->coding->device;
     Arena *arena = arena_new(NULL);
-    CrossbarRun run = run_new(arena, chip, &chip->groups.at[index]);
-    for (; run.first < run.group->matrix->columns; run.first += run.columns) {
-        run.columns = MIN(run.columns, run.group->matrix->columns - run.first);
-        program_cells(&run);
-        for (int first = 0; first < run.columns; first += chip->coding->crossbar_columns) {
-            int end = MIN(first + chip->coding->crossbar_columns, run.columns);
-            float gain = device->drift_compensation ? drift_gain(&run, first, end) : 1;
+    GroupSection section = section_new(arena, chip, &chip->groups.at[index]);
+    for (; section.first < section.group->matrix->columns; section.first += section.columns) {
+        section.columns = MIN(section.columns, section.group->matrix->columns - section.first);
+        program_cells(&section);
+        for (int first = 0; first < section.columns; first += chip->coding->crossbar_columns) {
+            int end = MIN(first + chip->coding->crossbar_columns, section.columns);
+            float gain = device->drift_compensation ? drift_gain(&section, first, end) : 1;
             for (int column = first; column < end; column++)
-                run.gains[column] = gain;
+                section.gains[column] = gain;
             for (int sign = 0; device->wire_resistance && sign < chip->model.cells_per_level; sign++)
-                apply_wires(&run, first, end, sign);
+                apply_wires(&section, first, end, sign);
         }
-        store_errors(&run);
+        store_errors(&section);
     }
     arena_free(arena);
 }

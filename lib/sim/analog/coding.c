@@ -95,9 +95,9 @@ WeightCoding weight_coding(Arena *arena, const Program *program, const Device *d
     WeightCoding coding = {.program = program,
                            .device = device,
                            .widths = {MAX(MIN(widths.weight, MAX_CODE_BITS), 2),
-                                      MIN(widths.input, MAX_CODE_BITS), widths.stored},
+                                      MIN(widths.input, MAX_CODE_BITS), widths.declared},
                            .only_signs = widths.weight == 1,
-                           .crossbar_columns = MAX(chip_columns(program->chip, widths.stored), 1),
+                           .crossbar_columns = MAX(chip_columns(program->chip, widths.declared), 1),
                            .matrices = NEW(arena, WholeMatrix, program->matrices.count)};
     coding.stored_bits = coding.widths.weight - !device->offset_cells;
     coding.cell_bits = MIN(program->chip->cell_bits, coding.stored_bits);

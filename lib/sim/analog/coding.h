@@ -1,10 +1,11 @@
-// How weights become whole numbers, and those the levels of cells. It is the same on every manufactured chip.
+// How weights are rounded to whole numbers, and how those are cut into slices, each the level of one cell.
+// This is the same on every manufactured chip.
 #pragma once
 
 #include "isa/program.h"
 #include "sim/analog/kernels.h"
 
-// A float32 holds no wider a whole number.
+// Codes are kept as float32, which holds whole numbers exactly up to this width.
 enum { MAX_CODE_BITS = 24 };
 
 // Stands for a slice where a weight is taken as a whole.
@@ -13,14 +14,16 @@ enum { ALL_SLICES = -1 };
 // In bits: of a weight, and of a crossbar's input.
 typedef struct {
     int weight, input;
-    int stored; // what a weight takes of a row: `weight`, or one less if the cells hold only its magnitude
+    int declared; // of the weights' type, which sets their room in a row; `weight` may add a sign bit
 } NumberWidths;
 
-// Bounds the sums of some columns in one slice. For each threshold, a sum is at most the threshold times the
-// sum of the digits' magnitudes, plus the greatest digit times what the levels exceed the threshold by.
+// Bounds the sums of some columns in one slice. A *digit* is the part of an input's code that one DAC pass
+// applies. For each threshold t, no column's sum is greater than
+//     t * (the sum of the digits' magnitudes) + (the greatest digit) * excess,
+// where the excess adds up how far the column's levels lie above t.
 enum { THRESHOLDS = 2 };
 typedef struct {
-    float excess[THRESHOLDS][2]; // of the levels of one sign, and of both for digits that have a sign
+    float excess[THRESHOLDS][2]; // [0] for unsigned digits, and [1] for signed ones
 } SumBound;
 
 typedef struct {

@@ -15,8 +15,8 @@ static int dac_bits(const Program *program, int number) {
     return ilogb(MAX(-type_least(type), type_greatest(type))) + 1 + (type_least(type) < 0);
 }
 
-// Likewise, a pair of cells holds a sign besides its bits. Quantised weights may need that, as -8 does at 4
-// bits.
+// Weights are coded as a sign and a magnitude too. A quantised weight whose magnitude fills the type, as -8
+// does at 4 bits, therefore needs one bit more. Differential cells hold the sign at no cost.
 static int weight_bits(const Program *program, const MatrixUse *use) {
     int bits = program_type_bits(program, use->weight_type);
     if (!program->types.count || bits == 1 || bits >= MAX_CODE_BITS)

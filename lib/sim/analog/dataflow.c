@@ -40,7 +40,7 @@ typedef struct {
     int *layer_values; // how many, by layer plus one
 } FlowTracer;
 
-// The tags of some bytes. Growing moves them.
+// The tags of some bytes. The memory grows to hold them, which invalidates earlier pointers into it.
 static int *tags_of(FlowTracer *tracer, Ints *memory, AddressRange bytes) {
     int width = element_width(tracer->program->bits);
     int64_t missing = bytes.end / width + 1 - memory->count;
@@ -200,7 +200,7 @@ static TracedResult number_result(FlowTracer *tracer, const Execution *execution
     if ((op == OP_VVADD || (op == OP_VVMAX && variant == VARIANT_NONE)) &&
         number_reduction(tracer, &result, a, b))
         return result;
-    // A constant of one element may be one of many, as a bias is.
+    // With one element, any constant looks like a scalar, even a bias. Its number then stays out of the key.
     OperandKey first = operand_key(a, layer, instruction->d > 1),
                second = operand_key(b, layer, instruction->d > 1);
     if (op == OP_MVMUL) // only a recurrence's products of its own results are kept apart
@@ -225,7 +225,7 @@ static void trace_computation(FlowTracer *tracer, const Execution *execution, co
     fill_tags(tags_of(tracer, local, operands->result), elements_in(tracer, operands->result), tag);
 }
 
-// Into `message`, so that the source and the result may overlap.
+// Copies the tags into `message`, so that the source and the result may overlap.
 static void take_tags(FlowTracer *tracer, Ints *memory, AddressRange bytes, size_t count, ptrdiff_t stride) {
     const int *tags = tags_of(tracer, memory, bytes) + (stride < 0 ? elements_in(tracer, bytes) - 1 : 0);
     RESERVE(tracer->arena, tracer->message, count);
@@ -253,8 +253,9 @@ static void trace_instruction(void *context, const Execution *execution, float *
     Ints *local = &tracer->locals[execution->core];
     size_t tags = elements_in(
         tracer, instruction->op == OP_ST || instruction->op == OP_SEND ? operands.first : operands.result);
-    if (instruction->op == OP_VMV &&
-        tags != elements) { // a wide element has a tag for each byte, and no range
+    // In a program with types, each byte has a tag. Wider elements are never of a fixed type, so where they
+    // came from does not matter.
+    if (instruction->op == OP_VMV && tags != elements) {
         fill_tags(tags_of(tracer, local, operands.result), tags, TAG_INPUT);
         return;
     }
@@ -331,7 +332,7 @@ static int value_of(RoleAssigner *assigner, const int key[3], RoundedValue value
     return number;
 }
 
-#define TENSOR_KEY(type) ((const int[]){-1, (type), 0})
+#define TYPE_KEY(type) ((const int[]){-1, (type), 0})
 
 static int find_value(RoleAssigner *assigner, int core, int index, const Scalars *scalars) {
     const Program *program = assigner->tracer->program;
@@ -343,7 +344,7 @@ static int find_value(RoleAssigner *assigner, int core, int index, const Scalars
     const ValueType *type = program_type(program, number);
     if (type && is_integer_type(type) && type->scale == 0)
         return value_of(
-            assigner, TENSOR_KEY(number),
+            assigner, TYPE_KEY(number),
             (RoundedValue){
                 program_layer_at(&program->cores.at[core], index), name, bits, true, {-FLT_MAX, FLT_MAX}});
     if (program->types.count && (!type || type->kind != KIND_FIXED))
@@ -396,7 +397,7 @@ static Dataflow assign_roles(Arena *arena, const FlowTracer *tracer) {
         assign_core_roles(&assigner, id);
     EACH (use, assigner.dataflow.uses)
         use->input_value =
-            MAX(intern_find(&assigner.values, TENSOR_KEY(use->input_type), 3 * sizeof(int)), NO_RANGE);
+            MAX(intern_find(&assigner.values, TYPE_KEY(use->input_type), 3 * sizeof(int)), NO_RANGE);
     return assigner.dataflow;
 }
 
@@ -421,10 +422,10 @@ Dataflow dataflow_trace(Arena *arena, Evaluator *evaluator) {
                          .result_at = NEW(scratch, int *, program->cores.count),
                          .values = {.arena = scratch},
                          .layer_values = NEW(scratch, int, program->layers.count + 1)};
-    bool has_unnamed_values = !program->types.count;
+    bool needs_trace = !program->types.count;
     EACH (type, program->types)
-        has_unnamed_values |= type->kind == KIND_FIXED;
-    if (has_unnamed_values)
+        needs_trace |= type->kind == KIND_FIXED;
+    if (needs_trace)
         trace_round(&tracer, evaluator);
     Dataflow dataflow = assign_roles(arena, &tracer);
     arena_free(scratch);

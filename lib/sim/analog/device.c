@@ -67,8 +67,7 @@ static const struct {
     {"on_resistance", "wire_resistance", true},
     {"on_off_ratio",
      "programming_error programming_noise read_noise read_noise_proportional stuck_on stuck_off "
-     "drift_exponent "
-     "drift_spread flicker_noise wire_resistance cells",
+     "drift_exponent drift_spread flicker_noise wire_resistance cells",
      true},
 };
 
@@ -93,7 +92,7 @@ double figure_peak(const CellFigure *figure) {
     return peak;
 }
 
-// Not for whole numbers, nor for texts other than `cells`.
+// Handles only the keys that `dependences` lists, among which are no integers, and no text but `cells`.
 static bool has_default(const Device *device, const Setting *key) {
     const void *member = (const char *)device + key->offset;
     if (figure_of(device, key))
@@ -111,7 +110,8 @@ static bool sets_any(const Device *device, const char *assigned, const char *lis
     return false;
 }
 
-// An assignment that has no effect is refused. A file that has one still opens, with a warning.
+// An assignment that has no effect is refused. Such a key in a file draws a warning, unless it is a property
+// of the cells.
 static void check_effects(const Device *device, const char *source, const char *assigned) {
     for (int i = 0; i < LENGTH(dependences); i++) {
         if (sets_any(device, assigned, dependences[i].needed))

@@ -5,7 +5,8 @@
 
 typedef struct Histogram Histogram;
 
-// Unless it will hold all the values that its range is for, the range leaves room for others.
+// `is_complete` says that it will see every value that the chip will. Otherwise its range leaves room for
+// unseen ones.
 Histogram *histogram_new(Arena *arena, bool is_complete);
 
 // Counts each value that is inside the interval `weight` times. With whole weights, the result does not

@@ -28,7 +28,6 @@ LosslessScratch *lossless_scratch_new(Arena *arena, const WeightCoding *coding, 
                                  analog_kernels(),
                                  whole_multiplier_new(arena, coding->widths, rows),
                                  floats_aligned(arena, rows * LANES * coding->widths.input),
-
                                  (int32_t *)floats_aligned(arena, rows * PANEL * CHECKED_PANELS),
                                  floats_aligned(arena, (size_t)CHECKED_PANELS * PANEL * LANES)};
     return scratch;
@@ -128,7 +127,8 @@ bool is_lossless(LosslessScratch *scratch, const WholeMatrix *matrix, const Conv
         return true;
     PassDigits passes = {scratch, converters, lanes, round_up(matrix->rows, LANES) * lanes, {0}};
     float drive = take_passes(&passes, codes);
-    bool levels_fit = coding->cell_bits < coding->widths.weight; // the words that hold weights
+    // Levels are packed as signed weights are, so they must leave the sign bit free.
+    bool levels_fit = coding->cell_bits < coding->widths.weight;
     return drive <= safe ||
            (levels_fit && rows == matrix->rows && panels_stay_within(&passes, matrix, drive));
 }

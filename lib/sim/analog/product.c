@@ -51,7 +51,7 @@ static int encode(const AnalogProduct *product, const float *in) {
 
 // How a product is cut into conversions.
 typedef struct {
-    bool is_whole; // one conversion takes all the slices and passes
+    bool is_lumped; // one conversion takes all the slices and passes
     int slices, passes, digit_bits, rows_at_once;
     const Quantizer *adcs;
     bool keeps_apart; // the slices are not moved to their places
@@ -90,14 +90,14 @@ static void add_drive(const AnalogProduct *product, const ConversionPlan *plan, 
     int count = scratch->kernels->list_digits(rows, digits, scratch->lane_codes, first,
                                               MIN(first + plan->rows_at_once, product->matrix->rows), shift,
                                               (1 << plan->digit_bits) - 1);
-    if (!count && !plan->adcs->offset) // only an ADC without a code for zero makes something of nothing
+    if (!count && !plan->adcs->offset) // a sum of 0 reads as 0, except on a 1-bit ADC
         return;
     rows[count] = 0;
     digits[count] = 0;
     RowDrive drive = {count + count % 2, rows, digits, squares, 0, (float)(1 << shift), lane};
     for (int i = 0; (product->cells.variances || product->chip->variance) && i < drive.count; i++) {
         squares[i] =
-            plan->is_whole ? square_of(digits[i], product->converters->digit_bits) : digits[i] * digits[i];
+            plan->is_lumped ? square_of(digits[i], product->converters->digit_bits) : digits[i] * digits[i];
         drive.square_sum += squares[i];
     }
     scratch->rows.count += drive.count;
@@ -128,7 +128,7 @@ static void list_drives(const AnalogProduct *product, const ConversionPlan *plan
 static PanelRead panel_read(const AnalogProduct *product, const ConversionPlan *plan, int index,
                             float *totals) {
     const WholeMatrix *matrix = product->matrix;
-    int panel = index / plan->slices, slice = plan->is_whole ? ALL_SLICES : index % plan->slices;
+    int panel = index / plan->slices, slice = plan->is_lumped ? ALL_SLICES : index % plan->slices;
     SliceCoding coding = slice_coding(product->coding, slice);
     return (PanelRead){matrix->words + panel * matrix->panel_words,
                        coding,
@@ -143,7 +143,8 @@ static PanelRead panel_read(const AnalogProduct *product, const ConversionPlan *
                        subkey(product->key, index)};
 }
 
-// Reads the panels from `first` on, and adds each to its totals. Panels past the last repeat it, for nothing.
+// Reads the panels from `first` on, and adds each to its totals. The kernel takes a fixed
+// number of panels, so spare places repeat the last one and add nothing.
 static int read_panels(const AnalogProduct *product, const ConversionPlan *plan, int first,
                        float *const totals[PANELS_AT_ONCE]) {
     const ProductScratch *scratch = product->scratch;
@@ -208,7 +209,7 @@ void product_compute(const AnalogProduct *product, float *out, const float *in) 
     if (is_perfect &&
         is_lossless(scratch->lossless, matrix, product->converters, scratch->codes, product->lanes)) {
         multiply_whole(product, out, matrix->steps);
-    } else if (is_perfect && plan.is_whole && !product->coding->device->offset_cells) {
+    } else if (is_perfect && plan.is_lumped && !product->coding->device->offset_cells) {
         multiply_whole(product, out, NULL);
         product->adc_clips->clipped += scratch->kernels->convert(out, out, outputs, *adc, adc->step);
         scratch->kernels->scale(out, matrix->steps, product->converters->dac.step, matrix->columns,
@@ -236,10 +237,10 @@ void product_visit_sums(const AnalogProduct *product, const float *in, SumVisito
 
     size_t size = (size_t)count * PANEL;
     int reads = panels_of(product->matrix) * plan.slices;
-    // The passes of a hundred columns tell enough. Whole stretches are skipped, so that each slice has
-    // its share.
+    // About VISITED_PANELS panels are enough to choose a limit. The others are skipped in stretches that
+    // hold every slice, so that all slices are seen equally often.
     int stretch = PANELS_AT_ONCE * plan.slices,
-        one_in = plan.is_whole ? 1 : (int)ceil_div(panels_of(product->matrix), VISITED_PANELS);
+        one_in = plan.is_lumped ? 1 : (int)ceil_div(panels_of(product->matrix), VISITED_PANELS);
     for (int first = 0; first < reads; first += PANELS_AT_ONCE) {
         if (first / stretch % one_in)
             continue;

@@ -18,6 +18,19 @@ Ranges ranges_new(Arena *arena, const Dataflow *dataflow, const Codings *codings
                     .results = NEW(arena, ResultRange, dataflow->values.count)};
 }
 
+// input_quantizer multiplies every range by the headroom, so this one is divided by it first.
+bool stated_input_range(const Ranges *ranges, int use, Interval *input) {
+    const Codings *codings = ranges->codings;
+    const ValueType *type = program_type(codings->program, ranges->dataflow->uses.at[use].input_type);
+    if (!type || type->scale == 0)
+        return false;
+    bool has_sign = type_least(type) < 0;
+    float most = most_code(use_coding(codings, use)->widths.input, has_sign);
+    float limit = (float)(most * type->scale / codings->device->headroom);
+    *input = (Interval){has_sign ? -limit : 0, limit};
+    return true;
+}
+
 // Of the matrices and of the other constants, such as biases.
 static const char *weights_hash(Arena *arena, const Program *program) {
     uint64_t hash = XXH3_64bits(program->image, program->image_elements * sizeof(float));
@@ -26,7 +39,7 @@ static const char *weights_hash(Arena *arena, const Program *program) {
     return arena_printf(arena, "%016llx", (unsigned long long)hash);
 }
 
-// All that decides the sums which reach the ADCs.
+// Describes the cells and converters, since saved ADC limits suit only those that they were found for.
 static const char *coding_setting(Arena *arena, const WeightCoding *coding) {
     const Device *device = coding->device;
     const Chip *chip = coding->program->chip;
@@ -113,7 +126,7 @@ static void unpack(const RangesReader *reader, const json_t *value, const char *
     REQUIRE(!failed, "%s: not as --save-ranges writes it: %s", reader->place, error.text);
 }
 
-// Nine digits of the greatest float are a little more than it.
+// FLT_MAX, printed to nine digits, reads back as a little more than itself, so numbers are clamped.
 static float as_float(double number) {
     return (float)MAX(MIN(number, FLT_MAX), -FLT_MAX);
 }
@@ -154,6 +167,8 @@ static void unpack_format_2(RangesReader *reader) {
                "name", &name, "matrix", &matrix, "input", &input, "adc_limits", &limits);
         require_fit(reader, layer == dataflow->uses.at[i].layer && matrix == dataflow->uses.at[i].matrix);
         ranges->converters[i].input = unpack_interval(reader, input);
+        // The saved range gives the model's step only at the headroom that it was saved with.
+        stated_input_range(ranges, i, &ranges->converters[i].input);
         if (ranges->has_adc_limits)
             unpack_limits(reader, limits, i);
     }
@@ -199,7 +214,7 @@ static void unpack_format_1_converters(RangesReader *reader, int index) {
     }
 }
 
-// It has one range for each layer and operation, and products have that of vvadd.
+// Format 1 has one range for each layer and operation, and products share that of vvadd.
 static void unpack_format_1(RangesReader *reader) {
     const Dataflow *dataflow = reader->ranges->dataflow;
     for (int i = 0; i < dataflow->uses.count; i++)

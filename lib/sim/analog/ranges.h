@@ -24,6 +24,10 @@ typedef struct {
 
 Ranges ranges_new(Arena *arena, const Dataflow *dataflow, const Codings *codings); // with none yet
 
+// If the model states the scale of the use's inputs, sets `input` to the range that gives the DACs that step,
+// and returns true.
+bool stated_input_range(const Ranges *ranges, int use, Interval *input);
+
 void ranges_save(Arena *arena, const Ranges *ranges, const char *path);
 
 // Dies unless the file was saved for this program. ADC limits that were found for other converters or cells

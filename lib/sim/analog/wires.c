@@ -14,14 +14,14 @@ typedef struct {
 // Writes the voltage at each rung for a source of 1.
 static void solve(float *voltages, const float *cells, Ladders ladders) {
     ptrdiff_t next = ladders.rung_stride;
-    // From the far end, the ratio of each rung's voltage to that before it: 1 / (1 + all the load from there
-    // on).
+    // A rung has 1 / (1 + load) of the voltage before it, where the load is all the conductance from there
+    // on. The first loop works from the far end and stores 1 minus that ratio, which is also the load that
+    // the rung before sees through the segment.
     for (ptrdiff_t rung = ladders.rungs - 1; rung >= 0; rung--) {
         for (ptrdiff_t i = 0; i < ladders.count; i++) {
             ptrdiff_t at = ladders.first + rung * next + i * ladders.ladder_stride;
             float load = cells[at] + (rung + 1 < ladders.rungs ? voltages[at + next] : 0);
-            voltages[at] =
-                load / (1 + load); // 1 minus the ratio, which is also the load seen through the segment
+            voltages[at] = load / (1 + load);
         }
     }
     for (ptrdiff_t rung = 0; rung < ladders.rungs; rung++) {
