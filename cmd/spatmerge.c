@@ -13,6 +13,23 @@ static void save_plan(Arena *arena, const char *path, const Search *search) {
     output_commit(&output);
 }
 
+// A sweep of widths over a quantised model would otherwise be flat, with no word of why.
+static void warn_of_stated_widths(const SpatmergeOptions *options, const Graph *graph) {
+    Widths asked = target_widths(&options->request.target);
+    EACH (node, graph->nodes) {
+        if (node->kind != NODE_CONV)
+            continue;
+        int weight = node->weight_bits, activation = graph->tensors.at[node->inputs.at->tensor].type.bits;
+        if (((options->bits || options->weight_bits) && weight && weight != asked.weight) ||
+            ((options->bits || options->activation_bits) && activation && activation != asked.activation)) {
+            notice("layers such as '%s' keep the widths that the model states, whatever the options "
+                   "ask",
+                   node->name);
+            return;
+        }
+    }
+}
+
 int main(int argc, char **argv) {
     Arena *arena = arena_new(NULL);
     SpatmergeOptions *options = &spatmerge_options;
@@ -36,6 +53,7 @@ int main(int argc, char **argv) {
     Graph *graph = graph_read(arena, reader);
     if (is_one_width(target_widths(&options->request.target)))
         graph_remove_types(arena, graph);
+    warn_of_stated_widths(options, graph);
     float **constants = NULL;
     if (options->base_isa)
         constants = graph_restrict_to_base_isa(arena, graph, graph_read_constants(arena, reader, graph));

@@ -4,6 +4,9 @@
 // Rounding commutes with copies and maxima, so a tensor is narrowed before those on its way to the crossbar,
 // and they move fewer bytes. Tensors that reach one crossbar together, as the parts of a concatenation do,
 // share a scale.
+//
+// An input may be a small signal on a large offset, as a pressure in pascals is. So an input that a map adds
+// to or subtracts from stays in float32 until that map has run.
 #include "job/mapping.h"
 
 #include "base/number.h"
@@ -21,6 +24,7 @@ typedef struct {
     Typing *typing;
     const TensorUses *uses;
     Narrowing *narrowings;
+    bool *is_centred; // by tensor: an input from which an offset may be taken, or the result of that
     Interner shared_types;
     Ints shared_numbers;
 } Typer;
@@ -137,6 +141,38 @@ static void find_narrow_tensors(Typer *typer, Arena *scratch) {
     }
 }
 
+static bool adds_or_subtracts(const Node *node) {
+    bool does = false;
+    EACH (step, node->steps)
+        does |= step->op == STEP_ADD || step->op == STEP_SUB;
+    return node->kind == NODE_MAP && does;
+}
+
+static void find_centred_inputs(Typer *typer, Arena *scratch) {
+    const Graph *graph = &typer->mapping->graph;
+    enum { ONLY_CONSTANTS = -1, COMPUTED = -2 };
+    int *origins = NEW(scratch, int, graph->tensors.count); // by tensor: the input that it is a copy of
+    for (int tensor = 0; tensor < graph->tensors.count; tensor++)
+        origins[tensor] = graph->tensors.at[tensor].kind == TENSOR_INPUT ? tensor : ONLY_CONSTANTS;
+    EACH (node, graph->nodes) {
+        int origin = ONLY_CONSTANTS;
+        for (int i = 0; i < node_operand_count(node); i++) {
+            int tensor = node_operand(node, i)->tensor;
+            if (tensor != ZEROS && origins[tensor] != ONLY_CONSTANTS)
+                origin = origin == ONLY_CONSTANTS || origin == origins[tensor] ? origins[tensor] : COMPUTED;
+        }
+        if (origin >= 0 && adds_or_subtracts(node))
+            typer->is_centred[origin] = typer->is_centred[node->result] = true;
+        origins[node->result] = node->kind == NODE_COPY ? origin : COMPUTED;
+    }
+}
+
+// The sums' widths, but for float32 in place of the 16-bit float.
+static Widths in_full_precision(Widths widths) {
+    widths.sum = widths.sum == 16 ? 32 : widths.sum;
+    return widths;
+}
+
 // The type in which a new tensor is stored.
 static int stored_type(Typer *typer, int tensor, Widths widths) {
     const ValueType *stated = &typer->mapping->graph.tensors.at[tensor].type;
@@ -177,7 +213,8 @@ static void type_node(Typer *typer, int number) {
     Widths widths = node_widths(typer->mapping, node);
     NodeTypes *types = &typer->typing->nodes[number];
     int *result = &typer->typing->tensors[node->result];
-    *types = (NodeTypes){sum_type(typer, widths), NO_TYPE};
+    *types = (NodeTypes){
+        sum_type(typer, typer->is_centred[node->result] ? in_full_precision(widths) : widths), NO_TYPE};
     if (node->kind == NODE_CONV) {
         type_conv(typer, node, widths, types);
         return;
@@ -210,6 +247,7 @@ void assign_types(Arena *arena, Mapping *mapping) {
                    typing,
                    graph_count_uses(scratch, graph),
                    NEW(scratch, Narrowing, graph->tensors.count),
+                   NEW(scratch, bool, graph->tensors.count),
                    .shared_types = {.arena = scratch}};
     for (int tensor = 0; tensor < graph->tensors.count; tensor++) {
         typer.narrowings[tensor] = (Narrowing){.parent = tensor, .type = NO_TYPE};
@@ -217,8 +255,11 @@ void assign_types(Arena *arena, Mapping *mapping) {
     }
     find_sums(&typer);
     find_narrow_tensors(&typer, scratch);
+    find_centred_inputs(&typer, scratch);
+    Widths widths = target_widths(&mapping->target);
     EACH (input, graph->inputs)
-        typing->tensors[input->tensor] = stored_type(&typer, input->tensor, target_widths(&mapping->target));
+        typing->tensors[input->tensor] = stored_type(
+            &typer, input->tensor, typer.is_centred[input->tensor] ? in_full_precision(widths) : widths);
     for (int number = 0; number < graph->nodes.count; number++)
         type_node(&typer, number);
     arena_free(scratch);

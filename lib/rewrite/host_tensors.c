@@ -58,8 +58,8 @@ static Operand add_ordered(Rewriter *rewriter, TensorKind kind, const View *view
 void quantize_on_host(Rewriter *rewriter) {
     Graph *graph = rewriter->graph;
     begin_pass(rewriter);
-    int *inputs =
-        NEW(rewriter->arena, int, graph->tensors.count); // plus one: the input that only this tensor shows
+    // By tensor: the input that reaches it through copies with no other reader, plus one.
+    int *inputs = NEW(rewriter->arena, int, graph->tensors.count);
     EACH (input, graph->inputs)
         inputs[input->tensor] = input->tensor + 1;
     EACH (node, rewriter->old) {

@@ -143,6 +143,10 @@ static void read_widths(const PlanLayer *layer, Problem *problem, int number) {
     read_width(layer, "weight_bits", layer->weight_bits, &widths->weight);
     read_width(layer, "activation_bits", layer->activation_bits, &widths->activation);
     read_width(layer, "sum_bits", layer->sum_bits, &widths->sum);
+    const Node *node = &problem->mapping.graph.nodes.at[number];
+    if (widths->weight && node->weight_bits && widths->weight != node->weight_bits)
+        notice("%s: '%s' keeps the %d-bit weights that the model states", layer->place, node->name,
+               node->weight_bits);
     int representative = problem->representatives[number]; // its crossbars are this node's too
     if (representative >= 0)
         read_width(layer, "weight_bits", layer->weight_bits,
@@ -163,7 +167,9 @@ static void read_named_widths(const PlanLayer *layer, Problem *problem) {
     REQUIRE(runs, "%s: no layer is named '%s', or it was merged into another; --report lists the layers",
             layer->place, layer->name);
     REQUIRE(multiplies || (!layer->weight_bits && !layer->activation_bits),
-            "%s: '%s' uses no crossbars, so its only width is \"sum_bits\"", layer->place, layer->name);
+            "%s: '%s' uses no crossbars, or its product was merged into another layer's, so its only width "
+            "is \"sum_bits\"; --report lists the layers",
+            layer->place, layer->name);
 }
 
 static void read_layer(Arena *arena, const char *place, json_t *object, Problem *problem) {

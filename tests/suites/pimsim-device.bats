@@ -127,6 +127,12 @@ each_kernel_set() {
     refuses 'age has no effect' digits --device printed.json --device-set age=1e6
 }
 
+@test "an ADC with spare codes follows adc_range, and resolves the resting current of offset cells" {
+    snr() { digits --json "$@" | jq .output_snr_db; }
+    holds "$(snr --device-set adc_range=0.1) < $(snr) - 10"
+    holds "$(snr --device-set cells=offset --device-set on_off_ratio=100) > 25"
+}
+
 @test "a sweep may pass through settings that switch others off" {
     pimsim --device rram --device-set programming_noise=0 --print-device >/dev/null 2>warnings
     pimsim --device pcm --device-set age=0 --print-device >/dev/null 2>>warnings

@@ -35,6 +35,14 @@ crossbars() { spatmerge --chip "$FIXED_CHIP" --core-count 1 "$@" dense.spat | af
     computes dense.spat out 20
 }
 
+@test "an input keeps its precision until its offset is taken away" {
+    printf 'input x [1,32]\nconst offset [] 101325\ny = Add x offset\noutput y\n' | model raise
+    spatrun --seed 1 --samples 32 -o signal raise.spat
+    printf 'input x [1,32]\nconst offset [] 101325\nconst w [32,32]\nc = Sub x offset\ny = MatMul c w\noutput y\n' | model centre
+    spatmerge centre.spat | after_merge >program
+    holds "$(snr program signal/output_0.npy) > 35"
+}
+
 @test "with sums as wide as the rest, a program has one width and no types" {
     small_cnn
     for bits in 8 16 32; do
@@ -95,7 +103,7 @@ END
 }
 
 @test "the 16-bit float rounds to 10 significant bits, and saturates at both ends" {
-    printf 'input x [6]\ny = Add x x\noutput y\n' | model double
+    printf 'input x [6]\nconst two [] 2\ny = Mul x two\noutput y\n' | model double
     spatmerge double.spat | after_merge >program
     floats 6: 1023 1025 1027 -3e38 0 1e-12 >x.npy
     pimsim --device quantized -i x.npy -o actual program
@@ -182,6 +190,12 @@ exact() {
 }
 
 scaled_types() { jq -c '[.types[] | select(.scale) | [.kind, .bits, .zero_point]]' out/config.json; }
+
+@test "a width that a quantised model overrides draws a warning" {
+    quantised_cnn qdq
+    spatmerge --weight-bits 3 qdq.spat 2>&1 >/dev/null | grep 'keep the widths that the model states'
+    [[ -z $(spatmerge qdq.spat 2>&1 >/dev/null) ]]
+}
 
 @test "a quantised model keeps its own types, is exact with 32-bit sums, and costs what its float original does" {
     quantised_cnn float

@@ -157,8 +157,12 @@ static void conversions(void) {
         const char *chip =
             arena_printf(arena, "cell_precision=%d dac_resolution=%d dac_count=%d adc_resolution=%d",
                          with->cell_bits, with->dac_bits, with->dac_count, with->adc_bits);
-        const char *device = arena_printf(arena, "adc_range=0.001 round_results=false cells=%s",
-                                          with->offset_cells ? "offset" : "differential");
+        // This limit gives the ADC one code for each level.
+        int most_code = (1 << (with->adc_bits - (with->has_sign || !with->offset_cells))) - 1;
+        int level_bits = MIN(with->cell_bits, with->offset_cells ? 8 : 7);
+        double unit = ((1 << level_bits) - 1) * ((1 << MIN(with->dac_bits, 8 - with->has_sign)) - 1);
+        const char *device = arena_printf(arena, "adc_limit=%.17g round_results=false cells=%s",
+                                          most_code / unit, with->offset_cells ? "offset" : "differential");
         for (int lanes = 0; lanes < 2; lanes++, sequential = !sequential) {
             const float *actual = run(8, chip, device)->at;
             for (int i = 0; i < RESULTS; i += 7) {

@@ -10,14 +10,17 @@
 // negative. It has 0 bits unless the scale and the zero point are each one constant that a type can have. An
 // absent zero point is 0.
 ValueType quantizer_type(TensorRef scale, TensorRef zero, double low, double high);
+
+// The fewest bits that hold the integers from `low` to `high`, or 0 if that is over 16.
 int bits_between(double low, double high);
 
-// Rounds run-time values to the type. The second first clamps them to the integers from `low` to `high`.
+// Both round run-time values to the type. round_between first clamps them to the integers from `low` to
+// `high`.
 TensorRef round_to_type(TensorRef x, ValueType type);
 TensorRef round_between(TensorRef x, ValueType type, double low, double high);
 
-// The integers of values that have been rounded to a type, and the reverse. That is absent unless the
-// integers came from `integers_of`, by way of nothing but copies and maxima.
+// integers_of gives the integers of values that were rounded to a type. real_of gives those values back, or
+// an absent tensor unless only copies and maxima lie between.
 TensorRef integers_of(TensorRef real);
 TensorRef real_of(TensorRef integers);
 

@@ -162,7 +162,7 @@ TensorRef op_dynamic_quantize(OperatorCall *call) {
 static TensorRef minus_zero_point(TensorRef x, TensorRef zero, int axis) {
     zero = is_present(zero) ? per_axis(zero, x, axis) : number(x.builder, 0);
     TensorRef difference = FORMULA("x - zero", x, zero), one = number(x.builder, 1);
-    if (is_constant(difference))
+    if (is_constant(difference)) // a constant factor also sets the width of the product's weights
         x.builder->weight_bits = weight_bits_of(x);
     if (is_constant(difference) || !is_narrow_integer(x.type))
         return difference;
@@ -187,7 +187,7 @@ TensorRef op_matmul_integer(OperatorCall *call) {
 // The operands of the operators from here on come in threes: integers, scale and zero point.
 static TensorRef real_along(const OperatorCall *call, int index, int axis) {
     TensorRef x = input(call, index);
-    if (is_constant(x))
+    if (is_constant(x)) // a constant factor also sets the width of the product's weights
         call->builder->weight_bits = weight_bits_of(x);
     return dequantize(x, per_axis(input(call, index + 1), x, axis),
                       per_axis(zero_point(call, index + 2), x, axis));

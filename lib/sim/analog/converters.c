@@ -65,7 +65,9 @@ static Quantizer adc_of(const WeightCoding *coding, const Converters *converters
     if (!most)
         return (Quantizer){usable_step(2 * limit), 0.5F, -1, 0};
     double step = limit / most;
-    if (!device->adc_limit && step < 1.0001) {
+    // The resting current of offset cells may put the sums between the levels.
+    float base = base_level(coding, converted_slice(coding, 0));
+    if (!device->adc_limit && device->adc_range >= 1 && base == rintf(base) && step < 1.0001) {
         // With a code for each level, perfect cells are read exactly. Spare codes first widen the range to
         // twice what the rows can give, and then go between the levels.
         step = 1;
