@@ -1,21 +1,27 @@
 // Placement minimises the sum of the squares of the cores' load profiles, which evens out the load at every
-// scale of time, profile_plus the time of the transfers. For a pipeline it evens out the time that each core
+// scale of time, plus the time of the transfers. For a pipeline it evens out the time that each core
 // spends on a round instead.
 #include "place/placer.h"
 
 #include <math.h>
 
-// The cost of the worker's traffic if it were on `core`, leaving out its traffic with `ignored`.
-static inline float traffic_cost(const Placer *placer, int worker, int core, int ignored) {
-    float cost = 0;
+static inline float traffic_ns(const Placer *placer, const Traffic *traffic, int core, int other) {
+    float link = placer->links ? placer->links[core * placer->cores + other]
+                               : (float)link_ns(placer->chip, core, other);
+    return other == core ? 0 : traffic->fixed + traffic->flits * link;
+}
+
+// What moving the worker would add to the cost of its traffic, leaving out its traffic with `ignored`.
+static inline float traffic_change(const Placer *placer, int worker, int from, int to, int ignored) {
+    float before = 0, after = 0, weight = (float)placer->placing.traffic;
     EACH (traffic, placer->demands[worker].traffic_to) {
         int other = placer->core_of[traffic->worker];
-        if (other != core && other != NO_CORE && traffic->worker != ignored)
-            cost +=
-                traffic->fixed + traffic->flits * (placer->links ? placer->links[core * placer->cores + other]
-                                                                 : (float)link_ns(placer->chip, core, other));
+        if (other != NO_CORE && traffic->worker != ignored) {
+            before += traffic_ns(placer, traffic, from, other);
+            after += traffic_ns(placer, traffic, to, other);
+        }
     }
-    return (float)placer->placing.traffic * cost;
+    return weight * after - weight * before;
 }
 
 // In a pipeline, the cost of a core after it loses one worker and gains another. A round takes the core
@@ -53,9 +59,9 @@ float cost_of_joining(const Placer *placer, int worker, int core) {
 // What moving `worker` to `core`, in exchange for `other` unless that is NO_WORKER, would add.
 float cost_of_exchange(const Placer *placer, int worker, int core, int other) {
     int home = placer->core_of[worker];
-    float cost = traffic_cost(placer, worker, core, other) - traffic_cost(placer, worker, home, other);
+    float cost = traffic_change(placer, worker, home, core, other);
     if (other != NO_WORKER)
-        cost += traffic_cost(placer, other, home, worker) - traffic_cost(placer, other, core, worker);
+        cost += traffic_change(placer, other, core, home, worker);
     if (placer->placing.pipelines)
         return cost + round_cost(placer, core, other, worker) -
                round_cost(placer, core, NO_WORKER, NO_WORKER) + round_cost(placer, home, worker, other) -
