@@ -14,8 +14,12 @@ typedef struct {
     int tile;         // for one result, which a task holds beside an operand of the same size
 } Budget;
 
-static inline Budget memory_budget(const Chip *chip, const Target *target) {
+static inline Budget memory_budget_for(const Chip *chip, const Target *target, double tasks_per_memory) {
     int64_t memory = local_limit(chip) / element_width(target_widths(target).sum),
-            task = memory / TASKS_PER_MEMORY;
+            task = (int64_t)((double)memory / tasks_per_memory);
     return (Budget){MAX(memory / MAX_OPERANDS, 1), task, 2 * task, (int)MIN(MAX(task / 2, 1), LARGEST_TILE)};
+}
+
+static inline Budget memory_budget(const Chip *chip, const Target *target) {
+    return memory_budget_for(chip, target, TASKS_PER_MEMORY);
 }

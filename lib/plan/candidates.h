@@ -8,10 +8,10 @@ typedef struct {
     Choice choice;
     int worker_crossbars; // of the largest worker
     float crossbars, workers, tasks, pj;
-    float total_ns;     // on all workers together
-    float worker_ns;    // on the busiest
-    float delay_ns;     // from an input row to the output row that it completes
-    float memory_share; // one worker's rows, as a share of the budget of a task
+    float total_ns;      // on all workers together
+    float worker_ns;     // on the busiest
+    float delay_ns;      // from an input row to the output row that it completes
+    float live_elements; // of one worker's rows, counted as wide as the sums
 } Candidate;
 typedef ARRAY(Candidate) Candidates;
 

@@ -82,7 +82,7 @@ static double cost_of(const Knapsack *knapsack, const Candidate *candidate, Sens
         fourth_power(candidate->worker_ns / sensitivity.frame_ns) * sensitivity.frame_ns / LATENCY_NORM +
         weights->delay * candidate->delay_ns + knapsack->ns_per_pj * candidate->pj +
         weights->tasks * knapsack->ideal_ns * candidate->tasks;
-    return MIN(cost * MAX(1, candidate->memory_share), 1e30);
+    return MIN(cost * MAX(1, budgets_taken(knapsack->problem, candidate)), 1e30);
 }
 
 static void find_frontier(const Knapsack *knapsack, Frontier *frontier, Sensitivity sensitivity) {

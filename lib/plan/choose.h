@@ -13,6 +13,11 @@ typedef struct {
     double largest;     // the share of a core's crossbars that one worker may take
 } CostWeights;
 
+// How many budgets of a task the rows of one of its workers take.
+static inline float budgets_taken(const Problem *problem, const Candidate *candidate) {
+    return candidate->live_elements / (float)MAX(problem->budget.task, 1);
+}
+
 // Returns a rough latency, which is infinite if even the smallest choices need more crossbars than the chip
 // has.
 double choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,

@@ -152,8 +152,7 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
                                                                      2.0 / y->reads.advance
                                                            : 1) +
                      MIN(replica->sum_parts - 1, MOST_SERIAL_SUMS) * transfer_ns(self, 1, 0))),
-        .memory_share = (float)((space[AT_BLOCK_ROW] > 1 ? live_elements : live_elements / blocks) /
-                                (double)MAX(self->budget.task, 1)),
+        .live_elements = (float)(space[AT_BLOCK_ROW] > 1 ? live_elements : live_elements / blocks),
     };
     candidate.choice.sample_lanes = sample_lanes;
     candidate.choice.strips = strips;

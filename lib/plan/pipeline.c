@@ -7,11 +7,12 @@
 
 #include <math.h>
 
-static double cores_needed(const Chip *chip, const Candidate *candidate, CostWeights weights,
+static double cores_needed(const Problem *problem, const Candidate *candidate, CostWeights weights,
                            double interval_ns) {
+    const Chip *chip = &problem->mapping.chip;
     double by_time = interval_ns / (candidate->worker_ns + weights.delay * candidate->delay_ns);
     double by_size = (double)chip->crossbars / candidate->worker_crossbars;
-    if (by_time < 1 || candidate->memory_share > PIPELINE_MEMORY_BUDGETS)
+    if (by_time < 1 || budgets_taken(problem, candidate) > PIPELINE_MEMORY_BUDGETS)
         return INFINITY;
     double exact = MAX(candidate->total_ns / interval_ns, candidate->crossbars / chip->crossbars);
     double whole = candidate->workers / floor(MIN(by_time, by_size));
@@ -25,7 +26,7 @@ static double choose_for(const Problem *problem, const Candidates *lists, CostWe
     for (int i = 0; i < mapping->graph.nodes.count; i++) {
         double fewest = lists[i].count ? INFINITY : fixed_work_ns(problem, i) / interval_ns;
         EACH (candidate, lists[i]) {
-            double needed = cores_needed(&mapping->chip, candidate, weights, interval_ns);
+            double needed = cores_needed(problem, candidate, weights, interval_ns);
             if (needed < fewest)
                 choices[i] = candidate->choice;
             fewest = MIN(fewest, needed);

@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 #include "base/parallel.h"
+#include "chip/cost.h"
 
 #include <math.h>
 
@@ -106,6 +107,21 @@ static TrialSettings first_trials(Search *search, TrialSettings whole, const Req
     return whole;
 }
 
+// Smaller tasks hold less in memory, but larger ones keep to wider blocks, which need fewer rows in flight.
+// Which of the two spills less is hard to foresee.
+static void try_other_task_sizes(Search *search) {
+    TrialSettings smaller = search->best->settings, larger = smaller;
+    smaller.tasks_per_memory *= TASK_SIZE_STEP;
+    larger.tasks_per_memory /= TASK_SIZE_STEP;
+    try_both(search, smaller, larger);
+}
+
+static bool spills_are_slow(const Trial *trial) {
+    const Chip *chip = &trial->mapping.chip;
+    double port_ns = cost_load(chip, 0, trial->schedule->memory.spilled_bytes).ns;
+    return trial->schedule->memory.spilled_bytes && port_ns > SLOW_SPILL_SHARE * trial->schedule->ns;
+}
+
 static void try_for_throughput(Search *search, TrialSettings whole) {
     TrialSettings pipeline = for_pipeline(whole), direct = pipeline, eager = whole, leaner = pipeline;
     direct.routing.relays = stated_or(search->problem.relays, false);
@@ -121,6 +137,10 @@ void run_search(Arena *arena, Search *search, const Candidates *lists, const Req
     TrialSettings whole = first_trials(search, default_settings(problem, lists, request), request);
     if (!search->best || search->best->shortage)
         return;
+    if (spills_are_slow(search->best)) {
+        try_other_task_sizes(search);
+        whole.tasks_per_memory = search->best->settings.tasks_per_memory;
+    }
     int64_t work = search->best->compile_work, budget = request->effort * MAX(work, LEAST_COMPILE_WORK);
     if (request->goal == GOAL_THROUGHPUT) {
         try_for_throughput(search, whole);

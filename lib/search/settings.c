@@ -37,6 +37,7 @@ TrialSettings default_settings(const Problem *problem, const Candidates *lists, 
                     stated_or(problem->posts, posting_can_pay(chip))},
         .placing = {.traffic = TRAFFIC_WEIGHT, .seed = 1},
         .task_limit = (double)TASKS_PER_EFFORT * request->effort,
+        .tasks_per_memory = TASKS_PER_MEMORY,
         .bands = BANDS_PER_LAYER,
         .scheduling = {request->goal, request->scheduler, WAIT_IN_DISPATCH, EARLIEST_START_WEIGHT},
     };

@@ -79,6 +79,8 @@ Problem confine(const Problem *problem, const TrialSettings *settings) {
     Chip *chip = &confined.mapping.chip;
     chip->cores = (int)MIN(MAX(settings->cores, 1), chip->cores);
     chip->crossbars = (int)MIN(MAX(settings->crossbars, 1), chip->crossbars);
+    confined.budget =
+        memory_budget_for(&problem->mapping.chip, &problem->mapping.target, settings->tasks_per_memory);
     return confined;
 }
 

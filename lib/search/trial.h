@@ -10,8 +10,9 @@ typedef struct {
     double cores, crossbars; // the part of the chip to use
     CostWeights weights;
     Routing routing;
-    double bands;      // see Plan
-    double task_limit; // a network with more tasks is cut more coarsely, to save compile time
+    double tasks_per_memory; // see memory/budget.h
+    double bands;            // see Plan
+    double task_limit;       // a network with more tasks is cut more coarsely, to save compile time
     PlaceSettings placing;
     ScheduleSettings scheduling;
 } TrialSettings;

@@ -23,10 +23,12 @@
 // All sizes follow from one budget, that of a task: see memory/budget.h.
 
 enum {
-    TASKS_PER_MEMORY = 16, // a core holds the values of about this many tasks at once
+    TASKS_PER_MEMORY = 16, // start: a core holds the values of about this many tasks at once
     LONGEST_QUEUE = 2,     // tasks by which a worker may be ahead of its reader, when memory is short
     LARGEST_TILE = 8192,   // elements; larger tiles save no time, and delay their readers
 };
+#define SLOW_SPILL_SHARE 0.1 // if loading the spills takes this share of the time, other task sizes are tried
+#define TASK_SIZE_STEP 1.5   // the factor by which they differ
 #define PACKING_EFFICIENCY 0.75 // the share of a memory that can be live before gaps force a spill
 #define RUN_AHEAD_SHARE 0.6     // up to this share of a memory, workers may run as far ahead as they like
 #define HOPELESS_OVERFLOW 1.5   // a schedule that needs this many memories is not worth allocating
