@@ -11,9 +11,9 @@ static void fuzz(Arena *arena, const uint8_t *bytes, size_t size) {
         Evaluator *evaluator = sample_evaluator(arena, program, 1);
         const Device *device =
             device_parse(arena, "device", size % 2 ? "{}" : "{\"adc\": \"lumped\"}", (Strings){0});
-        WeightCoding coding = weight_coding(arena, program, device, (NumberWidths){8, 8, 8}, 1);
-        Dataflow dataflow = dataflow_trace(arena, evaluator, 8);
-        Ranges ranges = ranges_new(arena, &dataflow, &coding);
+        Dataflow dataflow = dataflow_trace(arena, evaluator);
+        Codings codings = codings_new(arena, program, device, &dataflow, 1);
+        Ranges ranges = ranges_new(arena, &dataflow, &codings);
         ranges_parse(arena, &ranges, "ranges", text, size);
         evaluator_run(arena, evaluator, 1, analog_hooks(analog_manufacture(arena, &ranges, 0, 1)),
                       (DumpRanges){0});

@@ -77,11 +77,11 @@ static inline Program *sample_program(Arena *arena, Chip *chip) {
     *program = (Program){.source = "program", .chip = chip, .bits = 8, .memory_size = 4, .has_data = true};
     PUSH(arena, program->cores, (CoreProgram){.code = first, .length = LENGTH(first)});
     PUSH(arena, program->cores, (CoreProgram){.code = second, .length = LENGTH(second)});
-    PUSH(arena, program->cores.at[0].groups, (ArrayGroup){2, 3, 1, 0, 0});
+    PUSH(arena, program->cores.at[0].groups, (ArrayGroup){.rows = 2, .columns = 3, .crossbars = 1});
     PUSH(arena, program->cores.at[0].spans, (LayerSpan){0, 0, LENGTH(first)});
     PUSH(arena, program->layers, (Layer){"layer", "Gemm", 0});
     PUSH(arena, program->matrices, (WeightMatrix){.rows = 2, .columns = 3});
-    PUSH(arena, program->inputs, (HostTensor){"x", 0, view_dense(1, (int[]){4})});
+    PUSH(arena, program->inputs, (HostTensor){.name = "x", .view = view_dense(1, (int[]){4})});
     PUSH(arena, program->outputs, program->inputs.at[0]);
     return program;
 }

@@ -61,7 +61,8 @@ static Pim *first_pim(Arena *arena, Reader *reader, Stage stage, size_t variety)
         Chip *chip = chip_load(arena, NULL);
         chip_resize(arena, chip, 1 + (int)(variety % 3), 8 << variety % 4, 1 << 12);
         chip->local_bytes = 256 << variety % 7;
-        mapping = &map_graph(arena, graph, chip, (Request){.bits = 8})->best->mapping;
+        Request request = {.target = {.bits = 8, .weight_bits = 8, .sum_bits = 8 << variety % 5 % 3}};
+        mapping = &map_graph(arena, graph, chip, request)->best->mapping;
     }
     Pim *pim = sequence_jobs(arena, &mapping->jobs, mapping->turns);
     verify_own(pim, STAGE_PIM0);
