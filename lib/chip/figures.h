@@ -8,7 +8,7 @@
 // From chip.c: the keys of a chip file, and the checks of a design before its figures are known.
 extern const Settings chip_settings;
 const Setting *chip_key(size_t member);
-void chip_complete_design(Chip *chip, const char *place);
+void chip_complete_design(Chip *chip, const char *source);
 
 // For a chip just read, with `given` in step with chip_settings. Given figures calibrate their laws at this
 // design, and the rest are estimated.
