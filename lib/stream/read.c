@@ -207,18 +207,23 @@ static void list_record_kinds(Arena *arena, const Schema *schema, char *document
             PUSH(arena, *record_kinds, (RecordKind){field, document + field->offset, false});
 }
 
+// The zeroed place after a list's last item.
+static void *next_item(Arena *arena, AnyArray *list, size_t size) {
+    if (list->count == list->capacity)
+        list->at = array_grow(arena, list->at, &list->capacity, (size_t)list->count + 1, size);
+    return memset(list->at + size * list->count, 0, size);
+}
+
 static void read_into(Reader *reader, RecordKind *record_kind) {
     const Field *field = record_kind->field;
     void *record = record_kind->member;
     take(reader, "is");
     if (field->type == FIELD_LIST) {
         AnyArray *list = record_kind->member;
-        size_t size = field->schema->size;
         if (field->numbered && take_count(reader, "id", INT_MAX) != list->count)
             die_in_record(&reader->place, "id", arena_printf(reader->arena, "must be %d here", list->count));
-        if (list->count == list->capacity)
-            list->at = array_grow(reader->arena, list->at, &list->capacity, (size_t)list->count + 1, size);
-        record = memset(list->at + size * list->count++, 0, size);
+        record = next_item(reader->arena, list, field->schema->size);
+        list->count++;
     } else if (record_kind->seen) {
         die_in_record(&reader->place, field->key, "comes twice");
     }
@@ -229,6 +234,19 @@ static void read_into(Reader *reader, RecordKind *record_kind) {
             map->ptr[i].key.via.str =
                 (msgpack_object_str){(uint32_t)strlen(reader->new_key), reader->new_key};
     record_unpack(reader->arena, field->schema, record, map->ptr, map->size, &reader->place);
+}
+
+// Takes as many more records of a list as record_scan can, which in a long list is nearly all.
+static void scan_list(Reader *reader, const Field *field, AnyArray *list) {
+    drop_record(reader);
+    for (size_t length;
+         (length = record_scan(reader->arena, field, list->count,
+                               next_item(reader->arena, list, field->schema->size),
+                               reader->bytes.at + reader->start, reader->bytes.count - reader->start));) {
+        reader->start += length;
+        reader->place.number++;
+        list->count++;
+    }
 }
 
 void rename_key(Reader *reader, const char *old, const char *now) {
@@ -249,7 +267,10 @@ void read_document(Reader *reader, const Schema *schema, void *document) {
             if (++tried == record_kinds.count)
                 die_in_record(&reader->place, arena_copy(reader->arena, kind.via.str.ptr, kind.via.str.size),
                               "is not a kind of record at this stage");
-        read_into(reader, &record_kinds.at[at]);
+        RecordKind *record_kind = &record_kinds.at[at];
+        read_into(reader, record_kind);
+        if (record_kind->field->type == FIELD_LIST)
+            scan_list(reader, record_kind->field, record_kind->member);
     }
     reader->put_back = true;
     EACH (record_kind, record_kinds)

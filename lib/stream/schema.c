@@ -1,10 +1,9 @@
-// Structs to MessagePack maps and back, by their schemas.
+// MessagePack maps to structs, by their schemas. The keys may come in any order, and every fault is named.
 #include "stream/schema.h"
 
 #include "base/view.h"
 
 #include <limits.h>
-#include <math.h>
 
 const Schema shape_schema = SCHEMA(Shape, VECTOR_FIELD(Shape, size, "shape", rank));
 const Schema box_schema =
@@ -12,129 +11,6 @@ const Schema box_schema =
 const Schema view_schema =
     SCHEMA(View, FIELD(View, offset, "offset", FIELD_INT), VECTOR_FIELD(View, size, "sizes", rank),
            VECTOR_FIELD(View, stride, "strides", rank));
-
-static bool is_left_out(const Field *field, const char *record) {
-    const char *member = record + field->offset;
-    if (!field->optional)
-        return false;
-    if (field->type == FIELD_LIST || field->type == FIELD_INTS || field->type == FIELD_REALS)
-        return !((const AnyArray *)member)->count;
-    if (field->type == FIELD_TEXT)
-        return !*(char *const *)member || !**(char *const *)member;
-    if (field->type == FIELD_INT)
-        return !*(const int *)member;
-    return !member[0] && !memcmp(member, member + 1, field->size - 1);
-}
-
-// A packer made on the spot, so that the compiler sees its callback and inlines it.
-#define INTO(buffer) (&(msgpack_packer){buffer, msgpack_sbuffer_write})
-
-static inline void pack_text(msgpack_sbuffer *out, const char *text) {
-    msgpack_pack_str_with_body(INTO(out), text ? text : "", text ? strlen(text) : 0);
-}
-
-static void pack_ints(msgpack_sbuffer *out, const int *values, int count) {
-    msgpack_pack_array(INTO(out), count);
-    for (int i = 0; i < count; i++)
-        msgpack_pack_int(INTO(out), values[i]);
-}
-
-static void pack_real(msgpack_sbuffer *out, double value) {
-    if (fabs(value) <= INT_MAX && value == (int)value && (value != 0 || !signbit(value)))
-        msgpack_pack_int(INTO(out), (int)value);
-    else
-        msgpack_pack_double(INTO(out), value);
-}
-
-static void pack_value(msgpack_sbuffer *out, const Field *field, const char *record) {
-    const void *member = record + field->offset;
-    const AnyArray *array = member;
-    switch (field->type) {
-    case FIELD_INT:
-        msgpack_pack_int(INTO(out), *(const int *)member);
-        break;
-    case FIELD_LONG:
-        msgpack_pack_int64(INTO(out), *(const int64_t *)member);
-        break;
-    case FIELD_BOOL:
-        (*(const bool *)member ? msgpack_pack_true : msgpack_pack_false)(INTO(out));
-        break;
-    case FIELD_REAL:
-        pack_real(out, *(const double *)member);
-        break;
-    case FIELD_TEXT:
-        pack_text(out, *(const char *const *)member);
-        break;
-    case FIELD_CHOICE:
-        pack_text(out, field->names[*(const int *)member]);
-        break;
-    case FIELD_VECTOR:
-        pack_ints(out, member, *(const int *)(record + field->length_offset));
-        break;
-    case FIELD_INTS:
-        pack_ints(out, ((const Ints *)member)->at, array->count);
-        break;
-    case FIELD_REALS:
-        msgpack_pack_array(INTO(out), array->count);
-        EACH (value, *(const Reals *)member)
-            pack_real(out, *value);
-        break;
-    case FIELD_LIST:
-        msgpack_pack_array(INTO(out), array->count);
-        for (int i = 0; i < array->count; i++)
-            record_pack(out, field->schema, array->at + i * field->schema->size, NULL, -1);
-        break;
-    default:
-        record_pack(out, field->schema, member, NULL, -1);
-    }
-}
-
-// Returns how many it packed.
-__attribute__((flatten)) static int pack_entries(msgpack_sbuffer *out, const Schema *schema,
-                                                 const char *record) {
-    int count = 0;
-    for (const Field *field = schema->fields; field < schema->fields + schema->count; field++) {
-        if (is_left_out(field, record))
-            continue;
-        if (field->type == FIELD_INLINE) {
-            count += pack_entries(out, field->schema, record + field->offset);
-        } else {
-            msgpack_pack_str_with_body(INTO(out), field->key, field->key_length);
-            pack_value(out, field, record);
-            count++;
-        }
-    }
-    return count;
-}
-
-static int pack_map(msgpack_sbuffer *out, const Schema *schema, const void *record, const char *kind, int id,
-                    int count) {
-    msgpack_pack_map(INTO(out), count);
-    if (kind) {
-        pack_text(out, "is");
-        pack_text(out, kind);
-    }
-    if (id >= 0) {
-        pack_text(out, "id");
-        msgpack_pack_int(INTO(out), id);
-    }
-    return !!kind + (id >= 0) + pack_entries(out, schema, record);
-}
-
-// Counting the entries first would mean a second pass over the fields. A short map has its count in the low
-// bits of its first byte, so that is filled in afterwards, and only a long one is packed twice.
-__attribute__((flatten)) void record_pack(msgpack_sbuffer *out, const Schema *schema, const void *record,
-                                          const char *kind, int id) {
-    enum { LONGEST_SHORT_MAP = 15 };
-    size_t start = out->size;
-    int count = pack_map(out, schema, record, kind, id, 0);
-    if (count <= LONGEST_SHORT_MAP) {
-        out->data[start] = (char)(out->data[start] | count);
-    } else {
-        out->size = start;
-        pack_map(out, schema, record, kind, id, count);
-    }
-}
 
 void die_in_record(const RecordPlace *place, const char *key, const char *problem) {
     die("%s: record %ld: \"%s\" %s", place->stream, place->number, key, problem);
@@ -184,7 +60,7 @@ static void unpack_map(const Unpacking *from, const Field *field, void *record, 
 }
 
 static void unpack_array(const Unpacking *from, const Field *field, char *record, const msgpack_object *value,
-                         bool shares_length) {
+                         bool has_length) {
     expect(from, field, value->type == MSGPACK_OBJECT_ARRAY, "is not an array");
     int count = (int)value->via.array.size;
     char *items = record + field->offset;
@@ -194,7 +70,7 @@ static void unpack_array(const Unpacking *from, const Field *field, char *record
     if (field->type == FIELD_VECTOR) {
         int *length = (int *)(record + field->length_offset);
         expect(from, field, count * size <= field->size, "is too long");
-        expect(from, field, !shares_length || *length == count, "differs in length from the array before it");
+        expect(from, field, !has_length || *length == count, "differs in length from the array before it");
         *length = count;
     } else {
         AnyArray *array = (AnyArray *)items;
@@ -240,9 +116,7 @@ static void unpack_value(const Unpacking *from, const Schema *schema, const Fiel
         unpack_map(from, field, member, value);
         break;
     default:
-        unpack_array(from, field, record, value,
-                     field > schema->fields && field[-1].type == FIELD_VECTOR &&
-                         field[-1].length_offset == field->length_offset);
+        unpack_array(from, field, record, value, shares_length(schema, field));
     }
 }
 

@@ -23,8 +23,10 @@ typedef enum {
 
 typedef struct Schema Schema;
 
+enum { KEY_BYTES = 48 };
+
 typedef struct {
-    const char *key;
+    char key[KEY_BYTES]; // padded, so that it can be copied and compared in whole words
     size_t key_length;
     FieldType type;
     size_t offset, size;
@@ -43,7 +45,7 @@ struct Schema {
 
 #define FIELD(Struct, member, name, ...)                                                   \
     {                                                                                      \
-        .key = (name), .key_length = sizeof(name) - 1, .offset = offsetof(Struct, member), \
+        .key = {name}, .key_length = sizeof(name) - 1, .offset = offsetof(Struct, member), \
         .size = sizeof(__typeof__(((Struct *)0)->member)), .type = __VA_ARGS__             \
     }
 #define VECTOR_FIELD(Struct, member, name, length) \
@@ -60,11 +62,26 @@ struct Schema {
 
 extern const Schema shape_schema, box_schema, view_schema;
 
+// The two keys that a document's records have beside their own.
+static const Field kind_field = {.key = "is", .key_length = 2}, id_field = {.key = "id", .key_length = 2};
+
 // What a FIELD_LIST, FIELD_INTS or FIELD_REALS member is, whatever its items.
 typedef ARRAY(char) AnyArray;
 
+// Whether a vector must be as long as the one before it.
+static inline bool shares_length(const Schema *schema, const Field *field) {
+    return field > schema->fields && field[-1].type == FIELD_VECTOR &&
+           field[-1].length_offset == field->length_offset;
+}
+
 // Packs a map: "is" and "id" first, unless `kind` is NULL or `id` negative, then the fields.
-void record_pack(msgpack_sbuffer *out, const Schema *schema, const void *record, const char *kind, int id);
+void record_pack(msgpack_sbuffer *out, const Schema *schema, const void *record, const Field *kind, int id);
+
+// The reverse of record_pack, for a list's record of whole numbers whose keys are in the schema's order. It
+// fills a zeroed struct, and returns how many bytes it took. It returns 0 for any other record, for a faulty
+// one, and for one that ends near the end of the bytes.
+size_t record_scan(Arena *arena, const Field *list, int id, void *record, const unsigned char *bytes,
+                   size_t size);
 
 // Where a record is, for errors.
 typedef struct {

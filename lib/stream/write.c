@@ -104,7 +104,7 @@ void write_header(Writer *writer, Stage stage) {
 static void write_records(Writer *writer, const Field *field, const char *records, int count) {
     static msgpack_sbuffer packed; // static, so that a failed write leaks nothing
     for (int i = 0; i < count; i++) {
-        record_pack(&packed, field->schema, records + i * field->schema->size, field->key,
+        record_pack(&packed, field->schema, records + i * field->schema->size, field,
                     field->numbered ? i : -1);
         if (packed.size > BUFFER_BYTES || i == count - 1) {
             size_t size = packed.size;
