@@ -41,11 +41,13 @@ float round_cost(const Placer *placer, int core, int lost, int gained) {
 }
 
 // Workers of one node are busy at the very same time, which the profiles are too coarse to show.
-static float contention(const Placer *placer, int worker, int core, int ignored) {
-    int same_node = 0;
-    EACH (resident, placer->loads[core].residents)
-        same_node += placer->workers[*resident].node == placer->workers[worker].node && *resident != worker &&
-                     *resident != ignored;
+static inline float contention(const Placer *placer, int worker, int core, int ignored) {
+    int node = placer->workers[worker].node, same_node = -(placer->core_of[worker] == core);
+    EACH (batch, placer->loads[core].nodes)
+        for (int i = 0; i < NODE_BATCH; i++)
+            same_node += batch->at[i] == node + 1;
+    if (ignored != NO_WORKER)
+        same_node -= (placer->core_of[ignored] == core) & (placer->workers[ignored].node == node);
     return CONTENTION_WEIGHT * (float)same_node * placer->demands[worker].ns;
 }
 

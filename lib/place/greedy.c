@@ -4,6 +4,10 @@
 #include "base/ranked.h"
 #include "base/search.h"
 
+static int *node_entry(const CoreLoad *load, ptrdiff_t resident) {
+    return &ITEM(load->nodes, resident / NODE_BATCH).at[resident % NODE_BATCH];
+}
+
 void assign_worker(Placer *placer, int worker, int core) {
     const Profile *profile = &placer->demands[worker].profile;
     if (placer->core_of[worker] != NO_CORE) {
@@ -12,11 +16,15 @@ void assign_worker(Placer *placer, int worker, int core) {
         while (*entry != worker)
             entry++;
         *entry = old->residents.at[--old->residents.count];
+        *node_entry(old, entry - old->residents.at) = *node_entry(old, old->residents.count);
+        *node_entry(old, old->residents.count) = 0;
         old->load = profile_plus(old->load, profile, -1);
         old->crossbars -= placer->workers[worker].crossbars;
     }
     CoreLoad *load = &placer->loads[placer->core_of[worker] = core];
-    PUSH(placer->arena, load->residents, worker);
+    if (load->residents.count == load->nodes.count * NODE_BATCH)
+        PUSH(placer->arena, load->nodes, (NodeBatch){{0}});
+    *node_entry(load, PUSH(placer->arena, load->residents, worker)) = placer->workers[worker].node + 1;
     load->load = profile_plus(load->load, profile, 1);
     load->crossbars += placer->workers[worker].crossbars;
 }

@@ -5,10 +5,17 @@
 
 enum { NO_WORKER = -1 };
 
+// Node numbers plus one, in batches that the processor compares at once.
+enum { NODE_BATCH = 16 };
+typedef struct {
+    int at[NODE_BATCH];
+} NodeBatch;
+
 typedef struct {
     Profile load;
     int crossbars;
     Ints residents;
+    ARRAY(NodeBatch) nodes; // of the residents, in their order; 0 where there is none
 } CoreLoad;
 
 typedef struct {
