@@ -85,6 +85,13 @@ Cost cost_product(const Chip *chip, GroupShape group, int input_bits, int output
     return product(chip, group, input_bits, output_bits);
 }
 
+Cost cost_program(const Chip *chip, GroupShape rows) {
+    Work work = then(work_read(&chip->local, (int64_t)rows.rows * rows.columns * ((rows.bits + 7) / 8)),
+                     work_program(chip, rows));
+    work.time += time_of(chip->period); // in the matrix slot
+    return instruction(chip, work);
+}
+
 Cost cost_conversion(const Chip *chip, int input_bits, int output_bits, int length, int sources) {
     Work read = work_read(&chip->local, (int64_t)length * ((input_bits + 7) / 8)),
          write = work_write(&chip->local, (int64_t)length * ((output_bits + 7) / 8));

@@ -112,6 +112,7 @@ typedef struct {
 
 Cost cost_mvmul(const Chip *chip, int bits, int crossbars); // of full crossbars, at one width
 Cost cost_product(const Chip *chip, GroupShape group, int input_bits, int output_bits); // any mvmul
+Cost cost_program(const Chip *chip, GroupShape rows); // an mvwr of those rows
 Cost cost_vector(const Chip *chip, int bits, int length, int sources);
 Cost cost_conversion(const Chip *chip, int input_bits, int output_bits, int length,
                      int sources); // any vector instruction

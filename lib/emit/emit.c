@@ -53,7 +53,8 @@ static void write_weights(Arena *arena, Emission *emission) {
             if (slice == files.count)
                 PUSH(arena, files,
                      artifact_add_matrix(emission->artifact, group->rows, matrix->columns,
-                                         values + (size_t)group->first_row * matrix->columns, group->type));
+                                         values + (size_t)group->first_row * matrix->columns,
+                                         2 * group->type + matrix->is_computed));
             emission->weight_files[*user] = ITEM(files, slice);
         }
         arena_release(values);
@@ -71,12 +72,13 @@ typedef struct {
 static void mark_types(const Emission *emission, const Call *call, Operation *operation) {
     const Pim *pim = emission->pim;
     Opcode op = call_op(pim, call);
-    if (!emission->program->types.count || !call->operands)
+    if (!emission->program->types.count || !call->operands || op == OP_MVWR)
         return;
     int result = operand_type(pim, call, 0);
     if (moves_elements(op)) {
         operation->instruction.flags = (uint8_t)type_bytes(pim, result);
-        if (op == OP_LD && call_scratch(pim, call) < 0)
+        if (op == OP_LD && call_scratch(pim, call) < 0 &&
+            pim->globals.at[call->value[1]].kind != GLOBAL_WEIGHTS)
             operation->instruction.a = type_number(emission, result);
         return;
     }
@@ -106,6 +108,15 @@ static void make_first_instruction(const Emission *emission, const Call *call, i
         *instruction = (Instruction){.op = OP_MVMUL,
                                      .a = pim->types.at[pim->groups.at[call->group].type].bits,
                                      .c = emission->group_slots[call->group]};
+    if (kernel->op == OP_MVWR) {
+        const Group *group = &pim->groups.at[call->value[0]];
+        *instruction = (Instruction){.op = OP_MVWR,
+                                     .a = pim->types.at[group->type].bits,
+                                     .b = call->offset[0] / group_columns(pim, group),
+                                     .c = emission->group_slots[call->value[0]],
+                                     .d = kernel->length / group_columns(pim, group)};
+        first->addresses[0] = NULL;
+    }
     if (kernel->op == OP_SYNC)
         *instruction = (Instruction){
             .op = OP_SYNC, .a = pim->events.at[call->event].core, .b = pim->events.at[call->event].number};
@@ -164,18 +175,28 @@ static void prefetch_call(const Pim *pim, const int *next, const int *last) {
     __builtin_prefetch(&pim->calls.at[next[MIN(AHEAD, last - next)]]);
 }
 
+static ArrayGroup describe_group(const Emission *emission, int number) {
+    const Pim *pim = emission->pim;
+    const Group *group = &pim->groups.at[number];
+    ArrayGroup described = {.rows = group->rows,
+                            .columns = group_columns(pim, group),
+                            .crossbars = group_crossbars(pim, group),
+                            .matrix = emission->weight_files[number],
+                            .zeros = group_zeros(pim, group),
+                            .type = type_number(emission, group->type),
+                            .ring = group->ring,
+                            .is_computed = pim->matrices.at[group->matrix].is_computed};
+    if (is_kept_in_global(&described))
+        described.address = pim->globals.at[group->global].address;
+    return described;
+}
+
 static void write_core(Arena *parent, const Emission *emission, int core, const CoreCalls *own) {
     Arena *arena = arena_new(parent);
     const Pim *pim = emission->pim;
     CoreProgram program = {0};
-    EACH (number, own->groups) {
-        const Group *group = &pim->groups.at[*number];
-        emission->group_slots[*number] =
-            PUSH(arena, program.groups,
-                 (ArrayGroup){group->rows, pim->matrices.at[group->matrix].columns,
-                              group_crossbars(pim, group), emission->weight_files[*number],
-                              group_zeros(pim, group), type_number(emission, group->type)});
-    }
+    EACH (number, own->groups)
+        emission->group_slots[*number] = PUSH(arena, program.groups, describe_group(emission, *number));
     Operations operations = {0};
     EACH (call, own->calls) {
         prefetch_call(pim, call, &LAST(own->calls));

@@ -71,6 +71,8 @@ static void list_weights(const Pim *pim, FILE *out) {
         fprintf(out, "group x%td core %d = m%d rows %d:%d crossbars=%d", group - pim->groups.at, group->core,
                 group->matrix, group->first_row, group->first_row + group->rows, group_crossbars(pim, group));
         list_type(out, group->type);
+        if (group->ring.size)
+            fprintf(out, " ring=%d first_crossbar=%d", group->ring.size, group->ring.first);
         fputc('\n', out);
     }
 }
@@ -87,7 +89,7 @@ static void list_storage(Arena *arena, const Pim *pim, bool placed, FILE *out) {
         } else if (global->kind == GLOBAL_CONSTANT) {
             fputs(" = ", out);
             list_operand(out, &global->contents);
-        } else if (global->kind != GLOBAL_SCRATCH) {
+        } else if (global->kind != GLOBAL_SCRATCH && global->kind != GLOBAL_WEIGHTS) {
             fputc(' ', out);
             list_view(out, &global->layout);
             fprintf(out, "  # %s", plain_text(arena, global->name));
@@ -105,9 +107,9 @@ static void list_storage(Arena *arena, const Pim *pim, bool placed, FILE *out) {
 
 // As in b7[64+128i+j].
 static void list_address(FILE *out, const Pim *pim, const Call *call, const Kernel *kernel, int operand) {
-    fprintf(out, "%s%c%d[%d", operand ? ", " : " ",
-            operand_space(pim, call, operand) == SPACE_GLOBAL ? 'g' : 'b', call->value[operand],
-            call->offset[operand]);
+    static const char letters[] = {[SPACE_LOCAL] = 'b', [SPACE_GLOBAL] = 'g', [SPACE_CROSSBAR] = 'x'};
+    fprintf(out, "%s%c%d[%d", operand ? ", " : " ", letters[operand_space(pim, call, operand)],
+            call->value[operand], call->offset[operand]);
     for (int loop = 0; loop < kernel->loops; loop++)
         if (kernel->loop_stride[operand][loop])
             fprintf(out, "%+d%c", kernel->loop_stride[operand][loop], 'i' + loop);

@@ -61,6 +61,10 @@ static void parse_groups(ConfigParser *parser, CoreProgram *core, const json_t *
             group.matrix = matrix_of(parser, entry, &group);
             group.zeros = optional_count_at(parser, entry, "zeros");
             group.type = optional_count_at(parser, entry, "type");
+            group.ring.size = optional_count_at(parser, entry, "ring");
+            group.ring.first = optional_count_at(parser, entry, "first_crossbar");
+            group.address = optional_count_at(parser, entry, "address");
+            group.is_computed = json_is_true(json_object_get(entry, "computed"));
         }
         PUSH(parser->arena, core->groups, group);
     }
@@ -196,6 +200,12 @@ static void print_groups(const Program *program, const CoreProgram *core, FILE *
         if (group->zeros)
             fprintf(file, ", \"zeros\": %d", group->zeros);
         print_type_number(group->type, file);
+        if (group->ring.size)
+            fprintf(file, ", \"ring\": %d, \"first_crossbar\": %d", group->ring.size, group->ring.first);
+        if (is_kept_in_global(group))
+            fprintf(file, ", \"address\": %d", group->address);
+        if (group->is_computed)
+            fputs(", \"computed\": true", file);
         if (group->matrix != NO_WEIGHTS)
             fprintf(file, ", \"file\": \"%s\"", program->matrices.at[group->matrix].file);
         fputc('}', file);

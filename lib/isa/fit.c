@@ -1,10 +1,10 @@
 // Checks that a chip can hold a program: its cores, its weights and its data.
+#include "chip/cost.h"
 #include "isa/operands.h"
 
 static void require_crossbars(const Program *program, const Chip *chip, int id) {
-    int64_t crossbars = 0;
+    int64_t crossbars = core_crossbars(&program->cores.at[id]);
     EACH (group, program->cores.at[id].groups) {
-        crossbars += group->crossbars;
         int bits = program_type_bits(program, group->type);
         REQUIRE(!bits || (group->rows <= chip->crossbar_rows &&
                           group->columns <= (int64_t)group->crossbars * chip_columns(chip, bits)),
@@ -97,6 +97,9 @@ void program_require_fit(const Program *program, const Chip *chip) {
             program->cores.count, chip->name, chip->cores);
     for (int id = 0; id < program->cores.count; id++)
         require_crossbars(program, chip, id);
+    REQUIRE(!program_writes_crossbars(program) || can_write_crossbars(chip),
+            "%s writes crossbars, but the chip %s states no row_write_latency or cell_write_energy",
+            program->source, chip->name);
     if (!program->bits)
         require_whole_crossbars(program, chip);
     REQUIRE(program->memory_size <= global_size(chip),

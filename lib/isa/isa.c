@@ -57,6 +57,8 @@ const NamedField *const form_fields[] = {
     [FORM_SETBW] =
         FIELDS({"ibiw", 'b', false}, {"obiw", 'c', false}, {"itype", 'a', true}, {"otype", 'd', true}),
     [FORM_MVMUL] = FIELDS({"mbiw", 'a', false}, {"relu", 'b', false}, {"group", 'c', false}),
+    [FORM_MVWR] =
+        FIELDS({"mbiw", 'a', false}, {"first_row", 'b', false}, {"group", 'c', false}, {"rows", 'd', false}),
     [FORM_VECTOR] = FIELDS({"rs2", 'a', false}, {"len", 'd', false}, OFFSET),
     [FORM_GLOBAL] = FIELDS({"size", 'd', false}, {"type", 'a', true}, OFFSET),
     [FORM_LOCAL] = FIELDS({"imm", 'a', false}, {"len", 'd', false}, OFFSET),

@@ -12,6 +12,7 @@ typedef enum {
     FORM_SLD,       // C offset_value
     FORM_SETBW,     // B ibiw, C obiw; with types, A itype and D otype, which count from 1
     FORM_MVMUL,     // A mbiw, B relu, C group
+    FORM_MVWR,      // A mbiw, B first_row, C group, D rows
     FORM_VECTOR,    // A rs2, B offset_select, C offset_value, D elements
     FORM_GLOBAL,    // B and C as above, D bytes; with types, A type of what the host has stored
     FORM_LOCAL,     // likewise, and A imm
@@ -67,7 +68,8 @@ enum {
     X(SEND, "send", TRANSFER, 2, MESSAGE, 0)                                \
     X(RECV, "recv", TRANSFER, 2, MESSAGE, 0)                                \
     X(WAIT, "wait", TRANSFER, 0, WAIT, 0)                                   \
-    X(SYNC, "sync", TRANSFER, 0, SYNC, 0)
+    X(SYNC, "sync", TRANSFER, 0, SYNC, 0)                                   \
+    X(MVWR, "mvwr", MATRIX, 2, MVWR, 0)
 
 #define X(id, name, unit, operands, form, traits) OP_##id,
 typedef enum { OPCODES(X) OPCODE_COUNT } Opcode;

@@ -32,6 +32,8 @@ static inline uint32_t registers_read(const Instruction *instruction) {
         return op == OP_LLDI ? rd : rd | rs1;
     case FORM_MESSAGE:
         return rd;
+    case FORM_MVWR:
+        return rs1;
     default:
         return 0;
     }
@@ -139,7 +141,9 @@ static inline LocalOperands vector_operands(const Scalars *state, const Instruct
 
 // The bytes of one element that the instruction reads, and of one that it writes, in a program with types.
 static inline int source_width(const Scalars *state, const Instruction *instruction) {
-    return unit_of(instruction->op) == UNIT_TRANSFER ? instruction->flags : element_width(state->input_bits);
+    if (unit_of(instruction->op) == UNIT_TRANSFER)
+        return instruction->flags;
+    return element_width(instruction->op == OP_MVWR ? instruction->a : state->input_bits);
 }
 
 static inline int result_width(const Scalars *state, const Instruction *instruction) {
@@ -156,7 +160,7 @@ static inline int rounding_type(const Scalars *state, const Instruction *instruc
                                               : 0;
 }
 
-// `rows` and `columns` are those of the group, and matter only for an mvmul.
+// `rows` and `columns` are those of the group, and matter only for an mvmul or mvwr.
 static inline LocalOperands operands_of(const Scalars *state, const Instruction *instruction, int rows,
                                         int64_t columns) {
     if (unit_of(instruction->op) == UNIT_VECTOR)
@@ -170,6 +174,10 @@ static inline LocalOperands operands_of(const Scalars *state, const Instruction 
         return (LocalOperands){.result = address_range(rd, columns * element_width(state->output_bits)),
                                .first = address_range((uint32_t)state->registers[instruction->rs1],
                                                       (int64_t)rows * element_width(state->input_bits))};
+    case OP_MVWR:
+        return (LocalOperands){.first =
+                                   address_range((uint32_t)state->registers[instruction->rs1],
+                                                 instruction->d * columns * element_width(instruction->a))};
     case OP_LD:
         return (LocalOperands){.result = result};
     case OP_ST:
@@ -189,6 +197,7 @@ static inline LocalOperands operands_of(const Scalars *state, const Instruction 
 
 static inline LocalOperands core_operands(const CoreProgram *core, const Scalars *state,
                                           const Instruction *instruction) {
-    const ArrayGroup *group = instruction->op == OP_MVMUL ? &core->groups.at[instruction->c] : NULL;
+    const ArrayGroup *group =
+        unit_of(instruction->op) == UNIT_MATRIX ? &core->groups.at[instruction->c] : NULL;
     return operands_of(state, instruction, group ? group->rows : 0, group ? group->columns : 0);
 }

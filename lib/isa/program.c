@@ -13,7 +13,11 @@ static const Schema group_schema = SCHEMA(
     ArrayGroup, FIELD(ArrayGroup, rows, "rows", FIELD_INT), FIELD(ArrayGroup, columns, "columns", FIELD_INT),
     FIELD(ArrayGroup, crossbars, "crossbars", FIELD_INT), FIELD(ArrayGroup, matrix, "matrix", FIELD_INT),
     FIELD(ArrayGroup, zeros, "zeros", FIELD_INT, .optional = true),
-    FIELD(ArrayGroup, type, "type", FIELD_INT, .optional = true));
+    FIELD(ArrayGroup, type, "type", FIELD_INT, .optional = true),
+    FIELD(ArrayGroup, ring.size, "ring", FIELD_INT, .optional = true),
+    FIELD(ArrayGroup, ring.first, "first_crossbar", FIELD_INT, .optional = true),
+    FIELD(ArrayGroup, address, "address", FIELD_INT, .optional = true),
+    FIELD(ArrayGroup, is_computed, "computed", FIELD_BOOL, .optional = true));
 
 static const Schema span_schema =
     SCHEMA(LayerSpan, FIELD(LayerSpan, layer, "layer", FIELD_INT),
@@ -178,10 +182,26 @@ int64_t program_length(const Program *program) {
     return length;
 }
 
+int64_t core_crossbars(const CoreProgram *core) {
+    int64_t resident = 0, ring = 0;
+    EACH (group, core->groups) {
+        resident += group->ring.size ? 0 : group->crossbars;
+        ring = MAX(ring, group->ring.size);
+    }
+    return resident + ring;
+}
+
 int64_t program_crossbars(const Program *program) {
     int64_t crossbars = 0;
     EACH (core, program->cores)
-        EACH (group, core->groups)
-            crossbars += group->crossbars;
+        crossbars += core_crossbars(core);
     return crossbars;
+}
+
+bool program_writes_crossbars(const Program *program) {
+    EACH (core, program->cores)
+        EACH (group, core->groups)
+            if (group->ring.size)
+                return true;
+    return false;
 }

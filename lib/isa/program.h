@@ -4,6 +4,7 @@
 #include "base/view.h"
 #include "chip/chip.h"
 #include "isa/isa.h"
+#include "isa/ring.h"
 #include "isa/type.h"
 
 enum { NO_WEIGHTS = -1, NO_LAYER = -1, MAX_INSTRUCTIONS = 1 << 28 };
@@ -14,7 +15,16 @@ typedef struct {
     int matrix; // an index into the program's matrices, or NO_WEIGHTS
     int zeros;  // places in the matrix that hold no weight of the network
     int type;   // of the weights; see program_type
+    // A group in the ring is written by the program. Its weights are kept in global memory at `address`,
+    // unless the program computes them. Its matrix then gives only the shape.
+    RingPlace ring;
+    int address;
+    bool is_computed;
 } ArrayGroup;
+
+static inline bool is_kept_in_global(const ArrayGroup *group) {
+    return group->ring.size && !group->is_computed;
+}
 
 // Instructions that work for one layer. A core's spans ascend and may leave gaps.
 typedef struct {
@@ -33,6 +43,9 @@ typedef struct {
     const char *name, *operation; // as in the ONNX model
     double macs; // the network's multiply-adds in one round; 0 if there are none or the program does not say
 } Layer;
+
+// The operation of the layers that pimemit's programs have for loading and writing weights.
+#define REWRITE_OPERATION "WriteCrossbars"
 
 // An input or output in global memory. The view counts elements from `address`, and its offset is 0.
 typedef struct {
@@ -100,7 +113,9 @@ int program_layer_at(const CoreProgram *core, int instruction); // or NO_LAYER
 // For messages: "core 1, instruction 2 (lldi ...) of layer conv1".
 const char *program_place(Arena *arena, const Program *program, int core, int instruction);
 int64_t program_length(const Program *program);
+int64_t core_crossbars(const CoreProgram *core); // that the resident groups and the ring take
 int64_t program_crossbars(const Program *program);
+bool program_writes_crossbars(const Program *program);
 
 static inline size_t matrix_bytes(const WeightMatrix *matrix) {
     return (size_t)matrix->rows * matrix->columns * sizeof(float);

@@ -173,6 +173,10 @@ void program_verify_code(const Program *program) {
         const CoreProgram *core = &program->cores.at[id];
         rules[OP_MVMUL].fields['c' - 'a'] = range_of("group", program, core);
         rules[OP_MVMUL].most_flags = core->groups.count ? UINT8_MAX : -1;
+        rules[OP_MVWR] = rules[OP_MVMUL];
+        bool has_ring = false;
+        EACH (group, core->groups)
+            has_ring |= group->ring.size || group->ring.first || group->is_computed;
         for (const Instruction *at = core->code; at && at < core->code + core->length; at++) {
             const FieldRange *fields = rules[at->op].fields;
             int faults = (at->rd | at->rs1) / REGISTER_COUNT + (at->flags > rules[at->op].most_flags) +
@@ -180,7 +184,10 @@ void program_verify_code(const Program *program) {
                          outside(fields[3], at->d);
             if (faults)
                 die_of(program, id, (int)(at - core->code));
+            has_ring |= at->op == OP_MVWR;
         }
+        if (has_ring)
+            verify_writes(program, id);
         if (program->types.count)
             verify_typed_code(program, id);
     }

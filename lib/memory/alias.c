@@ -60,7 +60,7 @@ static bool embed_source(Bufferizer *self, int at) {
 static bool creates_value(const Bufferizer *self, int at) {
     const Call *call = &self->pim->calls.at[at];
     const Kernel *kernel = call_kernel(self->pim, call);
-    if (!call->operands || kernel->op == OP_ST || kernel->loops == MAX_RANK)
+    if (!call->operands || first_local_operand(self->pim, call) || kernel->loops == MAX_RANK)
         return false;
     const Alias *value = &self->sets.aliases[call->value[0]];
     if (!is_root(self, call->value[0]) || value->has_members ||

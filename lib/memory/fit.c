@@ -18,7 +18,7 @@ LargestCall find_largest_call(const Pim *pim) {
         EACH_LOCAL (i, pim, call) {
             const Buffer *buffer = &pim->buffers.at[call->value[i]];
             bool is_counted = false;
-            for (int before = call_op(pim, call) == OP_ST; before < i; before++)
+            for (int before = first_local_operand(pim, call); before < i; before++)
                 is_counted |= call->value[before] == call->value[i];
             // The two buffers of a send are on different cores.
             bytes =

@@ -31,7 +31,7 @@ bool kernel_may_use(Opcode op) {
         [OP_MVMUL] = true, [OP_VVADD] = true, [OP_VVSUB] = true, [OP_VVMUL] = true, [OP_VVDMUL] = true,
         [OP_VVMAX] = true, [OP_VRELU] = true, [OP_VTANH] = true, [OP_VSIGM] = true, [OP_VMV] = true,
         [OP_LD] = true,    [OP_ST] = true,    [OP_LLDI] = true,  [OP_LMV] = true,   [OP_SEND] = true,
-        [OP_SYNC] = true,  [OP_WAIT] = true,  [OP_VRSU] = true,  [OP_VRSL] = true,
+        [OP_SYNC] = true,  [OP_WAIT] = true,  [OP_VRSU] = true,  [OP_VRSL] = true,  [OP_MVWR] = true,
     };
     return portable[op];
 }

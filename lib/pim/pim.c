@@ -3,7 +3,7 @@
 
 #include "base/number.h"
 
-const char *const global_kind_names[] = {"input", "output", "constant", "number", "scratch", NULL};
+const char *const global_kind_names[] = {"input", "output", "constant", "number", "scratch", "weights", NULL};
 
 const Schema target_schema = SCHEMA(Target, FIELD(Target, bits, "bits", FIELD_INT),
                                     FIELD(Target, weight_bits, "weight_bits", FIELD_INT, .optional = true),
@@ -22,12 +22,16 @@ static const Schema piece_schema =
 
 static const Schema matrix_schema =
     SCHEMA(Matrix, FIELD(Matrix, rows, "rows", FIELD_INT), FIELD(Matrix, columns, "columns", FIELD_INT),
-           FIELD(Matrix, pieces, "placements", FIELD_LIST, .schema = &piece_schema));
+           FIELD(Matrix, pieces, "placements", FIELD_LIST, .schema = &piece_schema),
+           FIELD(Matrix, is_computed, "computed", FIELD_BOOL, .optional = true));
 
 static const Schema group_schema =
     SCHEMA(Group, FIELD(Group, core, "core", FIELD_INT), FIELD(Group, matrix, "matrix", FIELD_INT),
            FIELD(Group, first_row, "first_row", FIELD_INT), FIELD(Group, rows, "rows", FIELD_INT),
-           FIELD(Group, type, "type", FIELD_INT, .optional = true));
+           FIELD(Group, type, "type", FIELD_INT, .optional = true),
+           FIELD(Group, ring.size, "ring", FIELD_INT, .optional = true),
+           FIELD(Group, ring.first, "first_crossbar", FIELD_INT, .optional = true),
+           FIELD(Group, global, "global", FIELD_INT, .optional = true));
 
 static const Schema global_schema =
     SCHEMA(Global, FIELD(Global, kind, "kind", FIELD_CHOICE, .names = global_kind_names),
@@ -109,6 +113,8 @@ void pim_compact(Arena *arena, Pim *pim) {
     EACH (call, pim->calls) {
         call->kernel = renumber(&kernels, call->kernel);
         call->group = call_op(pim, call) == OP_MVMUL ? renumber(&groups, call->group) : 0;
+        if (call_op(pim, call) == OP_MVWR)
+            call->value[0] = renumber(&groups, call->value[0]);
         EACH_LOCAL (i, pim, call)
             call->value[i] = renumber(&buffers, call->value[i]);
     }
@@ -142,17 +148,21 @@ int group_zeros(const Pim *pim, const Group *group) {
     const Matrix *matrix = &pim->matrices.at[group->matrix];
     int64_t first = (int64_t)group->first_row * matrix->columns,
             size = (int64_t)group->rows * matrix->columns;
-    int64_t zeros = size;
+    int64_t zeros = matrix->is_computed ? 0 : size;
     EACH (piece, matrix->pieces)
         zeros -= elements_between(piece->to, first, first + size);
     return (int)MAX(zeros, 0);
 }
 
+static int memory_section(const Global *global) {
+    return is_in_image(global) ? 0 : global->kind != GLOBAL_WEIGHTS ? 1 : 2;
+}
+
 Ints globals_in_memory_order(Arena *arena, const Pim *pim) {
     Ints order = {0};
-    for (int image = 1; image >= 0; image--)
+    for (int section = 0; section <= 2; section++)
         for (int i = 0; i < pim->globals.count; i++)
-            if (is_in_image(&pim->globals.at[i]) == image)
+            if (memory_section(&pim->globals.at[i]) == section)
                 PUSH(arena, order, i);
     return order;
 }

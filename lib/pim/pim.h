@@ -23,7 +23,15 @@ typedef struct {
 } Buffer;
 
 // One core stores to a scratch global. Either other cores load it, or that core loads it back after a spill.
-typedef enum { GLOBAL_INPUT, GLOBAL_OUTPUT, GLOBAL_CONSTANT, GLOBAL_NUMBER, GLOBAL_SCRATCH } GlobalKind;
+// A global of weights holds those of the groups that name it, row by row.
+typedef enum {
+    GLOBAL_INPUT,
+    GLOBAL_OUTPUT,
+    GLOBAL_CONSTANT,
+    GLOBAL_NUMBER,
+    GLOBAL_SCRATCH,
+    GLOBAL_WEIGHTS
+} GlobalKind;
 extern const char *const global_kind_names[];
 
 typedef struct {
@@ -38,6 +46,8 @@ typedef struct {
 // Some rows of a matrix, on crossbars side by side.
 typedef struct {
     int core, matrix, first_row, rows, type;
+    RingPlace ring;
+    int global; // that keeps the weights of a group in the ring, unless they are computed
 } Group;
 
 // A constant tensor whose data follows in the stream.
@@ -54,6 +64,7 @@ typedef struct {
 typedef struct {
     int rows, columns;
     ARRAY(MatrixPiece) pieces;
+    bool is_computed; // it has no pieces, and the program writes values of its own into the groups
 } Matrix;
 
 // A counter on one core. A sync adds one to it, and a wait blocks until it can subtract its length.
@@ -126,14 +137,28 @@ static inline Opcode call_op(const Pim *pim, const Call *call) {
     return call_kernel(pim, call)->op;
 }
 
-// The source of a load and the destination of a store are globals. An mvmul names its crossbars by `group`.
+// The source of a load and the destination of a store are globals, and the destination of an mvwr is a group.
+// An mvmul names its crossbars by `group`.
 static inline AddressSpace operand_space(const Pim *pim, const Call *call, int operand) {
-    return call_op(pim, call) == (operand ? OP_LD : OP_ST) ? SPACE_GLOBAL : SPACE_LOCAL;
+    Opcode op = call_op(pim, call);
+    if (operand)
+        return op == OP_LD ? SPACE_GLOBAL : SPACE_LOCAL;
+    return op == OP_ST ? SPACE_GLOBAL : op == OP_MVWR ? SPACE_CROSSBAR : SPACE_LOCAL;
+}
+
+static inline int first_local_operand(const Pim *pim, const Call *call) {
+    return operand_space(pim, call, 0) != SPACE_LOCAL;
+}
+
+// The group of an mvmul or mvwr.
+static inline int call_group(const Pim *pim, const Call *call) {
+    return call_op(pim, call) == OP_MVWR ? call->value[0] : call->group;
 }
 
 // Sets `i` to the number of each operand that is a buffer.
-#define EACH_LOCAL(i, pim, call)                                                                            \
-    for (int i = call_op(pim, call) == OP_ST, i##_end = call_op(pim, call) == OP_LD ? 1 : (call)->operands; \
+#define EACH_LOCAL(i, pim, call)                                           \
+    for (int i = first_local_operand(pim, call),                           \
+             i##_end = call_op(pim, call) == OP_LD ? 1 : (call)->operands; \
          i < i##_end; i++)
 
 // The core that runs the call; for a send, the one that receives.
@@ -141,7 +166,7 @@ static inline int call_core(const Pim *pim, const Call *call) {
     Opcode op = call_op(pim, call);
     if (!call->operands)
         return op == OP_SYNC ? call->signaller : pim->events.at[call->event].core;
-    return pim->buffers.at[call->value[op == OP_ST]].core;
+    return pim->buffers.at[call->value[first_local_operand(pim, call)]].core;
 }
 
 // The core that sends, or NO_CORE if the call is no send.
@@ -157,8 +182,11 @@ static inline int call_scratch(const Pim *pim, const Call *call) {
 }
 
 static inline int operand_type(const Pim *pim, const Call *call, int operand) {
-    return operand_space(pim, call, operand) == SPACE_GLOBAL ? pim->globals.at[call->value[operand]].type
-                                                             : pim->buffers.at[call->value[operand]].type;
+    int value = call->value[operand];
+    AddressSpace space = operand_space(pim, call, operand);
+    return space == SPACE_LOCAL    ? pim->buffers.at[value].type
+           : space == SPACE_GLOBAL ? pim->globals.at[value].type
+                                   : pim->groups.at[value].type;
 }
 
 // An element takes whole bytes.
@@ -179,6 +207,10 @@ static inline int64_t call_bytes(const Pim *pim, const Call *call) {
     return (int64_t)call_kernel(pim, call)->length * type_bytes(pim, operand_type(pim, call, 0));
 }
 
+static inline int group_columns(const Pim *pim, const Group *group) {
+    return pim->matrices.at[group->matrix].columns;
+}
+
 int group_crossbars(const Pim *pim, const Group *group);
 int group_zeros(const Pim *pim, const Group *group); // the weights that no piece fills
 
@@ -186,7 +218,8 @@ static inline bool is_in_image(const Global *global) {
     return global->kind == GLOBAL_CONSTANT || global->kind == GLOBAL_NUMBER;
 }
 
-// Constants and numbers come first, so that the memory image is short. Otherwise the order is by number.
+// Constants and numbers come first, so that the memory image is short, and weights come last. Otherwise the
+// order is by number.
 Ints globals_in_memory_order(Arena *arena, const Pim *pim);
 
 // The bytes that a program may use. Addresses have 31 bits.

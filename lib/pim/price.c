@@ -99,6 +99,20 @@ static CallPrice price_local_call(const Pim *pim, CoreKind cores, const Call *ca
     return price;
 }
 
+static CallPrice price_write(const Pim *pim, const Call *call) {
+    const Chip *chip = &pim->chip;
+    const Group *group = &pim->groups.at[call->value[0]];
+    GroupShape rows = {.rows = call_kernel(pim, call)->length / group_columns(pim, group),
+                       .columns = group_columns(pim, group),
+                       .bits = pim->types.at[group->type].bits};
+    Cost cost = cost_program(chip, rows);
+    return (CallPrice){.iterations = 1,
+                       .entries = 1,
+                       .ns = (float)(cost.ns + cycle_ns(chip)),
+                       .overlap_ns = chip->rob_size > 1 ? (float)ns_of(work_program(chip, rows).time) : 0,
+                       .pj = (float)cost.pj};
+}
+
 // Most calls repeat a kernel on values of the same width, and then cost the same on any core.
 typedef struct {
     OperandWidths bits;
@@ -111,6 +125,10 @@ CallPrice *price_calls(Arena *arena, const Pim *pim, CoreKind cores) {
     for (int at = 0; at < pim->calls.count; at++) {
         const Call *call = &pim->calls.at[at];
         Opcode op = call_op(pim, call);
+        if (op == OP_MVWR) {
+            prices[at] = price_write(pim, call);
+            continue;
+        }
         bool uses_network = op == OP_SEND || op == OP_LD || op == OP_ST || !call->operands;
         KernelPrice *same = &known[call->kernel];
         OperandWidths bits = call_widths(pim, call);

@@ -9,7 +9,7 @@ typedef struct {
     int iterations;
     int entries;      // that an iteration takes in the reorder buffer
     float ns;         // until its result is there
-    float overlap_ns; // the last part of an mvmul, during which a core that reorders can go on
+    float overlap_ns; // the last part of an mvmul or mvwr, during which a core that reorders can go on
     float port_ns;    // on the port of global memory
     float sender_ns;  // of a send: until the sender is free
     float link_ns;    // of a send or sync: until the link is free

@@ -74,7 +74,7 @@ static void replay_on_one_core(Replay *replay, int at) {
     if (kernel->op == OP_WAIT)
         time = take_signals(&replay->signals[call->event], kernel->length, time);
     if (price->overlap_ns > 0)
-        time = MAX(time, replay->groups_free_at[call->group]);
+        time = MAX(time, replay->groups_free_at[call_group(replay->pim, call)]);
 
     int together = clock_runs_at_once(clock, price) ? price->iterations : 1;
     for (int done = 0; done < price->iterations; done += together) {
@@ -86,7 +86,9 @@ static void replay_on_one_core(Replay *replay, int at) {
     }
 
     if (price->overlap_ns > 0)
-        replay->groups_free_at[call->group] = replay->results_at[call->value[0]] = time;
+        replay->groups_free_at[call_group(replay->pim, call)] = time;
+    if (price->overlap_ns > 0 && kernel->op == OP_MVMUL)
+        replay->results_at[call->value[0]] = time;
     if (kernel->op == OP_SYNC) {
         clock->link_free_at = MAX(clock->link_free_at, replayed.start) + price->link_ns;
         PUSH(replay->arena, replay->signals[call->event].arrivals, clock->link_free_at);

@@ -2,6 +2,7 @@
 #include "pim/verify.h"
 
 #include "base/number.h"
+#include "chip/cost.h"
 
 #include <float.h>
 #include <math.h>
@@ -83,7 +84,27 @@ static void check_weights(PimCheck *check) {
                    "has a piece that leaves it, or whose two views differ in size");
         }
     }
-    int64_t *used = NEW(check->arena, int64_t, pim->chip.cores);
+}
+
+static void check_ring_group(const PimCheck *check, const Group *group, int *ring_size) {
+    const Pim *pim = check->pim;
+    *ring_size = *ring_size ? *ring_size : group->ring.size;
+    expect(check, group->ring.size == *ring_size, "lies in another ring than the others of its core");
+    expect(check, can_write_crossbars(&pim->chip), "is written, on a chip that states no cost for that");
+    if (pim->matrices.at[group->matrix].is_computed)
+        return;
+    const Global *global =
+        is_index(group->global, pim->globals.count) ? &pim->globals.at[group->global] : NULL;
+    expect(check,
+           global && global->kind == GLOBAL_WEIGHTS && global->type == group->type &&
+               global->size == group->rows * group_columns(pim, group),
+           "names no global of weights that has its size and type");
+}
+
+static void check_groups(PimCheck *check) {
+    const Pim *pim = check->pim;
+    int64_t *resident = NEW(check->arena, int64_t, pim->chip.cores);
+    int *ring_sizes = NEW(check->arena, int, pim->chip.cores);
     EACH_NUMBERED (group, pim->groups, "group") {
         expect(check, is_index(group->core, pim->chip.cores) && is_index(group->matrix, pim->matrices.count),
                "names a missing core or matrix");
@@ -94,8 +115,15 @@ static void check_weights(PimCheck *check) {
         expect_type(check, group->type);
         expect(check, chip_columns(&pim->chip, pim->types.at[group->type].bits) > 0,
                "has weights wider than a crossbar");
-        used[group->core] += group_crossbars(pim, group);
-        expect(check, used[group->core] <= pim->chip.crossbars, "needs more crossbars than its core has");
+        expect(check, ring_place_is_valid(group->ring, group_crossbars(pim, group)), "leaves its ring");
+        if (group->ring.size)
+            check_ring_group(check, group, &ring_sizes[group->core]);
+        else
+            resident[group->core] += group_crossbars(pim, group);
+        expect(check, group->ring.size || !pim->matrices.at[group->matrix].is_computed,
+               "has computed weights, but lies in no ring");
+        expect(check, resident[group->core] + ring_sizes[group->core] <= pim->chip.crossbars,
+               "needs more crossbars than its core has");
     }
 }
 
@@ -151,7 +179,8 @@ static void check_global_access(const PimCheck *check, const Call *call, int ope
 
 // An instruction may work in place, but not between ranges that are shifted against each other.
 static bool overlaps_itself(const Call *call, const Kernel *kernel, int source) {
-    if (call->value[source] != call->value[0] || kernel->op == OP_LD || kernel->op == OP_ST)
+    if (call->value[source] != call->value[0] || kernel->op == OP_LD || kernel->op == OP_ST ||
+        kernel->op == OP_MVWR)
         return false;
     bool elementwise = kernel->op != OP_LMV && kernel->op != OP_VMV && !kernel->columns;
     if (elementwise && call->offset[source] == call->offset[0] &&
@@ -163,6 +192,23 @@ static bool overlaps_itself(const Call *call, const Kernel *kernel, int source) 
     return to <= from_last && from <= to_last;
 }
 
+// An mvwr writes whole rows of a group in the ring.
+static void check_write(const PimCheck *check, const Call *call, const Kernel *kernel) {
+    const Group *group = &check->pim->groups.at[call->value[0]];
+    int columns = group_columns(check->pim, group);
+    expect(check,
+           group->ring.size && group->core == call_core(check->pim, call) && !kernel->loops &&
+               call->offset[0] >= 0 && call->offset[0] % columns == 0 && kernel->length % columns == 0 &&
+               kernel->length <= group->rows * columns - call->offset[0],
+           "does not write whole rows of a group in its core's ring");
+}
+
+static int values_in(const Pim *pim, AddressSpace space) {
+    return space == SPACE_LOCAL    ? pim->buffers.count
+           : space == SPACE_GLOBAL ? pim->globals.count
+                                   : pim->groups.count;
+}
+
 static void check_call(const PimCheck *check, const Call *call) {
     const Pim *pim = check->pim;
     expect(check,
@@ -172,14 +218,13 @@ static void check_call(const PimCheck *check, const Call *call) {
     const Kernel *kernel = call_kernel(pim, call);
     expect(check, call->operands == kernel_operands(kernel->op), "has the wrong number of operands");
     for (int i = 0; i < call->operands; i++)
-        expect(check,
-               is_index(call->value[i], operand_space(pim, call, i) == SPACE_GLOBAL ? pim->globals.count
-                                                                                    : pim->buffers.count),
-               "names a missing buffer or global");
+        expect(check, is_index(call->value[i], values_in(pim, operand_space(pim, call, i))),
+               "names a missing buffer, global or group");
     if (!call->operands)
         expect(check, is_index(call->event, pim->events.count) && is_index(call->signaller, pim->chip.cores),
                "names a missing event register or core");
-    if (call->operands == 2 && (unit_of(kernel->op) == UNIT_TRANSFER || kernel->op == OP_VMV))
+    if (call->operands == 2 &&
+        (unit_of(kernel->op) == UNIT_TRANSFER || kernel->op == OP_VMV || kernel->op == OP_MVWR))
         expect(check, operand_type(pim, call, 0) == operand_type(pim, call, 1), "copies between two types");
     else if (unit_of(kernel->op) == UNIT_VECTOR)
         expect(check,
@@ -187,7 +232,9 @@ static void check_call(const PimCheck *check, const Call *call) {
                    (has_output_width(kernel->op) || operand_type(pim, call, 0) == operand_type(pim, call, 1)),
                "has sources of two types, or a result of a type that its instruction cannot give");
     int core = call_core(pim, call);
-    for (int i = call->operands - 1; i >= 0; i--) {
+    if (kernel->op == OP_MVWR)
+        check_write(check, call, kernel);
+    for (int i = call->operands - 1; i >= 0 && operand_space(pim, call, i) != SPACE_CROSSBAR; i--) {
         bool global = operand_space(pim, call, i) == SPACE_GLOBAL;
         int number = call->value[i],
             size = global ? pim->globals.at[number].size : pim->buffers.at[number].size;
@@ -234,6 +281,7 @@ void pim_verify(const Pim *pim, const char *source) {
                     .scratch = NEW(arena, ScratchUse, pim->globals.count)};
     check_types(check);
     check_weights(check);
+    check_groups(check);
     check_globals(check);
     EACH_NUMBERED (buffer, pim->buffers, "buffer") {
         expect(check, is_index(buffer->core, pim->chip.cores) && buffer->size > 0,

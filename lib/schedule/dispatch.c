@@ -161,7 +161,8 @@ static const CallPrice *next_price(const Dispatcher *self, int number) {
 }
 
 static double *group_free_at(const Dispatcher *self, int number) {
-    return &self->groups_free_at[self->workload->graph->pim.calls.at[next_call(self, number)].group];
+    const Pim *pim = &self->workload->graph->pim;
+    return &self->groups_free_at[call_group(pim, &pim->calls.at[next_call(self, number)])];
 }
 
 static void run_send(Dispatcher *self, int number) {

@@ -1,7 +1,17 @@
 // Every quantizer is fixed when the chip is made, so a hook only looks up its own.
 #include "sim/analog/analog.h"
 
+// What the latest write has left at one place in a core's ring.
 typedef struct {
+    Arena *arena; // NULL before the first write
+    int sample, write;
+    WholeMatrix matrix;
+    GroupCells cells;
+} RewrittenGroup;
+
+typedef struct {
+    Arena *arena;
+    RewrittenGroup **rings;   // by core, and by the first crossbar of a group
     ProductScratch **scratch; // by coding
     ClipCounts *clips;        // by layer plus one
 } AnalogThread;
@@ -12,13 +22,14 @@ typedef struct {
 } ResultRounding;
 
 struct AnalogChip {
+    const Ranges *ranges;
     const Dataflow *dataflow;
     const Codings *codings;
     const AnalogKernels *kernels;
     ChipCells *cells;          // by coding
     Converters *converters;    // by use
     ResultRounding *roundings; // by value
-    uint64_t read_key;
+    uint64_t read_key, write_key;
     AnalogThread *threads;
     int thread_count;
 };
@@ -38,13 +49,15 @@ AnalogChip *analog_manufacture(Arena *arena, const Ranges *ranges, uint64_t seed
     const Dataflow *dataflow = ranges->dataflow;
     const Codings *codings = ranges->codings;
     AnalogChip *chip = NEW(arena, AnalogChip, 1);
-    *chip = (AnalogChip){.dataflow = dataflow,
+    *chip = (AnalogChip){.ranges = ranges,
+                         .dataflow = dataflow,
                          .codings = codings,
                          .kernels = analog_kernels(),
                          .cells = NEW(arena, ChipCells, codings->distinct.count),
                          .converters = NEW(arena, Converters, dataflow->uses.count),
                          .roundings = NEW(arena, ResultRounding, dataflow->values.count),
                          .read_key = subkey(seed, 1),
+                         .write_key = subkey(seed, 2),
                          .threads = NEW(arena, AnalogThread, threads),
                          .thread_count = threads};
     for (int i = 0; i < codings->distinct.count; i++)
@@ -58,12 +71,37 @@ AnalogChip *analog_manufacture(Arena *arena, const Ranges *ranges, uint64_t seed
     for (int i = 0; i < dataflow->values.count; i++)
         chip->roundings[i] = rounding_of(codings->device, &ranges->results[i], &dataflow->values.at[i]);
     for (AnalogThread *thread = chip->threads; thread < chip->threads + threads; thread++) {
-        *thread = (AnalogThread){NEW(arena, ProductScratch *, codings->distinct.count),
-                                 NEW(arena, ClipCounts, codings->program->layers.count + 1)};
+        *thread =
+            (AnalogThread){arena_new(arena), NEW(arena, RewrittenGroup *, codings->program->cores.count),
+                           NEW(arena, ProductScratch *, codings->distinct.count),
+                           NEW(arena, ClipCounts, codings->program->layers.count + 1)};
         for (int i = 0; i < codings->distinct.count; i++)
             thread->scratch[i] = product_scratch_new(arena, &codings->distinct.at[i]);
     }
     return chip;
+}
+
+// Each write has errors of its own. They are drawn when a product first needs them.
+static const RewrittenGroup *rewritten_group(const AnalogChip *chip, const Execution *execution, int use) {
+    const AnalogThread *thread = &chip->threads[execution->machine->thread];
+    const ArrayGroup *group = group_at(execution);
+    RewrittenGroup **ring = &thread->rings[execution->core];
+    if (!*ring)
+        *ring = NEW(thread->arena, RewrittenGroup, group->ring.size);
+    RewrittenGroup *held = &(*ring)[group->ring.first];
+    int write = written_at(execution)->instruction;
+    if (held->arena && held->sample == execution->sample && held->write == write)
+        return held;
+    if (held->arena)
+        arena_free(held->arena);
+    *held = (RewrittenGroup){.arena = arena_new(thread->arena), .sample = execution->sample, .write = write};
+    WeightMatrix weights = weights_at(execution);
+    held->matrix = group->is_computed ? code_at_range(held->arena, chip->ranges, use, &weights)
+                                      : use_coding(chip->codings, use)->matrices[group->matrix];
+    uint64_t key =
+        subkey(subkey(chip->write_key, (uint64_t)execution->core << 32 | write), execution->sample);
+    held->cells = cells_rewrite(held->arena, &chip->cells[chip->codings->numbers[use]], &held->matrix, key);
+    return held;
 }
 
 static void multiply(void *context, const Execution *execution, float *out, const float *in) {
@@ -85,6 +123,11 @@ static void multiply(void *context, const Execution *execution, float *out, cons
                              .scratch = thread->scratch[number],
                              .dac_clips = &clips[CLIP_DAC],
                              .adc_clips = &clips[CLIP_ADC]};
+    if (group_at(execution)->ring.size) {
+        const RewrittenGroup *rewritten = rewritten_group(chip, execution, index);
+        product.matrix = &rewritten->matrix;
+        product.cells = rewritten->cells;
+    }
     product_compute(&product, out, in);
 }
 

@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     float *batches; // of LANES vectors each
     int64_t count, stretch;
+    float *weights; // if the program computes them: those that one product of the first sample met
 } KeptInputs;
 
 struct RangeFinder {
@@ -55,7 +56,10 @@ RangeFinder *range_finder_new(Arena *arena, Ranges *ranges, int rounds, bool see
         int64_t stretch = ceil_div(vectors, codings->device->lumped_adc ? LUMPED_VECTORS : EXACT_VECTORS);
         int64_t count = ceil_div(vectors, stretch);
         size_t floats = round_up(count, LANES) * codings->program->matrices.at[use->matrix].rows;
-        finder->kept[i] = (KeptInputs){NEW(arena, float, floats), count, stretch};
+        finder->kept[i] = (KeptInputs){NEW(arena, float, floats), count, stretch, NULL};
+        if (use->has_computed_weights)
+            finder->kept[i].weights =
+                arena_alloc(arena, 1, matrix_bytes(&codings->program->matrices.at[use->matrix]));
     }
     return finder;
 }
@@ -73,6 +77,10 @@ static void keep_inputs(const RangeFinder *finder, const Execution *execution, c
     const InstructionRole *role = role_of(dataflow, execution);
     const KeptInputs *kept = &finder->kept[role->use];
     size_t lanes = execution->machine->lanes, rows = group_at(execution)->rows;
+    if (kept->weights && !execution->sample && !role->product) {
+        WeightMatrix weights = weights_at(execution);
+        memcpy(kept->weights, weights.values, matrix_bytes(&weights));
+    }
     for (size_t lane = 0; lane < MIN(lanes, (size_t)(finder->rounds - execution->sample)); lane++) {
         uint64_t number = (execution->sample + lane) * dataflow->uses.at[role->use].products + role->product;
         uint64_t place = number / kept->stretch;
@@ -169,13 +177,17 @@ static void choose_adc_limits(void *context, int index, int thread_index) {
     if (!*scratch)
         *scratch = product_scratch_new(thread->arena, coding);
     Converters converters = converters_for_input(coding, ranges->input);
+    Arena *arena = arena_new(thread->arena);
+    WholeMatrix matrix = coding->matrices[finder->ranges->dataflow->uses.at[index].matrix];
+    if (kept->weights)
+        matrix = code_at_range(arena, finder->ranges, index,
+                               &(WeightMatrix){matrix.rows, matrix.columns, NULL, kept->weights});
     AnalogProduct product = {.coding = coding,
-                             .matrix = &coding->matrices[finder->ranges->dataflow->uses.at[index].matrix],
+                             .matrix = &matrix,
                              .converters = &converters,
                              .chip = &(ChipCells){0},
                              .lanes = LANES,
                              .scratch = *scratch};
-    Arena *arena = arena_new(thread->arena);
     SumHistograms histograms = {.kernels = finder->kernels};
     for (int i = 0; i < converted_slices(coding); i++)
         histograms.slices[i] = histogram_new(arena, finder->sees_all && kept->stretch == 1);

@@ -86,7 +86,7 @@ typedef struct {
     uint64_t key;
 } GroupToProgram;
 
-typedef struct {
+typedef struct ChipProgrammer {
     const WeightCoding *coding;
     CellModel model;
     ARRAY(GroupToProgram) groups;
@@ -213,12 +213,10 @@ static GroupSection section_new(Arena *arena, const ChipProgrammer *chip, const 
     return section;
 }
 
-static void program_group(void *context, int index, int thread) {
-    (void)thread;
-    const ChipProgrammer *chip = context;
+static void program_group(const ChipProgrammer *chip, const GroupToProgram *group) {
     const Device *device = chip->coding->device;
     Arena *arena = arena_new(NULL);
-    GroupSection section = section_new(arena, chip, &chip->groups.at[index]);
+    GroupSection section = section_new(arena, chip, group);
     for (; section.first < section.group->matrix->columns; section.first += section.columns) {
         section.columns = MIN(section.columns, section.group->matrix->columns - section.first);
         program_cells(&section);
@@ -233,6 +231,26 @@ static void program_group(void *context, int index, int thread) {
         store_errors(&section);
     }
     arena_free(arena);
+}
+
+static void program_resident(void *context, int index, int thread) {
+    (void)thread;
+    const ChipProgrammer *chip = context;
+    program_group(chip, &chip->groups.at[index]);
+}
+
+static GroupCells group_cells_new(Arena *arena, const ChipProgrammer *chip, const WholeMatrix *matrix) {
+    size_t bytes = byte_panel_size(matrix->rows) * panels_of(matrix) * converted_slices(chip->coding);
+    return (GroupCells){NEW(arena, char, bytes),
+                        chip->model.has_read_variances ? NEW(arena, char, bytes) : NULL};
+}
+
+GroupCells cells_rewrite(Arena *arena, const ChipCells *chip, const WholeMatrix *matrix, uint64_t key) {
+    if (!chip->programmer)
+        return (GroupCells){0};
+    GroupToProgram group = {matrix, group_cells_new(arena, chip->programmer, matrix), key};
+    program_group(chip->programmer, &group);
+    return group.cells;
 }
 
 static float uniform_variance(const WeightCoding *coding, const CellModel *model) {
@@ -255,16 +273,16 @@ ChipCells cells_manufacture(Arena *arena, const WeightCoding *coding, uint64_t s
         int count = program->cores.at[core].groups.count;
         cells.groups[core] = NEW(arena, GroupCells, count);
         for (int number = 0; has_errors && number < count; number++) {
-            const WholeMatrix *matrix = &coding->matrices[program->cores.at[core].groups.at[number].matrix];
-            if (!matrix->columns)
+            const ArrayGroup *group = &program->cores.at[core].groups.at[number];
+            const WholeMatrix *matrix = &coding->matrices[group->matrix];
+            if (!matrix->columns || group->ring.size)
                 continue;
-            size_t bytes = byte_panel_size(matrix->rows) * panels_of(matrix) * converted_slices(coding);
-            GroupCells *group = &cells.groups[core][number];
-            *group = (GroupCells){NEW(arena, char, bytes),
-                                  model->has_read_variances ? NEW(arena, char, bytes) : NULL};
-            PUSH(arena, chip.groups, (GroupToProgram){matrix, *group, subkey(subkey(seed, core), number)});
+            cells.groups[core][number] = group_cells_new(arena, &chip, matrix);
+            PUSH(arena, chip.groups,
+                 (GroupToProgram){matrix, cells.groups[core][number], subkey(subkey(seed, core), number)});
         }
     }
-    parallel_for(chip.groups.count, threads, program_group, &chip);
+    parallel_for(chip.groups.count, threads, program_resident, &chip);
+    cells.programmer = has_errors ? arena_copy(arena, &chip, sizeof chip) : NULL;
     return cells;
 }

@@ -14,9 +14,14 @@ typedef struct {
     GroupCells **groups; // by core and group
     float variance;      // of a read of any converted slice, in levels, where the groups store none
     bool is_perfect;     // every read gives the whole levels
+    const struct ChipProgrammer *programmer; // NULL if programming leaves no errors
 } ChipCells;
 
+// Programs the resident groups.
 ChipCells cells_manufacture(Arena *arena, const WeightCoding *coding, uint64_t seed, int threads);
+
+// Programs one group anew, as a write does. `key` chooses the errors.
+GroupCells cells_rewrite(Arena *arena, const ChipCells *chip, const WholeMatrix *matrix, uint64_t key);
 
 static inline size_t byte_panel_size(int rows) {
     return sizeof(BytePanel) + (size_t)rows * PANEL;

@@ -53,27 +53,28 @@ static void bound_panel(const WeightCoding *coding, WholeMatrix *matrix, const A
     }
 }
 
-static void code_matrix(void *context, int index, int thread) {
-    (void)thread;
-    const WeightCoding *coding = context;
-    const AnalogKernels *kernels = analog_kernels();
-    const float *weights = coding->program->matrices.at[index].values;
-    WholeMatrix *matrix = &coding->matrices[index];
-    size_t columns = matrix->columns;
-    if (!columns)
-        return;
-    Arena *scratch = arena_new(NULL);
-    float *gains = NEW(scratch, float, columns), *others = NEW(scratch, float, columns + LANES);
-    for (int row = 0; row < matrix->rows; row++) {
-        kernels->raise_peaks(matrix->steps, weights + row * columns, columns);
-        matrix->zeros += (int64_t)(columns - kernels->copy_outside(others, weights + row * columns, columns,
-                                                                   (Interval){0}));
-    }
+static WholeMatrix whole_matrix_new(Arena *arena, const WeightCoding *coding, const WeightMatrix *weights) {
+    WholeMatrix matrix = {.rows = weights->rows, .columns = weights->columns};
+    size_t panels = panels_of(&matrix);
+    matrix.packing = slice_coding(coding, 0).packing;
+    matrix.panel_words = ceil_div(matrix.rows, 1 << matrix.packing) * PANEL;
+    matrix.words = (int32_t *)floats_aligned(arena, panels * matrix.panel_words);
+    matrix.steps = NEW(arena, float, panels *PANEL);
+    matrix.panel_bounds = NEW(arena, SumBound, panels * coding->slices);
+    matrix.column_sums = NEW(arena, float, panels *PANEL);
+    return matrix;
+}
 
-    float most = (float)((1 << (coding->widths.weight - 1)) - 1);
-    if (coding->program->types.count)
-        weights = fit_weight_limits(scratch, &coding->program->matrices.at[index], (int)most,
-                                    coding->only_signs, matrix->steps);
+static float greatest_code(const WeightCoding *coding) {
+    return (float)((1 << (coding->widths.weight - 1)) - 1);
+}
+
+// On entry, the matrix's steps hold each column's limit, which no weight is above.
+static void round_weights(Arena *scratch, const WeightCoding *coding, WholeMatrix *matrix,
+                          const float *weights) {
+    const AnalogKernels *kernels = analog_kernels();
+    size_t columns = matrix->columns;
+    float most = greatest_code(coding), *gains = NEW(scratch, float, columns);
     for (size_t column = 0; column < columns; column++) {
         float peak = matrix->steps[column], gain = most / peak;
         if (rintf(peak * gain) > most) // at 24 bits, the rounding of the gain can cost a whole step
@@ -84,10 +85,44 @@ static void code_matrix(void *context, int index, int thread) {
     for (int row = 0; row < matrix->rows; row++)
         kernels->pack_row(matrix->words, matrix->panel_words, weights + row * columns, gains, columns, row,
                           matrix->packing);
-    arena_free(scratch);
-
     for (int panel = 0; panel < panels_of(matrix); panel++)
         bound_panel(coding, matrix, kernels, panel);
+}
+
+static void code_matrix(void *context, int index, int thread) {
+    (void)thread;
+    const WeightCoding *coding = context;
+    const AnalogKernels *kernels = analog_kernels();
+    const float *weights = coding->program->matrices.at[index].values;
+    WholeMatrix *matrix = &coding->matrices[index];
+    size_t columns = matrix->columns;
+    if (!columns)
+        return;
+    Arena *scratch = arena_new(NULL);
+    float *others = NEW(scratch, float, columns + LANES);
+    for (int row = 0; row < matrix->rows; row++) {
+        kernels->raise_peaks(matrix->steps, weights + row * columns, columns);
+        matrix->zeros += (int64_t)(columns - kernels->copy_outside(others, weights + row * columns, columns,
+                                                                   (Interval){0}));
+    }
+    if (coding->program->types.count)
+        weights = fit_weight_limits(scratch, &coding->program->matrices.at[index], (int)greatest_code(coding),
+                                    coding->only_signs, matrix->steps);
+    round_weights(scratch, coding, matrix, weights);
+    arena_free(scratch);
+}
+
+WholeMatrix code_computed_weights(Arena *arena, const WeightCoding *coding, const WeightMatrix *weights,
+                                  float limit) {
+    WholeMatrix matrix = whole_matrix_new(arena, coding, weights);
+    size_t count = (size_t)weights->rows * weights->columns;
+    float *clipped = NEW(arena, float, count);
+    for (size_t i = 0; i < count; i++)
+        clipped[i] = fminf(fmaxf(weights->values[i], -limit), limit);
+    for (int column = 0; column < matrix.columns; column++)
+        matrix.steps[column] = limit;
+    round_weights(arena, coding, &matrix, clipped);
+    return matrix;
 }
 
 WeightCoding weight_coding(Arena *arena, const Program *program, const Device *device, NumberWidths widths,
@@ -102,20 +137,9 @@ WeightCoding weight_coding(Arena *arena, const Program *program, const Device *d
     coding.stored_bits = coding.widths.weight - !device->offset_cells;
     coding.cell_bits = MIN(program->chip->cell_bits, coding.stored_bits);
     coding.slices = (int)ceil_div(coding.stored_bits, coding.cell_bits);
-    for (int i = 0; i < program->matrices.count; i++) {
-        WholeMatrix *matrix = &coding.matrices[i];
-        if (!chosen[i])
-            continue;
-        *matrix =
-            (WholeMatrix){.rows = program->matrices.at[i].rows, .columns = program->matrices.at[i].columns};
-        size_t panels = panels_of(matrix);
-        matrix->packing = slice_coding(&coding, 0).packing;
-        matrix->panel_words = ceil_div(matrix->rows, 1 << matrix->packing) * PANEL;
-        matrix->words = (int32_t *)floats_aligned(arena, panels * matrix->panel_words);
-        matrix->steps = NEW(arena, float, panels *PANEL);
-        matrix->panel_bounds = NEW(arena, SumBound, panels * coding.slices);
-        matrix->column_sums = NEW(arena, float, panels *PANEL);
-    }
+    for (int i = 0; i < program->matrices.count; i++)
+        if (chosen[i])
+            coding.matrices[i] = whole_matrix_new(arena, &coding, &program->matrices.at[i]);
     parallel_for(program->matrices.count, threads, code_matrix, &coding);
     return coding;
 }

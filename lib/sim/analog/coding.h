@@ -52,6 +52,11 @@ typedef struct {
 WeightCoding weight_coding(Arena *arena, const Program *program, const Device *device, NumberWidths widths,
                            const bool *chosen, int threads);
 
+// Codes weights that the program has computed. All columns have one step: `limit` is the greatest whole
+// number.
+WholeMatrix code_computed_weights(Arena *arena, const WeightCoding *coding, const WeightMatrix *weights,
+                                  float limit);
+
 SliceCoding slice_coding(const WeightCoding *coding, int slice); // or ALL_SLICES
 
 // The level of the greatest conductance, and what the least one counts as after any subtraction in the array.

@@ -248,9 +248,15 @@ static void trace_instruction(void *context, const Execution *execution, float *
     if (!elements)
         return;
     const Scalars *scalars = scalars_at(execution);
-    const ArrayGroup *group = instruction->op == OP_MVMUL ? group_at(execution) : &(ArrayGroup){0};
+    const ArrayGroup *group =
+        unit_of(instruction->op) == UNIT_MATRIX ? group_at(execution) : &(ArrayGroup){0};
     LocalOperands operands = operands_of(scalars, instruction, group->rows, group->columns);
     Ints *local = &tracer->locals[execution->core];
+    if (instruction->op == OP_MVWR) {
+        mark_read(tracer, tags_of(tracer, local, operands.first), elements_in(tracer, operands.first),
+                  READ_IN_FULL);
+        return;
+    }
     size_t tags = elements_in(
         tracer, instruction->op == OP_ST || instruction->op == OP_SEND ? operands.first : operands.result);
     // In a program with types, each byte has a tag. Wider elements are never of a fixed type, so where they
@@ -262,6 +268,8 @@ static void trace_instruction(void *context, const Execution *execution, float *
     elements = tags;
     switch (instruction->op) {
     case OP_LD:
+        if (kept_weights_of(execution->machine->host->kept_weights, tracer->program, scalars, instruction))
+            break; // only an mvwr reads them
         take_tags(tracer, &tracer->global, global_operand(scalars, instruction), elements, 1);
         put_tags(tracer, local, operands.result);
         break;
@@ -334,6 +342,10 @@ static int value_of(RoleAssigner *assigner, const int key[3], RoundedValue value
 
 #define TYPE_KEY(type) ((const int[]){-1, (type), 0})
 
+static int value_of_type(const RoleAssigner *assigner, int type) {
+    return MAX(intern_find(&assigner->values, TYPE_KEY(type), 3 * sizeof(int)), NO_RANGE);
+}
+
 static int find_value(RoleAssigner *assigner, int core, int index, const Scalars *scalars) {
     const Program *program = assigner->tracer->program;
     const Instruction *instruction = &program->cores.at[core].code[index];
@@ -374,13 +386,13 @@ static void assign_core_roles(RoleAssigner *assigner, int id) {
         if (instruction->op != OP_MVMUL)
             continue;
         const ArrayGroup *group = &core->groups.at[instruction->c];
-        MatrixUse use = {program_layer_at(core, i),
-                         group->matrix,
-                         group->type,
-                         program->types.count ? scalars.input_type : 0,
-                         NO_RANGE,
-                         0};
-        if ((role->use = intern(&assigner->uses, &use, sizeof use)) == dataflow->uses.count)
+        MatrixUse use = {.layer = program_layer_at(core, i),
+                         .matrix = group->matrix,
+                         .weight_type = group->type,
+                         .input_type = program->types.count ? scalars.input_type : 0,
+                         .has_computed_weights = group->is_computed};
+        if ((role->use = intern(&assigner->uses, &use, offsetof(MatrixUse, input_value))) ==
+            dataflow->uses.count)
             PUSH(assigner->arena, dataflow->uses, use);
         role->product = ITEM(dataflow->uses, role->use).products++;
     }
@@ -395,9 +407,10 @@ static Dataflow assign_roles(Arena *arena, const FlowTracer *tracer) {
                              {.arena = tracer->arena}};
     for (int id = 0; id < cores; id++)
         assign_core_roles(&assigner, id);
-    EACH (use, assigner.dataflow.uses)
-        use->input_value =
-            MAX(intern_find(&assigner.values, TYPE_KEY(use->input_type), 3 * sizeof(int)), NO_RANGE);
+    EACH (use, assigner.dataflow.uses) {
+        use->input_value = value_of_type(&assigner, use->input_type);
+        use->weight_value = value_of_type(&assigner, use->weight_type);
+    }
     return assigner.dataflow;
 }
 

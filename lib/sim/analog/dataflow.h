@@ -24,7 +24,9 @@ typedef struct {
     int layer, matrix;
     int weight_type, input_type; // see program_type
     int input_value;             // NO_RANGE unless the inputs' type has a calibrated scale
-    int products;                // how many mvmul instructions
+    int weight_value;            // likewise, of weights that the program computes
+    bool has_computed_weights;
+    int products; // how many mvmul instructions
 } MatrixUse;
 
 typedef struct {

@@ -79,7 +79,7 @@ static double zero_share(const Dataflow *dataflow, const Codings *codings) {
     EACH (use, dataflow->uses) {
         const WholeMatrix *matrix =
             &use_coding(codings, (int)(use - dataflow->uses.at))->matrices[use->matrix];
-        zeros += (double)use->products * (double)matrix->zeros;
+        zeros += use->has_computed_weights ? 0 : (double)use->products * (double)matrix->zeros;
         weights += (double)use->products * matrix->rows * matrix->columns;
     }
     return weights ? zeros / weights : 0;
@@ -132,6 +132,8 @@ Findings experiment_run(Arena *arena, Evaluator *evaluator, const Experiment *ex
         return findings;
     }
 
+    // Each sample meets cells that were written for it alone, and the lanes of a batch would share them.
+    evaluator->batches &= !program_writes_crossbars(program);
     Arena *scratch = evaluator->arena;
     Dataflow dataflow = dataflow_trace(scratch, evaluator);
     Codings codings = codings_new(scratch, program, experiment->device, &dataflow, evaluator->threads);

@@ -31,6 +31,23 @@ bool stated_input_range(const Ranges *ranges, int use, Interval *input) {
     return true;
 }
 
+WholeMatrix code_at_range(Arena *arena, const Ranges *ranges, int use, const WeightMatrix *weights) {
+    const MatrixUse *own = &ranges->dataflow->uses.at[use];
+    const ValueType *type = program_type(ranges->codings->program, own->weight_type);
+    double limit = 0;
+    if (type && type->scale != 0) {
+        limit = MAX(type_greatest(type), -type_least(type) - 1) * type->scale;
+    } else if (own->weight_value != NO_RANGE) {
+        Interval range = ranges->results[own->weight_value].values;
+        limit = MAX(-range.low, range.high) * ranges->codings->device->headroom;
+    } else {
+        for (size_t i = 0; i < (size_t)weights->rows * weights->columns; i++)
+            limit = fmax(limit, fabsf(weights->values[i]));
+    }
+    return code_computed_weights(arena, use_coding(ranges->codings, use), weights,
+                                 (float)MIN(limit, FLT_MAX));
+}
+
 // Of the matrices and of the other constants, such as biases.
 static const char *weights_hash(Arena *arena, const Program *program) {
     uint64_t hash = XXH3_64bits(program->image, program->image_elements * sizeof(float));

@@ -33,3 +33,7 @@ void ranges_save(Arena *arena, const Ranges *ranges, const char *path);
 // Dies unless the file was saved for this program. ADC limits that were found for other converters or cells
 // are left out.
 void ranges_parse(Arena *arena, Ranges *ranges, const char *source, const char *text, size_t size);
+
+// Codes weights that the program has computed, at the scale of their type. If that has none, as in a program
+// of one width, their greatest magnitude sets it.
+WholeMatrix code_at_range(Arena *arena, const Ranges *ranges, int use, const WeightMatrix *weights);

@@ -5,6 +5,7 @@
 #include "base/printable.h"
 #include "base/ranked.h"
 #include "sim/report/efficiency.h"
+#include "sim/report/rewriting.h"
 
 #include <math.h>
 
@@ -142,6 +143,22 @@ static void print_efficiency(const Report *report, FILE *file) {
             efficiency.tops_per_w, efficiency.tops_per_mm2);
 }
 
+static void print_rewriting(const Report *report, FILE *file) {
+    Rewriting rewriting = rewriting_of(report->program, report->timing);
+    if (!rewriting.rounds_to_wear_out)
+        return;
+    fputs("rewriting   each round writes ", file);
+    if (rewriting.weights)
+        fprintf(file, "%.0f weights%s", rewriting.weights, rewriting.computed_weights ? " and " : "");
+    if (rewriting.computed_weights)
+        fprintf(file, "%.0f computed values", rewriting.computed_weights);
+    fprintf(file,
+            " into crossbars\n"
+            "            that takes %.1f%% of the cores' time and %.1f%% of the energy\n"
+            "            the first cells wear out after %.4g rounds\n",
+            100 * rewriting.time_share, 100 * rewriting.energy_share, rewriting.rounds_to_wear_out);
+}
+
 static void print_summary(Arena *arena, const Report *report, FILE *file) {
     const Program *program = report->program;
     const Chip *chip = program->chip;
@@ -152,6 +169,7 @@ static void print_summary(Arena *arena, const Report *report, FILE *file) {
     fprintf(file, "chip        %s%s: %d cores, each with %d crossbars of %d x %d %d-bit cells\n",
             printable(arena, chip->name), chip->grows ? ", which grows to fit the model" : "", chip->cores,
             chip->crossbars, chip->crossbar_rows, chip->crossbar_cells, chip->cell_bits);
+    print_rewriting(report, file);
     print_values(arena, report, file);
 
     double latency = (double)timing->latency, rounds = (double)timing->rounds, pj = usage_pj(&timing->total);

@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "sim/report/efficiency.h"
 #include "sim/report/report.h"
+#include "sim/report/rewriting.h"
 
 static void print_usage(FILE *file, const char *before, const Usage *usage) {
     json_print_real_member(file, before, "instructions", (double)usage->instructions);
@@ -92,6 +93,18 @@ static void print_efficiency(const Report *report, FILE *file) {
     fputc('}', file);
 }
 
+static void print_rewriting(const Report *report, FILE *file) {
+    Rewriting rewriting = rewriting_of(report->program, report->timing);
+    if (!rewriting.rounds_to_wear_out)
+        return;
+    json_print_real_member(file, ",\n  \"rewriting\": {", "weights", rewriting.weights);
+    json_print_real_member(file, ", ", "computed_weights", rewriting.computed_weights);
+    json_print_real_member(file, ", ", "time_share", rewriting.time_share);
+    json_print_real_member(file, ", ", "energy_share", rewriting.energy_share);
+    json_print_real_member(file, ", ", "rounds_to_wear_out", rewriting.rounds_to_wear_out);
+    fputc('}', file);
+}
+
 void report_print_json(Arena *arena, const Report *report, FILE *file) {
     const Timing *timing = report->timing;
     const char *next = ",\n  ";
@@ -104,6 +117,7 @@ void report_print_json(Arena *arena, const Report *report, FILE *file) {
     json_print_real_member(file, next, "power_mw", ns > 0 ? usage_pj(&timing->total) / ns : 0);
     print_usage(file, next, &timing->total);
     print_efficiency(report, file);
+    print_rewriting(report, file);
     json_print_real_member(file, next, "global_port_busy_ns", ns_of(timing->global_port_busy));
     json_print_text_member(file, next, "limited_by",
                            find_bottleneck(arena, report->program, timing).resource);

@@ -28,6 +28,8 @@ LocalOperands pimsim_nn_operands(const Scalars *state, const Instruction *instru
         return (LocalOperands){.first = closed(rs1 + to_rs1, length)};
     case OP_RECV:
         return (LocalOperands){.result = closed(rd + to_rd, length)};
+    case OP_MVWR: // pimsim-nn has none
+        return operands_of(state, instruction, rows, columns);
     case OP_VMV:
     case OP_WAIT:
     case OP_SYNC:

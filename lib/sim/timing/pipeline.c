@@ -15,7 +15,7 @@ static inline void schedule_write(TimedCore *core, RobEntry *entry, Timestamp no
     core_schedule(core, timestamp(time, time > time_at(now) ? DELTA_TIMED : DELTA_LATE), entry, MICRO_WRITE);
 }
 
-// An mvmul waits in the matrix unit's one input slot for a cycle, and then until its group is free.
+// An mvmul or mvwr waits in the matrix unit's one input slot for a cycle, and then until its group is free.
 static inline void leave_slot(TimedCore *core, RobEntry *entry) {
     Time *group_free = &core->group_free[entry->instruction->c];
     core->in_slot = *group_free == NEVER ? entry : NULL;
@@ -23,7 +23,8 @@ static inline void leave_slot(TimedCore *core, RobEntry *entry) {
     if (core->in_slot)
         return;
     *group_free = NEVER;
-    core_schedule(core, timestamp(core->slot_free, DELTA_MATRIX), entry, MICRO_MULTIPLY);
+    core_schedule(core, timestamp(core->slot_free, DELTA_MATRIX), entry,
+                  entry->instruction->op == OP_MVMUL ? MICRO_MULTIPLY : MICRO_PROGRAM);
 }
 
 void core_end(TimedCore *core, RobEntry *entry, Timestamp now, Time end) {
@@ -64,6 +65,17 @@ static inline void multiply(TimedCore *core, RobEntry *entry, Timestamp now) {
     charge(core, entry->layer, ENERGY_CROSSBAR, product.crossbar_pj);
     charge(core, entry->layer, ENERGY_ADC, product.adc_pj);
     schedule_write(core, entry, now, access_local(core, entry, time_at(now), read) + product.time);
+}
+
+static void program_rows(TimedCore *core, RobEntry *entry, Timestamp now) {
+    const Chip *chip = core->run->chip;
+    const Instruction *mvwr = entry->instruction;
+    GroupShape rows = {
+        .rows = mvwr->d, .columns = core->program->groups.at[mvwr->c].columns, .bits = mvwr->a};
+    Work read = work_read(&chip->local, (int64_t)rows.rows * rows.columns * element_width(rows.bits)),
+         work = work_program(chip, rows);
+    charge(core, entry->layer, ENERGY_CROSSBAR, work.pj);
+    schedule_write(core, entry, now, access_local(core, entry, time_at(now), read) + work.time);
 }
 
 static inline void issue_vector(TimedCore *core, RobEntry *entry, Timestamp now) {
@@ -178,7 +190,10 @@ static inline void fill_entry(TimedCore *core, const Instruction *instruction) {
     int rows = run->chip->crossbar_rows;
     int64_t columns = 0;
     Unit unit = unit_of(instruction->op);
-    if (unit == UNIT_MATRIX) {
+    if (instruction->op == OP_MVWR) {
+        columns = core->program->groups.at[instruction->c].columns;
+        entry->result_bytes = 0;
+    } else if (unit == UNIT_MATRIX) {
         const ArrayGroup *group = &core->program->groups.at[instruction->c];
         columns = (int64_t)chip_columns(run->chip, instruction->a) * group->crossbars;
         entry->result_bytes = columns * element_width(scalars->output_bits);
@@ -205,6 +220,15 @@ static inline bool conflicts(const LocalOperands *older, const LocalOperands *ne
     return ranges_overlap(newer->first, older->result) || ranges_overlap(newer->second, older->result) ||
            ranges_overlap(newer->result, older->first) || ranges_overlap(newer->result, older->second) ||
            (checks_write_after_write && ranges_overlap(newer->result, older->result));
+}
+
+// A write waits for whatever still uses its crossbars.
+static inline bool overwrites_crossbars(const TimedCore *core, const Instruction *older,
+                                        const Instruction *newer) {
+    if (newer->op != OP_MVWR || unit_of(older->op) != UNIT_MATRIX)
+        return false;
+    const ArrayGroup *a = &core->program->groups.at[older->c], *b = &core->program->groups.at[newer->c];
+    return ring_places_overlap(a->ring, a->crossbars, b->ring, b->crossbars);
 }
 
 // Returns the edge at which the next instruction issues, or NEVER if that depends on an end not yet known.
@@ -237,7 +261,8 @@ static inline Time next_issue(TimedCore *core) {
     for (; core->checked != core->newest; core->checked++) {
         const RobEntry *older = entry_at(core, core->checked);
         if (older->done < core->next_edge ||
-            !conflicts(&older->operands, &entry->operands, !run->options.as_pimsim_nn))
+            (!conflicts(&older->operands, &entry->operands, !run->options.as_pimsim_nn) &&
+             !overwrites_crossbars(core, older->instruction, entry->instruction)))
             continue;
         if (older->done == NEVER)
             return NEVER;
@@ -287,6 +312,8 @@ void core_run(TimedCore *core) {
             write_result(core, micro_op.entry, now);
         else if (micro_op.kind == MICRO_MULTIPLY)
             multiply(core, micro_op.entry, now);
+        else if (micro_op.kind == MICRO_PROGRAM)
+            program_rows(core, micro_op.entry, now);
         else
             transfer_send_data(core, micro_op.entry, now);
     }

@@ -47,7 +47,7 @@ typedef struct {
 
 // A part of an instruction that starts after the issue. It reserves the local memory port only when it
 // starts, because the port serves requests in order of arrival.
-typedef enum { MICRO_MULTIPLY, MICRO_WRITE, MICRO_SEND } MicroOpKind;
+typedef enum { MICRO_MULTIPLY, MICRO_PROGRAM, MICRO_WRITE, MICRO_SEND } MicroOpKind;
 typedef struct {
     Timestamp when;
     RobEntry *entry;

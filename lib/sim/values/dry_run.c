@@ -119,9 +119,18 @@ static bool on_matrix(void *context, CoreCursor *core, const Instruction *instru
     return true;
 }
 
+static void on_write(void *context, CoreCursor *core, const Instruction *instruction) {
+    mark_local(context, core, instruction);
+}
+
 static void on_move(void *context, CoreCursor *core, const Instruction *instruction) {
     DryRunState *state = context;
-    if (opcode_forms[instruction->op] == FORM_GLOBAL)
+    bool is_global = opcode_forms[instruction->op] == FORM_GLOBAL;
+    if (is_global &&
+        kept_weights_of(state->host->kept_weights, state->host->program, &core->scalars, instruction))
+        REQUIRE(instruction->op == OP_LD, "%s stores over the weights that a group keeps in global memory",
+                program_place(state->arena, state->host->program, core->id, core->next));
+    else if (is_global)
         mark_global(state, core,
                     memory_elements(&state->global.memory, core, global_operand(&core->scalars, instruction)),
                     instruction->op == OP_ST);
@@ -159,6 +168,7 @@ static bool leaves_state(const CoreCursor *core, const MarkedCore *marked) {
 
 DryRun *dry_run_program(Arena *arena, const Host *host) {
     static const InstructionHandlers handlers = {.matrix = on_matrix,
+                                                 .write = on_write,
                                                  .vector = on_vector,
                                                  .move = on_move,
                                                  .message = on_message,

@@ -64,7 +64,7 @@ static float *place_of(const Host *host, const HostTensor *tensor, int sample) {
 }
 
 Host host_new(Arena *arena, const Program *program, const Samples *inputs, int count) {
-    Host host = {.program = program, .samples = count};
+    Host host = {.program = program, .samples = count, .kept_weights = kept_weights(arena, program)};
     add_regions(arena, &host, &program->inputs);
     add_regions(arena, &host, &program->outputs);
     merge_regions(&host);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "isa/program.h"
+#include "sim/values/kept_weights.h"
 #include "tensor/samples.h"
 
 // Tensors that touch or overlap share a region.
@@ -14,6 +15,7 @@ typedef struct {
     const Program *program;
     int samples;
     ARRAY(HostRegion) regions; // ascending
+    KeptWeights kept_weights;
 } Host;
 
 Samples host_read_inputs(Arena *arena, const Program *program, Strings arguments);

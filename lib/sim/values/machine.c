@@ -97,8 +97,8 @@ static void multiply_without_zeros(const WeightMatrix *matrix, float *out, const
 void multiply_ideally(const Execution *execution, float *out, const float *in) {
     const Machine *machine = execution->machine;
     int index = group_at(execution)->matrix;
-    const WeightMatrix *matrix = &machine->program->matrices.at[index];
-    if (machine->sparse[index].at) {
+    const WeightMatrix weights = weights_at(execution), *matrix = &weights;
+    if (machine->sparse[index].at && !group_at(execution)->is_computed) {
         machine->kernels->multiply_sparse(out, in, &machine->sparse[index], matrix->columns, machine->lanes);
         return;
     }
@@ -121,7 +121,7 @@ static bool execute_matrix(void *context, CoreCursor *core, const Instruction *i
     Machine *machine = context;
     require_widths(machine->arena, machine->program, core);
     const ArrayGroup *group = &core->program->groups.at[instruction->c];
-    if (machine->lanes == 1 && group->matrix != machine->queues.current) {
+    if (machine->lanes == 1 && group->matrix != machine->queues.current && !group->is_computed) {
         join_queue(machine, core, instruction, group->matrix);
         return false;
     }
@@ -142,6 +142,30 @@ static bool execute_matrix(void *context, CoreCursor *core, const Instruction *i
         machine->kernels->combine(OP_VRELU, out, out, out, (size_t)group->columns * machine->lanes);
     store_result(machine, core, operands.result, out);
     return true;
+}
+
+// Products take constant weights from the group's matrix, which all machines share. That is right only if
+// the program has written those very weights.
+static void execute_write(void *context, CoreCursor *core, const Instruction *instruction) {
+    Machine *machine = context;
+    const ArrayGroup *group = &core->program->groups.at[instruction->c];
+    WrittenGroup *written = &machine->written[core->id][instruction->c];
+    LocalVector source = local_vectors(machine, core, instruction).first;
+    size_t first = (size_t)instruction->b * group->columns;
+    written->instruction = core->next;
+    if (group->is_computed) {
+        if (!written->weights)
+            written->weights = NEW(machine->arena, float, (size_t)group->rows * group->columns);
+        memcpy(written->weights + first, source.slots, source.count * sizeof(float));
+    } else {
+        const float *stated = machine->program->matrices.at[group->matrix].values + first;
+        bool differs = false;
+        for (size_t i = 0; i < source.count; i++)
+            differs |= source.slots[i * machine->lanes] != stated[i] && !isnan(stated[i]);
+        REQUIRE(!differs, "%s writes other weights than the group's file has",
+                program_place(machine->arena, machine->program, core->id, core->next));
+    }
+    finish(machine, core, source);
 }
 
 // Without a stride, each element is read just before its own result is written, so work in place is safe.
@@ -196,8 +220,27 @@ static void copy_spaced(const Machine *machine, float *to, size_t to_spacing, co
             memcpy(to + i * to_spacing * LANES, from + i * from_spacing * LANES, LANES * sizeof(float));
 }
 
+// False if the instruction is no load of weights.
+static bool load_kept_weights(const Machine *machine, const CoreCursor *core,
+                              const Instruction *instruction) {
+    if (instruction->op != OP_LD || !machine->host->kept_weights.count)
+        return false;
+    const float *weights =
+        kept_weights_of(machine->host->kept_weights, machine->program, &core->scalars, instruction);
+    if (!weights)
+        return false;
+    LocalVector result = local_vectors(machine, core, instruction).result;
+    for (size_t i = 0; i < result.count; i++)
+        for (int lane = 0; lane < machine->lanes; lane++)
+            result.slots[i * machine->lanes + lane] = weights[i];
+    store_result(machine, core, result, result.slots);
+    return true;
+}
+
 static void execute_move(void *context, CoreCursor *core, const Instruction *instruction) {
     Machine *machine = context;
+    if (load_kept_weights(machine, core, instruction))
+        return;
     AddressRange global = {0};
     if (opcode_forms[instruction->op] == FORM_GLOBAL)
         global = memory_elements(&machine->global, core, global_operand(&core->scalars, instruction));
@@ -256,6 +299,7 @@ static void add_local_memories(Machine *machine, int core) {
 
 Machine *machine_new(Arena *arena, const Host *host, int lanes, const DryRun *dry_run) {
     static const InstructionHandlers handlers = {.matrix = execute_matrix,
+                                                 .write = execute_write,
                                                  .vector = execute_vector,
                                                  .move = execute_move,
                                                  .message = execute_message,
@@ -275,9 +319,12 @@ Machine *machine_new(Arena *arena, const Host *host, int lanes, const DryRun *dr
                   .locals = NEW(arena, SimulatedMemory, (size_t)program->cores.count * WIDTH_COUNT),
                   .global = global_memory_new(arena, program, slot_size,
                                               dry_run ? dry_run->global_elements : program->image_elements),
+                  .written = NEW(arena, WrittenGroup *, program->cores.count),
                   .queues = matrix_queues_new(arena, program)};
-    for (int id = 0; id < program->cores.count; id++)
+    for (int id = 0; id < program->cores.count; id++) {
         add_local_memories(machine, id);
+        machine->written[id] = NEW(arena, WrittenGroup, program->cores.at[id].groups.count);
+    }
     float *global = machine->global.slots;
     for (int64_t i = 0; i < program->image_elements; i++)
         for (int lane = 0; lane < lanes; lane++)

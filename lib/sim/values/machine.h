@@ -26,6 +26,12 @@ typedef struct {
     void *context;
 } Hooks;
 
+// What the program has last written into one group of the ring.
+typedef struct {
+    int instruction; // the mvwr
+    float *weights;  // only if they are computed
+} WrittenGroup;
+
 struct Machine {
     Arena *arena;
     const Program *program;
@@ -38,6 +44,7 @@ struct Machine {
     Sequencer sequencer;
     const DryRun *dry_run;           // may be NULL
     SimulatedMemory *locals, global; // each slot holds a float for each lane; see machine.c
+    WrittenGroup **written;          // by core and group
     MatrixQueues queues;
     ARRAY(float) scratch;
 };
@@ -45,6 +52,18 @@ struct Machine {
 // The group that an mvmul uses.
 static inline const ArrayGroup *group_at(const Execution *execution) {
     return &execution->machine->program->cores.at[execution->core].groups.at[execution->instruction->c];
+}
+
+static inline const WrittenGroup *written_at(const Execution *execution) {
+    return &execution->machine->written[execution->core][execution->instruction->c];
+}
+
+// The weights by which it multiplies. A program that computes any runs with one lane.
+static inline WeightMatrix weights_at(const Execution *execution) {
+    const ArrayGroup *group = group_at(execution);
+    WeightMatrix matrix = execution->machine->program->matrices.at[group->matrix];
+    matrix.values = group->is_computed ? written_at(execution)->weights : matrix.values;
+    return matrix;
 }
 
 // The registers and widths of the core.

@@ -77,6 +77,9 @@ static inline bool execute(Sequencer *sequencer, const InstructionHandlers *hand
         return true;
     case FORM_MVMUL:
         return handlers->matrix(sequencer->context, core, instruction);
+    case FORM_MVWR:
+        handlers->write(sequencer->context, core, instruction);
+        return true;
     case FORM_VECTOR:
         handlers->vector(sequencer->context, core, instruction);
         return true;

@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     // Returning false suspends the core, and the instruction is offered again after sequencer_resume.
     bool (*matrix)(void *context, CoreCursor *core, const Instruction *instruction);
+    void (*write)(void *context, CoreCursor *core, const Instruction *instruction); // mvwr
     void (*vector)(void *context, CoreCursor *core, const Instruction *instruction);
     void (*move)(void *context, CoreCursor *core, const Instruction *instruction); // ld, st, lldi or lmv
     void (*message)(void *context, CoreCursor *sender, CoreCursor *receiver);

@@ -24,6 +24,15 @@ static double spare_bytes(void) {
     return MIN((double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE), (double)limit.rlim_cur) / 2;
 }
 
+// Each sample then has matrices of its own, so a batch could share none.
+static bool computes_weights(const Program *program) {
+    EACH (core, program->cores)
+        EACH (group, core->groups)
+            if (group->is_computed)
+                return true;
+    return false;
+}
+
 // Every lane of every thread has its own copy of the chip's memory, so large programs get fewer of both.
 static void limit_to_memory(Evaluator *evaluator) {
     double elements = (double)evaluator->dry_run->global_elements + 1;
@@ -32,7 +41,7 @@ static void limit_to_memory(Evaluator *evaluator) {
     if (evaluator->program->types.count) // each width has slots of its own: 1 + 1/2 + 1/4 for a byte
         elements *= 1.75;
     double lanes_that_fit = spare_bytes() / (elements * sizeof(float));
-    evaluator->batches = lanes_that_fit > LANES;
+    evaluator->batches = lanes_that_fit > LANES && !computes_weights(evaluator->program);
     evaluator->threads =
         (int)MAX(MIN(evaluator->threads, lanes_that_fit / (evaluator->batches ? LANES + 1 : 1)), 1);
 }

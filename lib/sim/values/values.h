@@ -18,7 +18,7 @@ typedef struct {
     int rounds; // that have to be computed
     int threads;
     bool sequential;       // rounds run one after another, on one machine with one lane
-    bool batches;          // there is enough memory for machines with LANES lanes
+    bool batches;          // machines may have LANES lanes
     const DryRun *dry_run; // NULL if the program has an sld
     const SparseMatrix *sparse;
     Host host;
