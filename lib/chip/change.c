@@ -1,5 +1,6 @@
 // Changes a chip as the command line asks.
 #include "base/number.h"
+#include "chip/cost.h"
 #include "chip/figures.h"
 #include "chip/laws.h"
 #include "chip/network.h"
@@ -64,8 +65,9 @@ static const char *why_no_effect(Arena *arena, const Chip *chip, size_t member) 
         return "the tools write it";
     if (!chip->for_data_sheet && (IS(weight_bits) || IS(activation_bits)))
         return "only pimchip reads it; give the width with --bits";
-    if (!chip->for_data_sheet && (IS(row_write_ns) || IS(cell_write_pj) || IS(endurance)))
-        return "only pimchip reads it, as no instruction writes a crossbar";
+    if (!chip->for_data_sheet && IS(endurance) && !can_write_crossbars(chip))
+        return "this chip states no row_write_latency or cell_write_energy, so no program writes its "
+               "crossbars";
     if (!chip->by_components && (IS(cell_static_mw) || IS(dac_static_mw) || IS(hold_static_mw) ||
                                  IS(adc_static_mw) || IS(adder_static_mw) || IS(buffer_static_mw)))
         return "crossbars leak only on a chip that is described by components";

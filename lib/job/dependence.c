@@ -3,6 +3,8 @@
 // for each other.
 #include "job/job.h"
 
+#include "base/number.h"
+
 enum { END = -1 };
 
 // A node of a linked list of jobs.
@@ -19,7 +21,8 @@ typedef struct {
 typedef struct {
     Arena *arena, *scratch;
     const JobGraph *graph;
-    ValueHistory *histories[2]; // by address space, local and global
+    ValueHistory *histories[3]; // by address space
+    Ints *holders;              // by core, and by crossbar of its ring: the group that it holds, plus one
     ARRAY(JobLink) links;
     Dependences found; // job by job
     int job;           // being examined
@@ -46,9 +49,37 @@ static int with_job(DependenceFinder *finder, int list) {
                : PUSH(finder->scratch, finder->links, (JobLink){finder->job, list});
 }
 
+// An mvwr waits for the products of the groups that it overwrites, and for the rows before its own.
+static void take_crossbars(DependenceFinder *finder, int number) {
+    const Pim *pim = &finder->graph->pim;
+    const Group *group = &pim->groups.at[number];
+    Ints *holders = &finder->holders[group->core];
+    depend_on(finder, finder->histories[SPACE_CROSSBAR][number].writers, READ_AFTER_WRITE);
+    while (holders->count < group->ring.size)
+        PUSH(finder->scratch, *holders, 0);
+    for (int nth = 0; group->ring.size && nth < group_crossbars(pim, group); nth++) {
+        int *holder = &ITEM(*holders, ring_crossbar(group->ring, nth));
+        if (*holder)
+            depend_on(finder, finder->histories[SPACE_CROSSBAR][*holder - 1].readers, WRITE_AFTER_READ);
+        *holder = number + 1;
+    }
+}
+
+static void examine_crossbars(DependenceFinder *finder, const Call *call) {
+    ValueHistory *weights = &finder->histories[SPACE_CROSSBAR][call_group(&finder->graph->pim, call)];
+    if (call_op(&finder->graph->pim, call) == OP_MVWR) {
+        take_crossbars(finder, call->value[0]);
+    } else if (weights->writers != END) {
+        depend_on(finder, weights->writers, READ_AFTER_WRITE);
+        weights->readers = with_job(finder, weights->readers);
+    }
+}
+
 static void examine_call(DependenceFinder *finder, const Call *call, bool accumulates) {
     ValueHistory *result = history_of(finder, call, 0);
     bool updates = false;
+    if (unit_of(call_op(&finder->graph->pim, call)) == UNIT_MATRIX)
+        examine_crossbars(finder, call);
     for (int i = 1; i < call->operands; i++) {
         ValueHistory *source = history_of(finder, call, i);
         updates |= source == result;
@@ -96,8 +127,13 @@ void find_dependences(Arena *arena, JobGraph *graph) {
                                .scratch = scratch,
                                .graph = graph,
                                .histories = {[SPACE_LOCAL] = empty_histories(scratch, pim->buffers.count),
-                                             [SPACE_GLOBAL] = empty_histories(scratch, pim->globals.count)},
+                                             [SPACE_GLOBAL] = empty_histories(scratch, pim->globals.count),
+                                             [SPACE_CROSSBAR] = empty_histories(scratch, pim->groups.count)},
                                .needed_by = NEW(scratch, int, graph->jobs.count)};
+    int cores = 0; // before placement, each worker is one
+    EACH (group, pim->groups)
+        cores = MAX(cores, group->core + 1);
+    finder.holders = NEW(scratch, Ints, cores);
     RESERVE(scratch, finder.links, (size_t)pim->calls.count * MAX_OPERANDS);
     RESERVE(arena, finder.found, 2 * (size_t)graph->jobs.count + 1);
     for (; finder.job < graph->jobs.count; finder.job++) {

@@ -28,9 +28,12 @@ static void share_groups(Arena *scratch, Pim *pim) {
             first[number] = group;
         shared[group] = first[number];
     }
-    EACH (call, pim->calls)
+    EACH (call, pim->calls) {
         if (call_op(pim, call) == OP_MVMUL)
             call->group = shared[call->group];
+        else if (call_op(pim, call) == OP_MVWR)
+            call->value[0] = shared[call->value[0]];
+    }
 }
 
 // The first buffer on a core with some contents replaces the later ones.

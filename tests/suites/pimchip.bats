@@ -173,7 +173,7 @@ END
     refuses 'no simulator charges for it' spatmerge --set controller_static_power=1 --print-chip
     refuses 'crossbars leak only' pimchip --set adc_static_power=1 chip.json
     refuses 'give the width with --bits' spatmerge --set weight_bits=4 --print-chip
-    refuses 'no instruction writes a crossbar' spatmerge --set cell_endurance=10 --print-chip
+    refuses 'no program writes its crossbars' spatmerge --chip 0.1-default --set cell_endurance=10 --print-chip
     equal "$(sheet '[.weight_bits, .cell_endurance]' --set weight_bits=4 --set cell_endurance=10)" '[4,10]'
     refuses 'only if sim_mode is 0' pimchip --set sim_time=2
     refuses 'no room for 64 cores' pimchip --set layout=2x2

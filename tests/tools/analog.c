@@ -32,7 +32,8 @@ static const Dense *run(int bits, const char *chip_keys, const char *device_keys
     PUSH(arena, program.matrices, (WeightMatrix){ROWS, COLUMNS, NULL, weights[0]});
     PUSH(arena, program.inputs, (HostTensor){"x", 0, view_dense(1, (int[]){ROWS}), 0});
     for (int64_t replica = 0; replica < 2; replica++) {
-        PUSH(arena, program.cores.at[0].groups, (ArrayGroup){ROWS, COLUMNS, 1, 0, 0, 0});
+        PUSH(arena, program.cores.at[0].groups,
+             (ArrayGroup){.rows = ROWS, .columns = COLUMNS, .crossbars = 1});
         PUSH(arena, program.outputs,
              (HostTensor){"y", (ROWS + replica * COLUMNS) * width, view_dense(1, (int[]){COLUMNS}), 0});
     }

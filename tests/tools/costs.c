@@ -41,7 +41,7 @@ static void expect(Arena *arena, Chip *chip, Instruction first, Instruction seco
         PUSH(arena, program.cores, (CoreProgram){.code = code[id], .length = code[id][1].op ? 2 : 0});
     PUSH(arena, program.cores.at[0].groups, (ArrayGroup){.crossbars = 3, .matrix = NO_WEIGHTS});
     PUSH(arena, program.cores.at[0].groups,
-         (ArrayGroup){partial.rows, partial.columns, partial.crossbars, NO_WEIGHTS, 0, 0});
+         (ArrayGroup){partial.rows, partial.columns, partial.crossbars, .matrix = NO_WEIGHTS});
     const Timing *timing = time_program(arena, &program, (TimingOptions){.rounds = 1});
     double ns[2], pj = usage_pj(&timing->total) - timing->total.pj[ENERGY_STATIC];
     for (int id = 0; id < 2; id++)
@@ -76,6 +76,7 @@ int main(void) {
         } cases[] = {
             {{OP_MVMUL, .a = 16}, cost_mvmul(chip, 16, 3)},
             {{OP_MVMUL, .a = partial.bits, .c = 1}, cost_product(chip, partial, 16, 16)},
+            {{OP_MVWR, .a = partial.bits, .c = 1, .d = partial.rows}, cost_program(chip, partial)},
             {{OP_VVADD, .d = size}, cost_vector(chip, 16, size, 2)},
             {{OP_VRELU, .d = size}, cost_vector(chip, 16, size, 1)},
             {{OP_LLDI, .d = size}, cost_fill(chip, size)},
