@@ -34,6 +34,8 @@ static const Option options[] = {
      .choices = scheduler_names},
     {"im2col", NULL, "use im2col for every conv, as a baseline",
      .flag = &spatmerge_options.request.only_im2col},
+    {"crossbars-only", NULL, "run no conv on the vector unit",
+     .flag = &spatmerge_options.request.only_crossbars},
     {"plan", "FILE", "follow this plan, and search only for what it leaves out",
      .text = &spatmerge_options.request.plan},
     {"write-plan", "FILE", "save the plan as JSON", .text = &spatmerge_options.plan_path, .writes = true},

@@ -33,6 +33,17 @@ typedef struct {
     int input_band, band;
 } Block;
 
+static inline bool is_im2col(const Block *block) {
+    return !block->rows.scatters && !block->columns.scatters && block->rows.step == 1 &&
+           block->columns.step == 1;
+}
+
+// Whether each output channel is made from the one input channel of its number.
+static inline bool is_depthwise(const Node *conv) {
+    return conv->conv.groups == conv->inputs.at[0].view.size[3] &&
+           conv->conv.groups == conv->inputs.at[1].view.size[3] && conv->conv.groups > 1;
+}
+
 // `count` positions, `pitch` apart, from `first` + `advance` * the block's number.
 typedef struct {
     int first, count, pitch, advance;

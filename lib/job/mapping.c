@@ -8,7 +8,7 @@
 
 const char *const goal_names[] = {"latency", "throughput", "energy", NULL};
 
-const char *const method_names[] = {"view", "crossbar", "vector", "relay", NULL};
+const char *const method_names[] = {"view", "crossbar", "vector", "relay", "vector_conv", NULL};
 
 // The kinds of node that each method can run, as bits.
 static const unsigned suited_kinds[] = {
@@ -16,6 +16,7 @@ static const unsigned suited_kinds[] = {
     [METHOD_CROSSBAR] = 1 << NODE_CONV,
     [METHOD_VECTOR] = 1 << NODE_MATMUL | 1 << NODE_MAP | 1 << NODE_REDUCE | 1 << NODE_COPY,
     [METHOD_RELAY] = 1 << NODE_COPY,
+    [METHOD_VECTOR_CONV] = 1 << NODE_CONV,
 };
 
 static const Schema method_schema =
@@ -104,6 +105,8 @@ static const Block *checked_block(const Mapping *mapping, int number, int index,
     REQUIRE(block_is_possible(block->rows, &node->conv.rows, input[1], output[1]) &&
                 block_is_possible(block->columns, &node->conv.columns, input[2], output[2]),
             "%s: conv '%s' has a block that does not suit its windows", source, node->name);
+    REQUIRE(mapping->methods.at[number].method == METHOD_CROSSBAR || is_im2col(block),
+            "%s: conv '%s' runs on the vector unit, so its block must gather one output", source, node->name);
     REQUIRE(MIN(block->band, block->input_band) > 0 && MAX(block->band, block->input_band) <= TALLEST_BAND,
             "%s: conv '%s' needs bands of 1 to %d rows", source, node->name, TALLEST_BAND);
     return block;
@@ -129,13 +132,12 @@ static void check_tasks(const Mapping *mapping, bool *runs, const char *source) 
         runs[node->result] = method != METHOD_VIEW;
         if (method == METHOD_VIEW)
             continue;
-        const Block *block =
-            method == METHOD_CROSSBAR ? checked_block(mapping, number, blocks++, source) : NULL;
+        const Block *block = uses_block(method) ? checked_block(mapping, number, blocks++, source) : NULL;
         Shape space = block ? conv_space(graph, node, block) : *result_shape(graph, node);
         REQUIRE(next > first && boxes_tile(&mapping->tasks.at[first].box, next - first, sizeof(Task), &space),
                 "%s: the tasks of %s '%s' do not tile it, or are out of order", source,
                 node_kind_names[node->kind], node->name);
-        if (block)
+        if (method == METHOD_CROSSBAR)
             check_conv_tasks(mapping, node, block, (Tasks){mapping->tasks.at + first, next - first, 0},
                              source);
     }

@@ -5,6 +5,8 @@
 #include "job/block.h"
 #include "job/job.h"
 
+#include <limits.h>
+
 enum { MAX_TASKS = 1 << 22 };
 
 typedef enum { GOAL_LATENCY, GOAL_THROUGHPUT, GOAL_ENERGY } Goal;
@@ -35,8 +37,19 @@ typedef enum {
     METHOD_CROSSBAR, // a conv, by a block
     METHOD_VECTOR,   // on the vector unit; for a copy, that is collecting its pieces and adding partial sums
     METHOD_RELAY,    // a copy that loads an input once, for its readers to fetch from the cores
+    METHOD_VECTOR_CONV, // a conv, by im2col on the vector unit, with its weights in local memory
 } Method;
 extern const char *const method_names[];
+
+// A conv's method is the crossbar until a plan has chosen between the two.
+static inline bool uses_block(Method method) {
+    return method == METHOD_CROSSBAR || method == METHOD_VECTOR_CONV;
+}
+
+// The vector unit takes a patch of any length as one slice.
+static inline int slice_height(const Chip *chip, Method method) {
+    return method == METHOD_VECTOR_CONV ? INT_MAX : chip->crossbar_rows;
+}
 
 typedef struct {
     Method method;

@@ -1,33 +1,20 @@
 // Lowers a conv task: fetch the rows, run each block through its groups, and add the products into
 // rows of partial sums. Those rows are the node's tiles; whoever reads them adds the tiles that overlap.
-#include "lower/lowering.h"
+#include "lower/conv.h"
 
 #include "base/number.h"
-
-// One row of a task's blocks.
-typedef struct {
-    Lowering *lowering;
-    const Node *node;
-    const Block *block;
-    const Box *box;
-    Footprint footprint;
-    Operand input; // [rows][columns][groups][channels] of the sample, as far as the task reads them
-    int sample, block_row, blocks;
-    int first_output; // channel
-} BlockRow;
 
 static int row_of(const BlockRow *self, int patch_row) {
     const Positions *rows = &self->footprint.rows.reads;
     return rows->first + self->block_row * rows->advance + patch_row * rows->pitch;
 }
 
-static bool is_inside(const BlockRow *self, int patch_row) {
+bool is_inside(const BlockRow *self, int patch_row) {
     int row = row_of(self, patch_row);
     return row >= 0 && row < self->input.view.size[0];
 }
 
-// [blocks][patch_rows][read columns][channels] of some of the rows that the blocks read.
-static MemRef fetch_patch_rows(const BlockRow *self, int first, int patch_rows) {
+MemRef fetch_patch_rows(const BlockRow *self, int first, int patch_rows) {
     const Positions *columns = &self->footprint.columns.reads;
     int grain = positions_grain(columns), channels = self->footprint.inputs;
     AxisRange ranges[] = {{0, row_of(self, first), patch_rows, self->footprint.rows.reads.pitch},
@@ -49,9 +36,8 @@ static MemRef fetch_patch_rows(const BlockRow *self, int first, int patch_rows) 
          {columns->advance / grain * channels, pixels.view.stride[0], columns->pitch / grain * channels, 1}}};
 }
 
-// [blocks][patch], with the read rows side by side. Rows that the next blocks down read too are
-// fetched one by one, so that those find them.
-static MemRef fetch_patches(const BlockRow *self) {
+// Rows that the next blocks down read too are fetched one by one, so that those find them.
+MemRef fetch_patches(const BlockRow *self) {
     Lowering *lowering = self->lowering;
     const Footprint *footprint = &self->footprint;
     const Positions *rows = &footprint->rows.reads;
@@ -157,9 +143,10 @@ static MemRef fetch_bias(const BlockRow *self, const View *like, const View *pro
     bool blocks_join = view_is_contiguous(products);
     bias.view = view_insert_axis(view_insert_axis(bias.view, 0, like->size[1], 0), 0,
                                  blocks_join ? like->size[0] : 1, 0);
+    int outer = self->lowering->type;
     self->lowering->type = result_type(self->lowering);
     MemRef value = fetch_broadcast(self->lowering, &bias, LONG_RUN);
-    self->lowering->type = node_types(self->lowering)->operands;
+    self->lowering->type = outer;
     value.view.size[0] = like->size[0];
     value.view.stride[0] *= blocks_join;
     return value;
@@ -313,21 +300,26 @@ static Operand sample_input(const Node *node, const Box *box, int sample) {
 void lower_conv_task(Lowering *lowering, const Box *box) {
     const Node *node = lowering->node;
     const Block *block = lowering->block;
+    Method method = lowering->mapping->methods.at[node - lowering->mapping->graph.nodes.at].method;
     int per_group = node->inputs.at[1].view.size[3] / node->conv.groups;
     BlockRow self = {.lowering = lowering,
                      .node = node,
                      .block = block,
                      .box = box,
-                     .footprint = block_footprint(node, block, box, lowering->pim->chip.crossbar_rows),
+                     .footprint =
+                         block_footprint(node, block, box, slice_height(&lowering->pim->chip, method)),
                      .blocks = box->size[AT_BLOCK_COLUMN],
                      .first_output = box->start[AT_GROUP] * per_group + box->start[AT_OUTPUT]};
-    int first_group = weight_groups(lowering, &self.footprint, box);
+    int first_group = method == METHOD_CROSSBAR ? weight_groups(lowering, &self.footprint, box) : -1;
     for (int sample = 0; sample < box->size[AT_SAMPLE]; sample++) {
         self.sample = box->start[AT_SAMPLE] + sample;
         self.input = sample_input(node, box, self.sample);
         for (int row = 0; row < box->size[AT_BLOCK_ROW]; row++) {
             self.block_row = box->start[AT_BLOCK_ROW] + row;
-            lower_block_row(&self, first_group);
+            if (method == METHOD_CROSSBAR)
+                lower_block_row(&self, first_group);
+            else
+                add_products(&self, multiply_on_vector_unit(&self), 0);
         }
     }
 }

@@ -9,6 +9,7 @@ static const struct {
     [METHOD_CROSSBAR] = {lower_conv_task, finish_conv},
     [METHOD_VECTOR] = {lower_vector_task, NULL},
     [METHOD_RELAY] = {lower_vector_task, NULL},
+    [METHOD_VECTOR_CONV] = {lower_conv_task, finish_conv},
 };
 
 static void declare_host_tensor(Lowering *lowering, int tensor, GlobalKind kind, const char *name,
@@ -89,7 +90,7 @@ Lowered *lower_tasks(Arena *arena, const Mapping *mapping) {
     const NodeBlock *next_block = mapping->blocks.at;
     while (lowering.builder.task < mapping->tasks.count) {
         int node = mapping->tasks.at[lowering.builder.task].node;
-        if (mapping->methods.at[node].method == METHOD_CROSSBAR)
+        if (uses_block(mapping->methods.at[node].method))
             lowering.block = &next_block++->block;
         lower_node(&lowering, node);
     }

@@ -122,7 +122,12 @@ void lower_conv_task(Lowering *lowering, const Box *box);
 void finish_conv(Lowering *lowering); // after its last task
 void lower_vector_task(Lowering *lowering, const Box *box);
 
+// Each element of `to` becomes the dot product of `a` and `b` along their one further axis.
+MemRef add_dot_products(Lowering *lowering, MemRef to, MemRef a, MemRef b);
+
 // ---- weights.c
+
+Operand weights_by_group(const Node *conv); // [tap rows][tap columns][groups][inputs][outputs]
 
 // The first of the groups that hold the weights of a conv's box on the task's worker.
 int weight_groups(Lowering *lowering, const Footprint *footprint, const Box *box);

@@ -55,7 +55,7 @@ static MemRef lower_map(Lowering *lowering, const Node *node, const Box *box) {
     return result;
 }
 
-static MemRef dot(Lowering *lowering, MemRef to, MemRef a, MemRef b) {
+MemRef add_dot_products(Lowering *lowering, MemRef to, MemRef a, MemRef b) {
     MemRef values[] = {{to.value, view_insert_axis(to.view, to.view.rank, 1, 1)}, a, b};
     Kernel kernel = kernel_product(OP_VVDMUL, (View[]){values[0].view, a.view, b.view});
     add_call(lowering, &lowering->own_job, make_call(&lowering->builder, &kernel, values));
@@ -71,8 +71,8 @@ static MemRef lower_matmul(Lowering *lowering, const Node *node, const Box *box)
         factors[i] = fetch_broadcast(lowering, &(Operand){input->tensor, view_crop(input->view, &with_depth)},
                                      MIN(with_depth.size[box->rank], 2));
     }
-    return dot(lowering, new_typed(lowering, result_type(lowering), box->rank, box->size), factors[0],
-               factors[1]);
+    return add_dot_products(lowering, new_typed(lowering, result_type(lowering), box->rank, box->size),
+                            factors[0], factors[1]);
 }
 
 // A reduction's values have the axes outer, output, tap, inner; its results have one tap.
@@ -113,8 +113,9 @@ static void reduce_windows(Lowering *lowering, StepOp op, MemRef to, MemRef taps
         MemRef rows = {taps.value, view_remove_axis(taps.view, INNER)};
         MemRef ones = fetch_number(lowering, 1, 1, &size[TAP]);
         ones.view = view_insert_axis(view_insert_axis(ones.view, 0, size[OUTPUT], 0), 0, size[OUTER], 0);
-        dot(lowering, (MemRef){to.value, view_remove_axis(view_remove_axis(to.view, INNER), TAP)}, rows,
-            ones);
+        add_dot_products(lowering,
+                         (MemRef){to.value, view_remove_axis(view_remove_axis(to.view, INNER), TAP)}, rows,
+                         ones);
         return;
     }
     if (is_strided && size[TAP] <= size[OUTPUT] && size[TAP] > 1) {

@@ -19,6 +19,14 @@ static TapRange taps_of(const AxisAccess *access, const Window *window, int writ
                       window->dilation / access->reads.pitch};
 }
 
+Operand weights_by_group(const Node *conv) {
+    Operand weights = conv->inputs.at[1];
+    int groups = conv->conv.groups, per_group = weights.view.size[3] /= groups;
+    weights.view =
+        view_insert_axis(weights.view, 2, groups, groups > 1 ? per_group * weights.view.stride[3] : 0);
+    return weights;
+}
+
 static void place_weights(Lowering *lowering, Matrix *matrix, const Node *node, const Footprint *footprint,
                           const Box *box, const Slice *slice, int write_row, int write_column) {
     const int *start = box->start, *size = box->size;
@@ -29,11 +37,7 @@ static void place_weights(Lowering *lowering, Matrix *matrix, const Node *node, 
     if (y.count <= 0 || x.count <= 0)
         return;
     // Both views have the axes tap row, tap column, group, input, output.
-    Operand weights = node->inputs.at[1];
-    int per_group = weights.view.size[3] / node->conv.groups;
-    weights.view.size[3] = per_group;
-    weights.view = view_insert_axis(weights.view, 2, node->conv.groups,
-                                    node->conv.groups > 1 ? per_group * weights.view.stride[3] : 0);
+    Operand weights = weights_by_group(node);
     Box taken = {5,
                  {y.first, x.first, start[AT_GROUP], start[AT_INPUT], start[AT_OUTPUT]},
                  {y.count, x.count, size[AT_GROUP], size[AT_INPUT], size[AT_OUTPUT]}};

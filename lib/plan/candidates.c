@@ -89,7 +89,8 @@ static void add_input_shares(const Estimator *estimator, Replica replica, int64_
 
 static void add_tap_shares(const Estimator *estimator, const Graph *graph, Block block, Replicas *replicas) {
     const Window *rows = &estimator->node->conv.rows, *columns = &estimator->node->conv.columns;
-    Replica replica = {.choice = {.block = block}, .space = conv_space(graph, estimator->node, &block)};
+    Replica replica = {.choice = {METHOD_CROSSBAR, block},
+                       .space = conv_space(graph, estimator->node, &block)};
     int *share = replica.choice.share;
     bool splits_rows = block_may_split(&block, share, AT_TAP_ROW) && block.rows.step == 1;
     bool splits_columns =
@@ -110,6 +111,43 @@ static void add_tap_shares(const Estimator *estimator, const Graph *graph, Block
         if (share[axis] == 1 || !(axis == AT_TAP_ROW ? splits_rows : splits_columns))
             return;
         share[axis] = share[axis] < 4 ? 1 : (share[axis] + 1) / 2;
+    }
+}
+
+// The time of all products of a conv, and their sums.
+static double products_ns(const Estimator *estimator, const Replica *replica) {
+    const int *space = replica->space.size;
+    RowWork work = row_work(estimator, replica, space[AT_BLOCK_COLUMN]);
+    return (work.ns - work.hidden_ns) * space[AT_BLOCK_ROW] * replica->parts * replica->fill;
+}
+
+// On the vector unit, workers share out the groups, or else the outputs. Such replicas are offered only if
+// they are about as fast as the crossbars. Otherwise any model would fit any chip, however slowly it then
+// ran.
+static void add_vector_replicas(const Estimator *estimator, const Graph *graph, Replicas *replicas) {
+    double crossbar_ns = INFINITY;
+    EACH (other, *replicas)
+        crossbar_ns = MIN(crossbar_ns, products_ns(estimator, other));
+    Replica replica = {.choice = {METHOD_VECTOR_CONV, {.rows.step = 1, .columns.step = 1}}};
+    replica.space = conv_space(graph, estimator->node, &replica.choice.block);
+    memcpy(replica.choice.share + AT_TAP_ROW, replica.space.size + AT_TAP_ROW,
+           (MAX_RANK - AT_TAP_ROW) * sizeof(int));
+    int axis = replica.space.size[AT_GROUP] > 1 ? AT_GROUP : AT_OUTPUT, *share = &replica.choice.share[axis];
+    int size = *share, word = word_elements(estimator->chip, estimator->bits.sum), last = 0;
+    for (int64_t parts = 1; parts <= MIN(size, estimator->chip->cores); parts = next_size(parts)) {
+        *share = (int)ceil_div(size, parts);
+        *share = (int)MIN(round_up(*share, *share > word       ? word
+                                           : *share > word / 2 ? word / 2
+                                           : *share > word / 4 ? word / 4
+                                                               : 1),
+                          size);
+        int before = replicas->count;
+        if (*share != last && local_weights(&replica.choice) <= (double)estimator->budget.task)
+            add_replica(estimator, replica, replicas);
+        if (replicas->count > before &&
+            products_ns(estimator, &LAST(*replicas)) > VECTOR_CONV_HANDICAP * crossbar_ns)
+            replicas->count--;
+        last = *share;
     }
 }
 
@@ -155,9 +193,9 @@ static int keep_promising(const Estimator *estimator, Replicas replicas, Replica
         const Replica *replica = &replicas.at[i];
         Candidate one = estimate_candidate(estimator, replica, 1,
                                            (int)MIN(TYPICAL_STRIPS, replica->space.size[AT_BLOCK_COLUMN]));
-        scores[i] =
-            (ReplicaScore){replica->block_ns * replica->space.size[AT_BLOCK_ROW], one.total_ns,
-                           replica->crossbars * replica->parts * replica->fill, replica->crossbars, replica};
+        scores[i] = (ReplicaScore){row_work(estimator, replica, 1).ns * replica->space.size[AT_BLOCK_ROW],
+                                   one.total_ns, replica->crossbars * replica->parts * replica->fill,
+                                   replica->crossbars, replica};
     }
     qsort(scores, replicas.count, sizeof *scores, by_time);
     int kept = 0;
@@ -182,6 +220,8 @@ static Candidates candidates_of(Arena *arena, Estimator *estimator, const Graph 
     EACH (y, rows)
         EACH (x, columns)
             add_tap_shares(estimator, graph, (Block){.rows = *y, .columns = *x}, &replicas);
+    if (estimator->may_use_vector_unit)
+        add_vector_replicas(estimator, graph, &replicas);
     ReplicaScore *scores = NEW(estimator->arena, ReplicaScore, replicas.count);
     Candidates candidates = {0};
     for (int i = 0, kept = keep_promising(estimator, replicas, scores); i < kept; i++) {
@@ -234,6 +274,15 @@ static Consumers *find_consumers(Arena *arena, const Problem *problem) {
     return consumers;
 }
 
+// Only crossbars round weights, so a conv stays there if the options ask for narrow ones. So does a small
+// conv that is not depthwise: it would gain little, and whoever studies a crossbar's errors expects it there.
+static bool may_use_vector_unit(const Problem *problem, const Estimator *estimator) {
+    const Node *conv = estimator->node;
+    return !problem->only_crossbars &&
+           (conv->weight_bits || estimator->bits.weight >= FEWEST_VECTOR_WEIGHT_BITS) &&
+           (is_depthwise(conv) || volume(3, estimator->output) >= FEWEST_VECTOR_CONV_PIXELS);
+}
+
 Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2col, bool overlaps) {
     const Graph *graph = &problem->mapping.graph;
     Candidates *lists = NEW(arena, Candidates, graph->nodes.count);
@@ -248,6 +297,7 @@ Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2c
         const Shape *result = result_shape(graph, estimator.node);
         estimator.input = estimator.node->inputs.at->view.size;
         estimator.output = result->size;
+        estimator.may_use_vector_unit = may_use_vector_unit(problem, &estimator);
         estimator.sharers = problem->sharers[i];
         estimator.consumers = MAX(consumers[i].nodes, 1);
         estimator.finish_ns = consumers[i].ns / VOLUME(*result);
@@ -256,11 +306,12 @@ Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2c
             Conv conv;
             Shape result;
             Widths bits;
-            int input[4], operands, sharers, consumers, finish;
+            int input[4], may_use_vector_unit, operands, sharers, consumers, finish;
         } key = {estimator.node->conv,
                  *result,
                  estimator.bits,
                  {estimator.input[0], estimator.input[1], estimator.input[2], estimator.input[3]},
+                 estimator.may_use_vector_unit,
                  estimator.node->inputs.count,
                  estimator.sharers,
                  estimator.consumers,

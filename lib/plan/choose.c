@@ -62,13 +62,17 @@ double ideal_ns(const Problem *problem, const Candidates *lists) {
 static int largest_worker(const Knapsack *knapsack, Candidates list) {
     const Chip *chip = &knapsack->problem->mapping.chip;
     int smallest = INT_MAX, largest = (int)ceil(knapsack->weights.largest * chip->crossbars);
-    EACH (candidate, list)
+    double least_ns = INFINITY, fewest = INFINITY;
+    EACH (candidate, list) {
+        if (!candidate->worker_crossbars)
+            continue;
         smallest = MIN(smallest, candidate->worker_crossbars);
+        least_ns = MIN(least_ns, candidate->total_ns);
+        fewest = MIN(fewest, candidate->crossbars);
+    }
     // Light workers are placed last, in the room that the others leave. So they must be no larger than one
     // core's part of the reserve.
-    double density =
-        least_of(list, offsetof(Candidate, total_ns)) / least_of(list, offsetof(Candidate, crossbars));
-    if (density < LIGHT_WORKER_DENSITY * knapsack->ideal_ns / chip->crossbars)
+    if (least_ns < fewest * LIGHT_WORKER_DENSITY * knapsack->ideal_ns / chip->crossbars)
         largest = (int)MIN(largest, 1 + floor(knapsack->reserve / chip->cores));
     return MAX(largest, smallest);
 }

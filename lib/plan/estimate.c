@@ -40,7 +40,7 @@ static double move_ns(const Estimator *self, double length) {
 
 static Footprint footprint_of(const Estimator *self, const Choice *choice) {
     Box box = box_of(MAX_RANK, choice->share);
-    return block_footprint(self->node, &choice->block, &box, self->chip->crossbar_rows);
+    return block_footprint(self->node, &choice->block, &box, slice_height(self->chip, choice->method));
 }
 
 // The last share along an axis may be smaller than the others.
@@ -51,15 +51,58 @@ static double fill_along(const Estimator *self, const Replica *replica, int axis
         return 1;
     Choice last = replica->choice;
     last.share[axis] = size % share;
+    if (last.method == METHOD_VECTOR_CONV)
+        return (double)size / parts / share;
     Footprint footprint = footprint_of(self, &last);
     return (parts - 1 +
             (double)block_crossbars(self->node, &footprint, self->columns, INT_MAX) / replica->crossbars) /
            parts;
 }
 
-bool price_replica(const Estimator *self, Replica *replica) {
+// What `count` vector instructions of two sources add to a row of blocks.
+static void add_vector_work(const Estimator *self, double count, double length, RowWork *work) {
+    Cost cost = cost_vector(self->chip, self->bits.sum, (int)MIN(length, INT_MAX / 8), 2);
+    work->ns += count * (cost.ns + cycle_ns(self->chip));
+    work->pj += count * cost.pj;
+    work->instructions += count;
+}
+
+static RowWork vector_conv_work(const Estimator *self, const Replica *replica, double blocks) {
     const Footprint *footprint = &replica->footprint;
-    replica->footprint = footprint_of(self, &replica->choice);
+    const Positions *columns = &footprint->columns.reads;
+    double rows = footprint->rows.reads.count, outputs = blocks * footprint->outputs;
+    RowWork work = {0};
+    if (is_depthwise(self->node)) {
+        double runs =
+            columns->advance == positions_grain(columns) && footprint->outputs < LONG_RUN ? 1 : blocks;
+        add_vector_work(self, rows * columns->count * runs, outputs / runs, &work);
+        add_vector_work(self, rows - 1, columns->count * outputs, &work);
+        add_vector_work(self, columns->count - 1, outputs, &work);
+    } else {
+        int groups = replica->choice.share[AT_GROUP], taps = footprint->patch / footprint->inputs;
+        add_vector_work(self, outputs, (double)footprint->patch / groups, &work);
+        if (taps > 1)
+            work.ns +=
+                blocks * (rows * move_ns(self, footprint->patch / rows) +
+                          (groups > 1 ? taps * groups * move_ns(self, replica->choice.share[AT_INPUT]) : 0));
+    }
+    add_vector_work(self, self->node->inputs.count > 2, outputs, &work);
+    if (self->bits.activation != self->bits.sum) // the new rows are widened
+        add_vector_work(self, 1,
+                        blocks * columns->advance * footprint->rows.reads.advance * footprint->inputs, &work);
+    return work;
+}
+
+RowWork row_work(const Estimator *self, const Replica *replica, double blocks) {
+    if (replica->choice.method == METHOD_VECTOR_CONV)
+        return vector_conv_work(self, replica, blocks);
+    return (RowWork){blocks * replica->block_ns, blocks * replica->block_pj,
+                     blocks * replica->footprint.slices * self->hidden_ns, 0};
+}
+
+// False if a worker does not fit a core's crossbars.
+static bool price_crossbars(const Estimator *self, Replica *replica) {
+    const Footprint *footprint = &replica->footprint;
     int64_t crossbars = 0;
     for (int number = 0; number < footprint->slices; number++) {
         Slice slice = block_slice(self->node, footprint, number);
@@ -80,6 +123,13 @@ bool price_replica(const Estimator *self, Replica *replica) {
                              move_ns(self, (double)columns->count / runs * footprint->inputs);
     }
     replica->crossbars = (int)crossbars;
+    return true;
+}
+
+bool price_replica(const Estimator *self, Replica *replica) {
+    replica->footprint = footprint_of(self, &replica->choice);
+    if (replica->choice.method == METHOD_CROSSBAR && !price_crossbars(self, replica))
+        return false;
     replica->parts = replica->fill = 1;
     double sum_parts = 1;
     for (int axis = AT_TAP_ROW; axis < MAX_RANK; axis++) {
@@ -123,27 +173,30 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
                     (sent_sums > 0 ? vector_ns(self, sent_sums) : 0) +
                     output_elements * self->finish_ns / replica->sum_parts;
     double traffic_ns = rows_in * in_ns + y->writes.advance * out_ns;
-    double task_ns = blocks * replica->block_ns + traffic_ns, longest_ns = task_ns * most_blocks / blocks;
+    RowWork work = row_work(self, replica, blocks);
+    double task_ns = work.ns + traffic_ns, longest_ns = task_ns * most_blocks / blocks;
 
     double workers = replica->parts * sample_lanes * strips;
     double rows = (double)self->sharers * space[AT_BLOCK_ROW],
            tasks = rows * space[AT_SAMPLE] * replica->parts * strips;
     double live_elements = y->reads.count * input_elements * input_bytes / sum_bytes +
                            (double)positions_extent(&y->writes, 1) * (output_elements + halo);
+    double weights = local_weights(&replica->choice);
     Candidate candidate = {
         .choice = replica->choice,
         .worker_crossbars = replica->crossbars,
         .crossbars = (float)(workers * replica->crossbars * replica->fill),
         .workers = (float)workers,
         // The consumers have a task for each row of results, at about half the compile time.
-        .tasks = (float)(tasks * (1 + y->writes.advance * self->consumers) / 2),
+        .tasks = (float)(tasks * ((1 + y->writes.advance * self->consumers) / 2.0 +
+                                  work.instructions / INSTRUCTIONS_PER_TASK)),
         .pj = (float)(tasks * replica->fill *
-                      (blocks * replica->block_pj +
+                      (work.pj +
                        (rows_in * input_elements * input_bytes + y->writes.advance * sent_sums * sum_bytes) *
                            self->byte_pj)),
         // A smaller last share saves products but not messages, so its saving counts half.
-        .total_ns = (float)(tasks * (task_ns - blocks * footprint->slices * self->hidden_ns) *
-                            (1 + replica->fill) / 2),
+        .total_ns = (float)(tasks * (task_ns - work.hidden_ns) * (1 + replica->fill) / 2 +
+                            workers * transfer_ns(self, weights > 0, weights * sum_bytes)),
         .worker_ns = (float)(rows * (double)ceil_div(space[AT_SAMPLE], sample_lanes) * longest_ns),
         // A result waits for the rows up to the middle of its window, and then for its partial sums.
         .delay_ns =
@@ -152,7 +205,8 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
                                                                      2.0 / y->reads.advance
                                                            : 1) +
                      MIN(replica->sum_parts - 1, MOST_SERIAL_SUMS) * transfer_ns(self, 1, 0))),
-        .live_elements = (float)(space[AT_BLOCK_ROW] > 1 ? live_elements : live_elements / blocks),
+        .live_elements =
+            (float)(weights + (space[AT_BLOCK_ROW] > 1 ? live_elements : live_elements / blocks)),
     };
     candidate.choice.sample_lanes = sample_lanes;
     candidate.choice.strips = strips;

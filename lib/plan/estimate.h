@@ -13,6 +13,7 @@ typedef struct {
     Widths bits;
     int columns, sharers;
     int consumers; // nodes that run on the conv's workers, because they read its tiles
+    bool may_use_vector_unit;
     Budget budget;
     double finish_ns;         // per output element, for the vector work that its owner does
     Cost mvmul, per_crossbar; // of an mvmul on no crossbar, and what each crossbar adds
@@ -25,10 +26,10 @@ typedef struct {
     Choice choice;
     Shape space;
     Footprint footprint;
-    int crossbars;      // of the largest worker
-    int sum_parts;      // workers that add into one output
-    double parts, fill; // workers per replica, and their mean size as a share of the largest
-    double block_ns, block_pj;
+    int crossbars;             // of the largest worker
+    int sum_parts;             // workers that add into one output
+    double parts, fill;        // workers per replica, and their mean size as a share of the largest
+    double block_ns, block_pj; // on crossbars
 } Replica;
 typedef ARRAY(Replica) Replicas;
 
@@ -37,5 +38,20 @@ Estimator estimator_new(const Mapping *mapping,
 
 // Completes a replica that has its choice and space. False if a worker does not fit a core.
 bool price_replica(const Estimator *self, Replica *replica);
+
+// The products of one row of blocks, and their sums.
+typedef struct {
+    double ns, pj;
+    double hidden_ns;    // the part of that time which a reorder buffer hides behind other work
+    double instructions; // of a conv on the vector unit, which can be very many
+} RowWork;
+
+RowWork row_work(const Estimator *self, const Replica *replica, double blocks);
+
+// The weights that a worker keeps in local memory.
+static inline double local_weights(const Choice *choice) {
+    return choice->method == METHOD_VECTOR_CONV ? volume(MAX_RANK - AT_TAP_ROW, choice->share + AT_TAP_ROW)
+                                                : 0;
+}
 
 Candidate estimate_candidate(const Estimator *self, const Replica *replica, int sample_lanes, int strips);

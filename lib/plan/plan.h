@@ -8,6 +8,7 @@
 // How one conv is cut among workers. Each replica of the weights serves one strip of one lane of samples,
 // and each of its workers holds one share of those weights.
 typedef struct {
+    Method method;
     Block block;
     int sample_lanes, strips;
     int share[MAX_RANK]; // the size of a share along each axis of the conv's space, from AT_TAP_ROW on
@@ -32,6 +33,7 @@ typedef struct {
     int *sharers;            // per representative: how many convs it stands for, itself included
     Constraint *constraints; // per node
     OptionalBool relays, posts;
+    bool only_crossbars; // no conv may run on the vector unit
 } Problem;
 
 typedef struct {
@@ -50,6 +52,11 @@ static inline bool has_block(const Problem *problem, int node) {
 static inline bool has_own_vector_workers(const Problem *problem, int node) {
     NodeKind kind = problem->mapping.graph.nodes.at[node].kind;
     return (kind == NODE_MATMUL || kind == NODE_CONV) && !has_block(problem, node);
+}
+
+// The elements that one access to local memory, or one step of the vector unit, takes.
+static inline int word_elements(const Chip *chip, int bits) {
+    return MAX(chip->local.word_bytes / element_width(bits), chip->vector_width);
 }
 
 // The time of such a node, which no choice of blocks changes; otherwise 0.

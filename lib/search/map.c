@@ -71,6 +71,7 @@ Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request re
     Mapping *mapping = &problem->mapping;
     *mapping = (Mapping){.target = request.target, .chip = *chip};
     search->first_cores = chip->cores;
+    problem->only_crossbars = request.only_crossbars || request.only_im2col;
     problem->budget = memory_budget(chip, &mapping->target);
     problem->merges = rewrite_graph(arena, graph, (int)MAX(problem->budget.task, 2), mapping);
     find_weight_sharing(arena, problem);

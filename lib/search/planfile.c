@@ -14,6 +14,8 @@ static json_t *pack_choice(Arena *arena, const Choice *choice) {
     json_t *object = json_pack("{ss ss si si}", "rows", block_axis_text(arena, choice->block.rows), "columns",
                                block_axis_text(arena, choice->block.columns), "sample_lanes",
                                choice->sample_lanes, "strips", choice->strips);
+    if (choice->method != METHOD_CROSSBAR)
+        json_object_set_new(object, "method", json_string(method_names[choice->method]));
     for (int axis = AT_TAP_ROW; axis < MAX_RANK; axis++)
         json_object_set_new(object, share_keys[axis], json_integer(choice->share[axis]));
     return object;
@@ -67,7 +69,7 @@ typedef struct {
     const char *place; // for errors
     json_t *node, *cores, *sample_lanes, *strips, *share[MAX_RANK];
     json_t *weight_bits, *activation_bits, *sum_bits;
-    const char *name, *rows, *columns;
+    const char *name, *method, *rows, *columns;
 } PlanLayer;
 
 static int whole(const PlanLayer *layer, const char *key, const json_t *value, int least, int most) {
@@ -95,12 +97,24 @@ static BlockAxis parse_axis(const PlanLayer *layer, const char *key, const char 
     return axis;
 }
 
+static Method parse_method(const PlanLayer *layer) {
+    if (!layer->method || !strcmp(layer->method, method_names[METHOD_CROSSBAR]))
+        return METHOD_CROSSBAR;
+    REQUIRE(!strcmp(layer->method, method_names[METHOD_VECTOR_CONV]),
+            "%s: \"method\" must be \"%s\" or \"%s\"", layer->place, method_names[METHOD_CROSSBAR],
+            method_names[METHOD_VECTOR_CONV]);
+    return METHOD_VECTOR_CONV;
+}
+
 static Choice parse_choice(const PlanLayer *layer, const Graph *graph, const Node *node) {
     const int *input = node->inputs.at->view.size, *output = result_shape(graph, node)->size;
-    Choice choice = {.block.rows =
+    Choice choice = {.method = parse_method(layer),
+                     .block.rows =
                          parse_axis(layer, "rows", layer->rows, &node->conv.rows, input[1], output[1])};
     choice.block.columns =
         parse_axis(layer, "columns", layer->columns, &node->conv.columns, input[2], output[2]);
+    REQUIRE(choice.method == METHOD_CROSSBAR || is_im2col(&choice.block),
+            "%s: on the vector unit, \"rows\" and \"columns\" must be \"gather 1\"", layer->place);
     Shape space = conv_space(graph, node, &choice.block);
     choice.sample_lanes = whole(layer, "sample_lanes", layer->sample_lanes, 1, space.size[AT_SAMPLE]);
     choice.strips = whole(layer, "strips", layer->strips, 1, space.size[AT_BLOCK_COLUMN]);
@@ -116,10 +130,10 @@ static PlanLayer unpack_layer(const char *place, json_t *object) {
     json_error_t error;
 #define SHARE(axis) share_keys[axis], &layer.share[axis]
     int failed = json_unpack_ex(
-        object, &error, JSON_STRICT, "{s?o s?o s?o s?o s?s s?o s?s s?s s?o s?o s?o s?o s?o s?o s?o}",
-        "weight_bits", &layer.weight_bits, "activation_bits", &layer.activation_bits, "sum_bits",
-        &layer.sum_bits, "node", &layer.node, "name", &layer.name, "cores", &layer.cores, "rows", &layer.rows,
-        "columns", &layer.columns, "sample_lanes", &layer.sample_lanes, "strips", &layer.strips,
+        object, &error, JSON_STRICT, "{s?s s?o s?o s?o s?o s?s s?o s?s s?s s?o s?o s?o s?o s?o s?o s?o}",
+        "method", &layer.method, "weight_bits", &layer.weight_bits, "activation_bits", &layer.activation_bits,
+        "sum_bits", &layer.sum_bits, "node", &layer.node, "name", &layer.name, "cores", &layer.cores, "rows",
+        &layer.rows, "columns", &layer.columns, "sample_lanes", &layer.sample_lanes, "strips", &layer.strips,
         SHARE(AT_TAP_ROW), SHARE(AT_TAP_COLUMN), SHARE(AT_GROUP), SHARE(AT_INPUT), SHARE(AT_OUTPUT));
 #undef SHARE
     REQUIRE(!failed, "%s: %s", place, error.text);

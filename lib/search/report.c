@@ -68,8 +68,10 @@ static void print_nodes(Arena *arena, FILE *file, const Search *search, const Ta
         const char *block = "-", *share = "-";
         if (choice) {
             const int *size = choice->share;
-            block = arena_printf(arena, "%s, %s", block_axis_text(arena, choice->block.rows),
-                                 block_axis_text(arena, choice->block.columns));
+            block = choice->method != METHOD_CROSSBAR
+                        ? "on the vector unit"
+                        : arena_printf(arena, "%s, %s", block_axis_text(arena, choice->block.rows),
+                                       block_axis_text(arena, choice->block.columns));
             share = arena_printf(arena, "%dx%d, %d, %d", size[AT_TAP_ROW], size[AT_TAP_COLUMN],
                                  size[AT_GROUP] * size[AT_INPUT], size[AT_GROUP] * size[AT_OUTPUT]);
         }

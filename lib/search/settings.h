@@ -9,7 +9,7 @@ typedef struct {
     Goal goal;
     int effort;
     Scheduler scheduler;
-    bool only_im2col;
+    bool only_im2col, only_crossbars;
     const char *plan; // a file, or NULL
 } Request;
 

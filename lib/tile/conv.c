@@ -29,7 +29,8 @@ static int worker_of(const Division *division, int replica, const int *part) {
 
 static Footprint footprint_at(const Tiler *tiler, const Division *division, const int *part) {
     Box box = weights_box(division, part);
-    return block_footprint(tiler->node, &division->choice->block, &box, tiler->mapping->chip.crossbar_rows);
+    return block_footprint(tiler->node, &division->choice->block, &box,
+                           slice_height(&tiler->mapping->chip, division->choice->method));
 }
 
 static Division divide(Tiler *tiler) {
@@ -48,10 +49,13 @@ static Division divide(Tiler *tiler) {
         int part[MAX_RANK] = {0};
         do {
             Footprint footprint = footprint_at(tiler, &division, part);
-            int64_t crossbars = block_crossbars(
-                tiler->node, &footprint,
-                chip_columns(&tiler->mapping->chip, conv_widths(tiler->mapping, tiler->node).weight),
-                INT_MAX / 2);
+            int64_t crossbars =
+                choice->method != METHOD_CROSSBAR
+                    ? 0
+                    : block_crossbars(tiler->node, &footprint,
+                                      chip_columns(&tiler->mapping->chip,
+                                                   conv_widths(tiler->mapping, tiler->node).weight),
+                                      INT_MAX / 2);
             PUSH(tiler->arena, tiler->tiling->workers,
                  (Worker){representative, (int)MIN(crossbars, INT_MAX)});
         } while (next_index(MAX_RANK, division.parts, part));

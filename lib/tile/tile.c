@@ -52,6 +52,7 @@ static void (*const tilers[])(Tiler *) = {
     [METHOD_CROSSBAR] = tile_conv,
     [METHOD_VECTOR] = tile_vector_node,
     [METHOD_RELAY] = tile_vector_node,
+    [METHOD_VECTOR_CONV] = tile_conv,
 };
 
 Tiling *tile_graph(Arena *arena, const Problem *problem, const Plan *plan) {
@@ -68,8 +69,7 @@ Tiling *tile_graph(Arena *arena, const Problem *problem, const Plan *plan) {
                    .owner_map = owner_map_new(arena, &mapping->graph),
                    .first_workers = NEW(arena, int, mapping->graph.nodes.count),
                    .largest = problem->budget.tile,
-                   .word = MAX(mapping->chip.local.word_bytes / element_width(mapping->target.bits),
-                               mapping->chip.vector_width)};
+                   .word = word_elements(&mapping->chip, mapping->target.bits)};
     tiler.word = MIN(tiler.word, tiler.largest);
     for (; tiler.number < mapping->graph.nodes.count; tiler.number++) {
         tiler.node = &mapping->graph.nodes.at[tiler.number];
@@ -77,6 +77,8 @@ Tiling *tile_graph(Arena *arena, const Problem *problem, const Plan *plan) {
         Method *method = &tiling->mapping.methods.at[tiler.number].method;
         if (*method == METHOD_RELAY && !plan->routing.relays)
             *method = METHOD_VIEW;
+        if (uses_block(*method))
+            *method = plan->choices[problem->representatives[tiler.number]].method;
         if (!tilers[*method])
             continue;
         tilers[*method](&tiler);

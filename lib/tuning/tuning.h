@@ -44,19 +44,24 @@ enum {
 // ---- Candidates and their estimates
 
 enum {
-    TALLEST_BLOCK_STEP = 4,        // output rows
-    MOST_SLICES_OF_WIDE_BLOCK = 8, // one with a step above 1
-    MOST_POSITIONS_PER_SLICE = 8,  // of a wide block along one axis, unless the conv has few channels
-    FEWEST_GROUPED_CHANNELS = 8,   // that a wide block of a grouped conv must have room for
-    MOST_WORKERS_PER_CORE = 2,     // of one conv, on average, once it has replicas
-    TYPICAL_STRIPS = 4,            // at which replicas are compared for pruning
-    MOST_SERIAL_SUMS = 8,          // partial sums whose messages delay a result one after another
-    FINISH_TIME_STEPS = 32,        // to one crossbar's time, in telling convs apart
-    TYPICAL_RUN = 256,             // elements of one vector instruction
+    TALLEST_BLOCK_STEP = 4,          // output rows
+    MOST_SLICES_OF_WIDE_BLOCK = 8,   // one with a step above 1
+    MOST_POSITIONS_PER_SLICE = 8,    // of a wide block along one axis, unless the conv has few channels
+    FEWEST_GROUPED_CHANNELS = 8,     // that a wide block of a grouped conv must have room for
+    MOST_WORKERS_PER_CORE = 2,       // of one conv, on average, once it has replicas
+    TYPICAL_STRIPS = 4,              // at which replicas are compared for pruning
+    MOST_SERIAL_SUMS = 8,            // partial sums whose messages delay a result one after another
+    FINISH_TIME_STEPS = 32,          // to one crossbar's time, in telling convs apart
+    INSTRUCTIONS_PER_TASK = 200,     // that take the later stages as long as one task takes the mapper
+    FEWEST_VECTOR_CONV_PIXELS = 160, // of a conv that may leave the crossbars, unless it is depthwise
+    FEWEST_VECTOR_WEIGHT_BITS = 8,   // likewise
+    TYPICAL_RUN = 256,               // elements of one vector instruction
 };
 #define MESSAGES_PER_INPUT_ROW 1.5 // strips seldom line up with those of the layer before
 #define OVERLAP_EXPONENT 0.2       // an mvmul holds its core for rob_size^-OVERLAP_EXPONENT of its time
-#define CLEARLY_FASTER 1.05        // a replica that is this much faster than another may prune it
+#define VECTOR_CONV_HANDICAP \
+    1.25                    // a conv may leave the crossbars if that takes at most this many times as long
+#define CLEARLY_FASTER 1.05 // a replica that is this much faster than another may prune it
 
 // ---- Choosing among candidates
 
@@ -100,7 +105,7 @@ enum {
     MOST_OVERLAPPED_GROUPS = 4,
     MOST_SLABS = 16, // taps of a reduction that are fetched one by one
     SHORTEST_SLAB = 16,
-    LARGEST_RELAYED_CONSTANT = 1024,
+    LARGEST_RELAYED_CONSTANT = 8192,
 };
 #define SLOW_PORT_SHARE 0.1 // relays are used if loading the inputs takes this share of the ideal latency
 enum { FEWEST_CORES_FOR_RELAYS = 9, TYPICAL_POST_BYTES = 512, CORES_PER_ACTIVE_POST = 16 };

@@ -190,7 +190,7 @@ never_zero = Exp w
 y = Conv x never_zero
 output y
 END
-    pimcc --core-count 2 --set xbar_size=20x512 -o out conv/model.onnx
+    pimcc --crossbars-only --core-count 2 --set xbar_size=20x512 -o out conv/model.onnx
     equal "$(jq '[.layers[].macs] | add' out/config.json)" $((14 * 14 * 27 * 8))
     jq -e 'any(.groups[][]; .zeros > 0)' out/config.json
     jq -r '.groups[][] | "\(.file) \(.rows * .columns - (.zeros // 0))"' out/config.json >groups

@@ -75,7 +75,7 @@ output y
 END
         spatmerge --write-plan plan.json conv.spat >/dev/null
         for block in '"gather 1", "gather 1"' '"scatter 1", "scatter 1"' '"gather 2", "scatter 3"' '"scatter 2", "gather 4"'; do
-            layer_plan conv "[$block] as [\$r, \$c] | . + {rows: \$r, columns: \$c, strips: 1, sample_lanes: 2,
+            layer_plan conv "[$block] as [\$r, \$c] | del(.method) + {rows: \$r, columns: \$c, strips: 1, sample_lanes: 2,
                 tap_rows: 3, tap_columns: 3, groups: 2, inputs: 2, outputs: 2}" <plan.json >edited.json
             spatmerge --crossbar-size 16 --crossbar-count 200 --plan edited.json conv.spat >conv.sched
             [[ $(query '.[] | select(.is == "block") | [.rows, .columns] | map("\(if .scatters then "scatter" else "gather" end) \(.step)")' conv.sched) == "[${block/, /,}]" ]]
@@ -83,6 +83,51 @@ END
             computes conv.spat program
         done
     done
+}
+
+@test "the vector unit computes the same conv, whatever its groups and shares" {
+    local groups weights
+    while read -r groups weights attributes; do
+        model conv <<END
+input x [2,6,9,11]
+const w $weights
+const b [$(jq '.[0]' <<<"$weights")]
+conv: y = Conv x w b group=$groups $attributes
+output y
+END
+        spatmerge --im2col --write-plan plan.json conv.spat >/dev/null
+        for shares in '{strips: 1}' '{strips: 3, tap_rows: 2, tap_columns: 1, groups: 1, inputs: 1, outputs: 1}'; do
+            layer_plan conv "$weights as [\$m, \$c, \$h, \$w] | . + {method: \"vector_conv\", tap_rows: \$h,
+                tap_columns: \$w, groups: $groups, inputs: \$c, outputs: (\$m / $groups)} + $shares" <plan.json >edited.json
+            spatmerge --plan edited.json conv.spat >conv.sched
+            [[ $(query 'any(.is == "group")' conv.sched) == false ]]
+            after_merge <conv.sched >program
+            computes conv.spat program
+        done
+    done <<END
+6 [6,1,3,3] pads=[1,2,2,1]
+6 [6,1,5,5] strides=[2,2] pads=[2,2,2,2]
+6 [6,1,2,3] dilations=[2,3] pads=[5,8,2,8]
+6 [12,1,3,3] pads=[1,1,1,1]
+2 [4,3,3,3] strides=[2,1]
+1 [5,6,2,1]
+END
+    layer_plan conv '. + {method: "vector_conv", columns: "gather 2"}' <plan.json >edited.json
+    refuses 'on the vector unit, "rows" and "columns" must be "gather 1"' spatmerge --plan edited.json conv.spat
+    layer_plan conv '. + {method: "relay"}' <plan.json >edited.json
+    refuses '"method" must be "crossbar" or "vector_conv"' spatmerge --plan edited.json conv.spat
+}
+
+@test "a depthwise conv leaves the crossbars, unless the options keep it there" {
+    model depthwise <<END
+input x [1,64,16,16]
+const w [64,1,3,3]
+y = Conv x w group=64 strides=[2,2] pads=[1,1,1,1]
+output y
+END
+    groups() { spatmerge --chip "$FIXED_CHIP" "$@" depthwise.spat | query 'any(.is == "group")'; }
+    [[ $(groups --write-plan plan.json) == false && $(groups --plan plan.json) == false ]]
+    [[ $(groups --crossbars-only) == true && $(groups --weight-bits 4) == true ]]
 }
 
 @test "rows of a tall image travel in bands" {
