@@ -9,11 +9,11 @@ enum { NO_VALUE = -1, NO_BOUND = -2 }; // the second stands for INT32_MAX, which
 typedef struct {
     Instruction instruction;
     int values[MAX_OPERANDS];
-    int global_address, layer;
+    int global_address, layer, lag;
     int input_type, output_type; // that the last setbw must have set; NO_TYPE where any will do
 } Operation;
 typedef ARRAY(Operation) Operations;
 
-// Sets the code and the layer spans of `core`, which starts `delay` cycles late. `program` gives the widths.
-void allocate_registers(Arena *arena, Operations operations, const Program *program, int delay,
+// Sets the code and the layer spans of `core`, which starts `idle_cycles` late. `program` gives the widths.
+void allocate_registers(Arena *arena, Operations operations, const Program *program, int idle_cycles,
                         CoreProgram *core);

@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "emit/code.h"
+#include "pim/lag.h"
 #include "pim/price.h"
 
 typedef struct {
@@ -96,6 +97,7 @@ static void make_first_instruction(const Emission *emission, const Call *call, i
                              {NO_VALUE, NO_VALUE, NO_VALUE},
                              0,
                              call->layer,
+                             call->lag,
                              NO_TYPE,
                              NO_TYPE};
     for (int i = 0; i < call->operands; i++) {
@@ -166,7 +168,7 @@ static void unroll(Arena *arena, const Emission *emission, const Call *call, int
 
 typedef struct {
     Ints calls, groups;
-    int delay;
+    int idle_cycles;
 } CoreCalls;
 
 // A core's calls are scattered over the whole list, and waiting for them would be a fifth of pimemit's time.
@@ -203,7 +205,7 @@ static void write_core(Arena *parent, const Emission *emission, int core, const 
         unroll(arena, emission, &pim->calls.at[*call], core, &operations);
     }
 
-    allocate_registers(arena, operations, emission->program, own->delay, &program);
+    allocate_registers(arena, operations, emission->program, own->idle_cycles, &program);
     artifact_add_core(emission->artifact, &program);
     arena_free(arena);
 }
@@ -216,7 +218,7 @@ static void write_cores(Arena *arena, const Emission *emission) {
     for (int at = 0, opening_loads = 0; at < pim->calls.count; at++) {
         const Call *call = &pim->calls.at[at];
         if (call_kernel(pim, call)->op == OP_LD && !per_core[call_core(pim, call)].calls.count)
-            per_core[call_core(pim, call)].delay = opening_load_delay(opening_loads++);
+            per_core[call_core(pim, call)].idle_cycles = opening_load_delay(opening_loads++);
         PUSH(arena, per_core[call_core(pim, call)].calls, at);
         if (call_kernel(pim, call)->op == OP_SEND)
             PUSH(arena, per_core[pim->buffers.at[call->value[1]].core].calls, at);
@@ -273,6 +275,7 @@ void emit_program(Arena *arena, const Pim *pim, Reader *reader, ArtifactOptions 
     Program program = {.chip = &chip,
                        .bits = has_one_type(pim) ? pim->types.at->bits : 8,
                        .types = has_one_type(pim) ? (ValueTypes){0} : pim->types,
+                       .delay = pim_delay(pim),
                        .layers = {pim->layers.at, pim->layers.count, 0}};
     Emission emission = {.pim = pim,
                          .program = &program,

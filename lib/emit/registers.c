@@ -76,7 +76,7 @@ static int *table_by_value(Arena *arena, size_t values) {
     return NEW(arena, int, values - NO_BOUND) - NO_BOUND;
 }
 
-void allocate_registers(Arena *arena, Operations operations, const Program *program, int delay,
+void allocate_registers(Arena *arena, Operations operations, const Program *program, int idle_cycles,
                         CoreProgram *core) {
     size_t values = 1;
     EACH (operation, operations)
@@ -90,7 +90,7 @@ void allocate_registers(Arena *arena, Operations operations, const Program *prog
     }
     if (operations.count)
         PUSH(arena, registers.code, setbw(program, 0, 0));
-    while (delay--)
+    while (idle_cycles--)
         PUSH(arena, registers.code, (Instruction){.op = OP_SLDI, .rd = GLOBAL_REGISTER + 1});
     for (int at = 0; at < operations.count; at++, next += MAX_OPERANDS) {
         const Operation *operation = &ITEM(operations, at);
@@ -112,10 +112,12 @@ void allocate_registers(Arena *arena, Operations operations, const Program *prog
         instruction.a = operation->values[2] == NO_VALUE ? instruction.a : numbers[2];
         PUSH(arena, registers.code, instruction);
 
-        if (at && operation->layer == operation[-1].layer && operation->layer != NO_LAYER)
+        if (at && operation->layer == operation[-1].layer && operation->lag == operation[-1].lag &&
+            operation->layer != NO_LAYER)
             LAST(core->spans).count += registers.code.count - start;
         else if (operation->layer != NO_LAYER)
-            PUSH(arena, core->spans, (LayerSpan){operation->layer, start, registers.code.count - start});
+            PUSH(arena, core->spans,
+                 (LayerSpan){operation->layer, start, registers.code.count - start, operation->lag});
     }
     core->code = registers.code.at;
     core->length = registers.code.count;

@@ -140,6 +140,8 @@ static void list_call(const Pim *pim, const Call *call, const char *layer, FILE 
         fprintf(out, " stride=%d", kernel->stride);
     if (variant_is_extension(kernel->variant))
         fprintf(out, " variant=%s", variant_names[kernel->variant]);
+    if (call->lag)
+        fprintf(out, " lag=%d", call->lag);
     fprintf(out, "  # %s\n", layer);
 }
 

@@ -97,7 +97,7 @@ void artifact_add_core(Artifact *artifact, const CoreProgram *core) {
     for (int i = 0; i < core->spans.count;) {
         LayerSpan span = core->spans.at[i];
         while (++i < core->spans.count && core->spans.at[i].layer == span.layer &&
-               core->spans.at[i].first == span.first + span.count)
+               core->spans.at[i].lag == span.lag && core->spans.at[i].first == span.first + span.count)
             span.count += core->spans.at[i].count;
         if (span.count && span.layer != NO_LAYER)
             PUSH(arena, kept.spans, span);

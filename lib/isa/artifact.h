@@ -22,7 +22,8 @@ int artifact_add_matrix(Artifact *artifact, int rows, int columns, const float *
 // Cores come in order from 0, empty ones included. Nothing of `core` is needed after the call.
 void artifact_add_core(Artifact *artifact, const CoreProgram *core);
 
-// Takes from `rest` its chip, bits, layers, inputs, outputs, memory_size, has_data, image and image_elements.
+// Takes from `rest` its chip, bits, layers, inputs, outputs, memory_size, delay, has_data, image and
+// image_elements.
 void artifact_commit(Artifact *artifact, const Program *rest);
 
 // Writes a program that was read. Absent cores become empty ones.

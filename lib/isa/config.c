@@ -82,19 +82,24 @@ static inline int64_t take_integer(const char **text) {
     return negative ? -number : number;
 }
 
-// "LAYER:COUNT LAYER:COUNT ...": a string is far smaller than a tree of 100,000 spans, and quicker.
+// "LAYER:COUNT LAYER:COUNT@LAG ...": a string is far smaller than a tree of 100,000 spans, and quicker.
 static void parse_spans(const ConfigParser *parser, CoreProgram *core, const char *text) {
     int first = 0;
     for (const char *end = text; text && *text; text = end) {
-        int64_t layer = take_integer(&end), count = 0;
+        int64_t layer = take_integer(&end), count = 0, lag = 0;
         if (*end == ':') {
             end++;
             count = take_integer(&end);
         }
-        REQUIRE(layer >= NO_LAYER && layer < INT_MAX && count > 0 && count <= INT_MAX - first,
+        if (*end == '@') {
+            end++;
+            lag = take_integer(&end);
+        }
+        REQUIRE(layer >= NO_LAYER && layer < INT_MAX && lag == (int)lag && count > 0 &&
+                    count <= INT_MAX - first,
                 "%s: spans must be LAYER:COUNT pairs, not '%.20s'", parser->source, text);
         if (layer != NO_LAYER)
-            PUSH(parser->arena, core->spans, (LayerSpan){(int)layer, first, (int)count});
+            PUSH(parser->arena, core->spans, (LayerSpan){(int)layer, first, (int)count, (int)lag});
         first += (int)count;
     }
 }
@@ -149,6 +154,7 @@ void config_parse(Arena *arena, Program *program, const char *source, const char
         program->bits = count_at(&parser, config, "bits", 1, MAX_ELEMENT_BITS);
         program->memory_size =
             whole(&parser, json_object_get(config, "memory_size"), "memory_size", 0, UINT32_MAX);
+        program->delay = optional_count_at(&parser, config, "delay");
         program->has_data = !json_is_false(json_object_get(config, "has_data"));
     }
     const json_t *chip = json_object_get(config, "chip");
@@ -221,6 +227,8 @@ static void print_spans(const Program *program, const CoreProgram *core, FILE *f
         if (span->first > next)
             fprintf(file, "%s%d:%d", next ? " " : "", NO_LAYER, span->first - next);
         fprintf(file, "%s%d:%d", span->first ? " " : "", span->layer, span->count);
+        if (span->lag)
+            fprintf(file, "@%d", span->lag);
         next = span->first + span->count;
     }
     fputc('"', file);
@@ -273,6 +281,8 @@ static void print_extension(const Program *program, unsigned variants, FILE *fil
     fprintf(file, ",\n  \"format\": %d,\n  \"bits\": %d,\n  \"has_data\": %s,\n  \"memory_size\": %lld",
             program->types.count ? TYPED_FORMAT : ONE_WIDTH_FORMAT, program->bits,
             program->has_data ? "true" : "false", (long long)program->memory_size);
+    if (program->delay)
+        fprintf(file, ",\n  \"delay\": %d", program->delay);
     fputs(",\n  \"variants\": [", file);
     for (int variant = VARIANT_NONE + 1, printed = 0; variant < VARIANT_COUNT; variant++)
         if (variants >> variant & 1)

@@ -19,9 +19,9 @@ static const Schema group_schema = SCHEMA(
     FIELD(ArrayGroup, address, "address", FIELD_INT, .optional = true),
     FIELD(ArrayGroup, is_computed, "computed", FIELD_BOOL, .optional = true));
 
-static const Schema span_schema =
-    SCHEMA(LayerSpan, FIELD(LayerSpan, layer, "layer", FIELD_INT),
-           FIELD(LayerSpan, first, "first", FIELD_INT), FIELD(LayerSpan, count, "count", FIELD_INT));
+static const Schema span_schema = SCHEMA(
+    LayerSpan, FIELD(LayerSpan, layer, "layer", FIELD_INT), FIELD(LayerSpan, first, "first", FIELD_INT),
+    FIELD(LayerSpan, count, "count", FIELD_INT), FIELD(LayerSpan, lag, "lag", FIELD_INT, .optional = true));
 
 static const Schema core_schema =
     SCHEMA(CoreProgram, FIELD(CoreProgram, length, "instructions", FIELD_INT),
@@ -44,7 +44,8 @@ static const Schema matrix_schema = SCHEMA(WeightMatrix, FIELD(WeightMatrix, row
 static const Schema summary_schema = SCHEMA(Program, FIELD(Program, bits, "bits", FIELD_INT),
                                             FIELD(Program, memory_size, "memory_size", FIELD_LONG),
                                             FIELD(Program, has_data, "has_data", FIELD_BOOL),
-                                            FIELD(Program, image_elements, "image_elements", FIELD_LONG));
+                                            FIELD(Program, image_elements, "image_elements", FIELD_LONG),
+                                            FIELD(Program, delay, "delay", FIELD_INT, .optional = true));
 
 #define LIST(member, kind, item) \
     FIELD(StreamedProgram, program.member, kind, FIELD_LIST, .schema = &(item), .numbered = true)
@@ -160,11 +161,20 @@ View program_image_view(const Program *program, const HostTensor *tensor) {
     return view;
 }
 
-int program_layer_at(const CoreProgram *core, int instruction) {
+static LayerSpan span_at(const CoreProgram *core, int instruction) {
     const LayerSpan *spans = core->spans.at;
     int span;
     FIND_FIRST(span, core->spans.count, spans[span].first + spans[span].count > instruction);
-    return span < core->spans.count && spans[span].first <= instruction ? spans[span].layer : NO_LAYER;
+    return span < core->spans.count && spans[span].first <= instruction ? spans[span]
+                                                                        : (LayerSpan){.layer = NO_LAYER};
+}
+
+int program_layer_at(const CoreProgram *core, int instruction) {
+    return span_at(core, instruction).layer;
+}
+
+int program_lag_at(const CoreProgram *core, int instruction) {
+    return span_at(core, instruction).lag;
 }
 
 const char *program_place(Arena *arena, const Program *program, int core, int instruction) {

@@ -7,7 +7,7 @@
 #include "isa/ring.h"
 #include "isa/type.h"
 
-enum { NO_WEIGHTS = -1, NO_LAYER = -1, MAX_INSTRUCTIONS = 1 << 28 };
+enum { NO_WEIGHTS = -1, NO_LAYER = -1, MAX_INSTRUCTIONS = 1 << 28, MAX_DELAY = 63 };
 
 typedef struct {
     int rows, columns; // what an mvmul reads and writes; 0 if the program does not say
@@ -29,6 +29,7 @@ static inline bool is_kept_in_global(const ArrayGroup *group) {
 // Instructions that work for one layer. A core's spans ascend and may leave gaps.
 typedef struct {
     int layer, first, count;
+    int lag; // in round k, they work on sample k - lag
 } LayerSpan;
 
 typedef struct {
@@ -72,6 +73,7 @@ typedef struct {
     ARRAY(Layer) layers;
     HostTensors inputs, outputs;
     int64_t memory_size; // bytes of global memory used
+    int delay;           // round k loads sample k, and stores result k - delay
 
     bool has_data; // without it the program can only be timed
     ARRAY(WeightMatrix) matrices;
@@ -110,6 +112,7 @@ static inline int program_type_bits(const Program *program, int number) {
 View program_image_view(const Program *program, const HostTensor *tensor);
 
 int program_layer_at(const CoreProgram *core, int instruction); // or NO_LAYER
+int program_lag_at(const CoreProgram *core, int instruction);
 // For messages: "core 1, instruction 2 (lldi ...) of layer conv1".
 const char *program_place(Arena *arena, const Program *program, int core, int instruction);
 int64_t program_length(const Program *program);

@@ -56,6 +56,9 @@ static void verify_core(const Program *program, const CoreProgram *core, int id)
                     span->count > 0 && span->count <= core->length - span->first,
                 "%s: core %d: the span at instruction %d is out of order or range", program->source, id,
                 span->first);
+        REQUIRE(span->lag >= 0 && span->lag <= program->delay,
+                "%s: core %d: the span at instruction %d has a lag that is not from 0 to the delay",
+                program->source, id, span->first);
         next = span->first + span->count;
     }
 }
@@ -64,6 +67,8 @@ void program_verify_structure(const Program *program) {
     const char *source = program->source;
     int loaded = 0;
     verify_types(program);
+    REQUIRE(program->delay >= 0 && program->delay <= MAX_DELAY, "%s: delay must be from 0 to %d", source,
+            MAX_DELAY);
     for (int id = 0; id < program->cores.count; id++) {
         verify_core(program, &program->cores.at[id], id);
         loaded += !program->cores.at[id].absent;

@@ -48,6 +48,8 @@ static void check_calls(JobGraph *graph, const char *source) {
             REQUIRE(call->operands && call_core(pim, call) == job->core &&
                         (job->calls == 1 || call_op(pim, call) != OP_SEND),
                     "%s: job %td is neither one send nor work on one core", source, number);
+            REQUIRE(call->lag == job_lag(graph, (int)number), "%s: job %td has calls of different lags",
+                    source, number);
         }
     }
     REQUIRE(next == pim->calls.count, "%s: call %d belongs to no job", source, next);
@@ -67,6 +69,9 @@ static void check_dependences(const JobGraph *graph, const char *source) {
                         listed->job < (listed->distance ? graph->jobs.count : number),
                     "%s: job %d must list earlier jobs at distance 0, and then any at distance 1", source,
                     number);
+            REQUIRE(job_lag(graph, listed->job) <= job_lag(graph, number),
+                    "%s: job %d has a smaller lag than job %d, on which it depends", source, number,
+                    listed->job);
             distance = listed->distance;
             listed_by[2 * listed->job + distance] = number + 1;
         }

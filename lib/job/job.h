@@ -10,7 +10,7 @@
 typedef enum { READ_AFTER_WRITE, WRITE_AFTER_READ } DependenceKind;
 extern const char *const dependence_kind_names[];
 
-// A job in round k may start only when `job` has ended in round k - distance. The distance is 0 or 1.
+// A job may start on sample k only when `job` has ended on sample k - distance. The distance is 0 or 1.
 typedef struct {
     int job;
     DependenceKind kind;
@@ -53,6 +53,11 @@ static inline Dependences same_round(const Job *job) {
     for (const Dependence *dependence = (job)->after.at,                                              \
                           *dependence##_end = dependence ? dependence + same_round(job).count : NULL; \
          dependence != dependence##_end; dependence++)
+
+// All calls of a job have one lag; see pim/lag.h.
+static inline int job_lag(const JobGraph *graph, int job) {
+    return graph->pim.calls.at[graph->jobs.at[job].first_call].lag;
+}
 
 static inline bool is_send(const Job *job) {
     return job->sender != NO_CORE;

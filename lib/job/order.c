@@ -2,6 +2,7 @@
 #include "job/sync.h"
 
 #include "base/number.h"
+#include "pim/lag.h"
 
 typedef struct {
     int dependences_met, calls_done, iterations_done;
@@ -51,14 +52,19 @@ static void run_iterations(JobSequencer *self, int number, int iterations) {
     }
 }
 
+// A job of a smaller lag has worked on the sample in an earlier round.
+static bool is_met(const JobSequencer *self, int job, const Dependence *dependence) {
+    return self->progress[dependence->job].calls_done == self->graph->jobs.at[dependence->job].calls ||
+           job_lag(self->graph, dependence->job) < job_lag(self->graph, job);
+}
+
 // First finishes whatever the job depends on.
 static void take_turn(JobSequencer *self, Turn turn) {
     PUSH(self->scratch, self->waiting, turn.job);
     while (self->waiting.count) {
         int job = LAST(self->waiting), *met = &self->progress[job].dependences_met;
         Dependences after = same_round(&self->graph->jobs.at[job]);
-        while (*met < after.count && self->progress[after.at[*met].job].calls_done ==
-                                         self->graph->jobs.at[after.at[*met].job].calls)
+        while (*met < after.count && is_met(self, job, &after.at[*met]))
             ++*met;
         if (*met < after.count) {
             PUSH(self->scratch, self->waiting, after.at[*met].job);
@@ -87,6 +93,7 @@ Pim *sequence_jobs(Arena *arena, const JobGraph *graph, Turns turns) {
         if (self.progress[job].calls_done < graph->jobs.at[job].calls)
             take_turn(&self, (Turn){job, 0});
     synchronise(arena, graph, self.ranges, program, &self.kernels);
+    split_long_lives(arena, program, &self.kernels);
     arena_free(scratch);
     pim_compact(arena, program);
     return program;

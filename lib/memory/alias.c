@@ -1,8 +1,10 @@
 // The rules by which one buffer may become a part of another.
 #include "memory/alias.h"
 
+#include "base/number.h"
 #include "memory/alias_sets.h"
 #include "memory/allocate.h"
+#include "pim/lag.h"
 #include "spat/region.h"
 
 typedef struct {
@@ -10,14 +12,55 @@ typedef struct {
     Pim *pim;
     KernelIndex kernels;
     bool *is_tight; // per core: whether it has a buffer so large that MAX_OPERANDS of them would not fit
+    int *places;    // if rounds overlap: for each call, its place in the round; otherwise NULL
+    int round_calls;
 } Bufferizer;
 
-static void remove_calls(Pim *pim, const bool *dropped) {
+static void remove_calls(Bufferizer *self, const bool *dropped) {
+    Calls *calls = &self->pim->calls;
     int kept = 0;
-    for (int at = 0; at < pim->calls.count; at++)
-        if (!dropped[at])
-            pim->calls.at[kept++] = pim->calls.at[at];
-    pim->calls.count = kept;
+    for (int at = 0; at < calls->count; at++) {
+        if (dropped[at])
+            continue;
+        if (self->places)
+            self->places[kept] = self->places[at];
+        calls->at[kept++] = calls->at[at];
+    }
+    calls->count = kept;
+}
+
+// The rules follow one sample, so they need the calls in the order in which it meets them.
+static void unfold_rounds(Arena *arena, Bufferizer *self) {
+    Calls *calls = &self->pim->calls, round = *calls;
+    self->places = sample_order(arena, self->pim);
+    self->round_calls = round.count;
+    DETACH(arena, round);
+    for (int at = 0; at < round.count; at++)
+        calls->at[at] = round.at[self->places[at]];
+    arena_release(round.at);
+}
+
+static void fold_rounds(Arena *arena, Bufferizer *self) {
+    Calls *calls = &self->pim->calls, unfolded = *calls;
+    int *numbers = NEW(arena, int, self->round_calls); // by place; plus one
+    DETACH(arena, unfolded);
+    for (int at = 0; at < unfolded.count; at++)
+        numbers[self->places[at]] = at + 1;
+    calls->count = 0;
+    for (int place = 0; place < self->round_calls; place++)
+        if (numbers[place])
+            calls->at[calls->count++] = unfolded.at[numbers[place] - 1];
+    arena_release(unfolded.at);
+}
+
+// Whether the sets of the two roots together would live for a whole round.
+static bool outlives_round(const Bufferizer *self, int root, int other) {
+    if (!self->places)
+        return false;
+    const Alias *a = &self->sets.aliases[root], *b = &self->sets.aliases[other];
+    int first = MIN(a->first_call, b->first_call), last = MAX(a->last_call, b->last_call);
+    int rounds = self->pim->calls.at[last].lag - self->pim->calls.at[first].lag;
+    return rounds > 1 || (rounds == 1 && self->places[last] >= self->places[first]);
 }
 
 static bool is_root(const Bufferizer *self, int buffer) {
@@ -28,7 +71,8 @@ static bool is_root(const Bufferizer *self, int buffer) {
 static bool may_alias(Bufferizer *self, int buffer, int container) {
     const Buffer *part = &self->pim->buffers.at[buffer],
                  *root = &self->pim->buffers.at[root_of(&self->sets, container)];
-    return part->type == root->type && (!self->is_tight[part->core] || root->size <= part->size);
+    return part->type == root->type && (!self->is_tight[part->core] || root->size <= part->size) &&
+           !outlives_round(self, buffer, root_of(&self->sets, container));
 }
 
 // Whether the call copies one run that is the whole of that operand's buffer.
@@ -139,9 +183,13 @@ static void work_in_place(Bufferizer *self, int at) {
 }
 
 void bufferize(Arena *arena, Pim *pim) {
-    remove_calls(pim, find_dead_calls(arena, pim));
-    Bufferizer self = {alias_sets_new(arena, pim), pim, kernel_index(arena, &pim->kernels),
-                       NEW(arena, bool, pim->chip.cores)};
+    Bufferizer self = {.pim = pim,
+                       .kernels = kernel_index(arena, &pim->kernels),
+                       .is_tight = NEW(arena, bool, pim->chip.cores)};
+    if (pim_delay(pim))
+        unfold_rounds(arena, &self);
+    remove_calls(&self, find_dead_calls(arena, pim));
+    self.sets = alias_sets_new(arena, pim);
     EACH (buffer, pim->buffers)
         self.is_tight[buffer->core] |= MAX_OPERANDS * padded_bytes(pim, buffer) > local_limit(&pim->chip);
 
@@ -158,7 +206,9 @@ void bufferize(Arena *arena, Pim *pim) {
             work_in_place(&self, at);
     }
     resolve_aliases(&self.sets);
-    remove_calls(pim, dropped);
+    remove_calls(&self, dropped);
+    if (self.places)
+        fold_rounds(arena, &self);
     pim_compact(arena, pim);
 }
 

@@ -1,12 +1,16 @@
 // Union-find with offsets.
 #include "memory/alias_sets.h"
 
+#include "base/number.h"
+
 AliasSets alias_sets_new(Arena *arena, Pim *pim) {
     AliasSets sets = {pim, find_liveness(arena, pim), NEW(arena, Alias, pim->buffers.count)};
     for (int buffer = 0; buffer < pim->buffers.count; buffer++) {
         Alias *alias = &sets.aliases[buffer];
         *alias = (Alias){.parent = buffer, .first_member = buffer, .next_member = -1};
         Accesses accesses = accesses_of(&sets.liveness, buffer);
+        alias->first_call = accesses.count ? accesses.at->call : 0;
+        alias->last_call = accesses.count ? LAST(accesses).call : 0;
         EACH (access, accesses)
             alias->last_write = access->operand ? alias->last_write : access->call;
     }
@@ -38,6 +42,8 @@ void alias_into(AliasSets *sets, int buffer, int container, int offset) {
     *end = root->first_member;
     root->first_member = moved->first_member;
     root->has_members = true;
+    root->first_call = MIN(root->first_call, moved->first_call);
+    root->last_call = MAX(root->last_call, moved->last_call);
 }
 
 RootSpan span_of(AliasSets *sets, Access access) {

@@ -11,6 +11,7 @@ typedef struct {
     int first_member, next_member; // a linked list of the set, whose head is in the root
     bool has_members;              // other than itself
     int last_write;
+    int first_call, last_call; // in a root: of the whole set
 } Alias;
 
 typedef struct {

@@ -3,6 +3,8 @@
 // that are not needed for longest, weighed by what they cost to move. An evicted buffer comes back as a new
 // one.
 //
+// A buffer that is carried from one round into the next keeps its address throughout, below all others.
+//
 // Spilling belongs here and not in an earlier pass, because only the addresses tell whether a buffer fits.
 #include "memory/allocate.h"
 
@@ -10,6 +12,7 @@
 #include "memory/address_map.h"
 #include "memory/liveness.h"
 #include "pim/insert.h"
+#include "pim/lag.h"
 #include "tuning/tuning.h"
 
 #include <math.h>
@@ -21,6 +24,7 @@ typedef struct {
     int resident;    // the buffer that holds it in local memory now, or NONE
     int next_access; // an index into the liveness's accesses
     int slot;        // its offset in its spill area, or NONE
+    int lag;         // of its calls, unless it is carried
     int first_call;  // its position in the new list of calls
     bool is_dirty;   // local memory has elements that the slot lacks
 } BufferState;
@@ -33,6 +37,7 @@ typedef struct {
 typedef struct {
     AddressMap map; // of the resident buffers and the resting addresses
     ARRAY(RestingAddress) resting;
+    int carried;       // the first ranges of the map
     int rested, calls; // how many of those have been freed, and how many calls the core has made
 } CoreMemory;
 
@@ -48,6 +53,7 @@ typedef struct {
     Liveness liveness;
     KernelIndex kernels;
     BufferState *states;
+    const bool *is_carried;
     CoreMemory *cores;
     Interner area_keys;
     ARRAY(SpillArea) areas;
@@ -73,7 +79,10 @@ static SpillArea *area_of(Allocator *self, int buffer) {
 static void add_spill_call(Allocator *self, Opcode op, int buffer) {
     const BufferState *state = &self->states[buffer];
     Kernel kernel = {.op = op, .length = self->pim->buffers.at[buffer].size};
-    Call call = {.kernel = kernel_number(&self->kernels, &kernel), .layer = self->layer, .operands = 2};
+    Call call = {.kernel = kernel_number(&self->kernels, &kernel),
+                 .layer = self->layer,
+                 .lag = state->lag,
+                 .operands = 2};
     int local = op == OP_ST, global = !local;
     call.value[local] = state->resident;
     call.value[global] = area_of(self, buffer)->global;
@@ -96,13 +105,9 @@ static void take_slot(Allocator *self, int buffer) {
 static void clear_at_birth(Allocator *self, int buffer) {
     int position = self->states[buffer].first_call, size = self->pim->buffers.at[buffer].size;
     const Call *first = &self->pim->calls.at[position];
-    const Kernel *kernel = call_kernel(self->pim, first);
-    if (kernel->loops < MAX_RANK) {
-        View written = kernel_view(kernel, 0, first->offset[0]);
-        if (view_permutes(&written, size))
-            return;
-    }
-    Call clear = {.layer = first->layer, .operands = 1, .value = {buffer}};
+    if (fills_result(self->pim, first))
+        return;
+    Call clear = {.layer = first->layer, .lag = first->lag, .operands = 1, .value = {buffer}};
     clear.kernel = kernel_number(&self->kernels, &(Kernel){.op = OP_LLDI, .length = size});
     add_insertion(self->scratch, &self->clears, position, clear);
 }
@@ -141,7 +146,7 @@ static bool make_gap(Allocator *self, CoreMemory *core, int64_t bytes) {
     const AddressMap *map = &core->map;
     double *costs = NEW(self->scratch, double, map->count), least = INFINITY;
     for (int i = 0; i < map->count; i++)
-        costs[i] = eviction_cost(self, &map->at[i]);
+        costs[i] = i < core->carried ? INFINITY : eviction_cost(self, &map->at[i]);
     int best_first = 0, best_end = 0;
     for (int first = 0; first < map->count; first++) {
         int64_t start = first ? map->at[first - 1].end : 0;
@@ -207,7 +212,7 @@ static void make_operands_resident(Allocator *self, const Call *call) {
         if (make_resident(self, call->value[i]))
             continue;
         CoreMemory *core = &self->cores[self->pim->buffers.at[call->value[i]].core];
-        while (core->map.count)
+        while (core->map.count > core->carried)
             evict(self, core, core->map.count - 1);
         EACH_LOCAL (again, self->pim, call)
             REQUIRE(make_resident(self, call->value[again]), "call %d needs more memory than a core has",
@@ -238,9 +243,10 @@ static void allocate_call(Allocator *self, const Call *original) {
         BufferState *state = &self->states[buffer];
         call.value[i] = state->resident;
         state->is_dirty |= !i;
+        state->lag = call.lag;
         if (state->first_call == NONE)
             state->first_call = pim->calls.count;
-        if (++state->next_access == self->liveness.first[buffer + 1])
+        if (++state->next_access == self->liveness.first[buffer + 1] && !self->is_carried[buffer])
             release(self, buffer);
     }
     PUSH(self->arena, pim->calls, call);
@@ -266,12 +272,16 @@ MemoryUse allocate_memory(Arena *arena, Pim *pim) {
                       .liveness = find_liveness(scratch, pim),
                       .kernels = kernel_index(arena, &pim->kernels),
                       .states = NEW(scratch, BufferState, pim->buffers.count),
+                      .is_carried = find_carried_buffers(scratch, pim),
                       .cores = NEW(scratch, CoreMemory, pim->chip.cores),
                       .area_keys = {.arena = scratch},
                       .limit = local_limit(&pim->chip),
                       .rest = MIN(pim->chip.rob_size - 1, LONGEST_ADDRESS_REST)};
-    for (int buffer = 0; buffer < pim->buffers.count; buffer++)
-        self.states[buffer] = (BufferState){NONE, self.liveness.first[buffer], NONE, NONE, false};
+    for (int buffer = 0; buffer < pim->buffers.count; buffer++) {
+        self.states[buffer] = (BufferState){NONE, self.liveness.first[buffer], NONE, 0, NONE, false};
+        if (self.is_carried[buffer])
+            self.cores[pim->buffers.at[buffer].core].carried += make_resident(&self, buffer);
+    }
     DETACH(arena, pim->globals);
     Calls originals = pim->calls;
     pim->calls = (Calls){0};

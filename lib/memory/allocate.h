@@ -10,7 +10,7 @@
 // The room that a buffer takes: whole elements of the widest type, so that every buffer is aligned.
 int64_t padded_bytes(const Pim *pim, const Buffer *buffer);
 
-// The call whose buffers need the most of one core's memory.
+// The call whose buffers need the most of one core's memory, with those that are carried from round to round.
 typedef struct {
     int call, core;
     int64_t bytes;

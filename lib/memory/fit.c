@@ -2,6 +2,7 @@
 #include "memory/allocate.h"
 
 #include "base/number.h"
+#include "pim/lag.h"
 
 enum { WIDEST_ELEMENT = 4 }; // in bytes; every other width divides it
 
@@ -11,22 +12,29 @@ int64_t padded_bytes(const Pim *pim, const Buffer *buffer) {
 }
 
 LargestCall find_largest_call(const Pim *pim) {
+    Arena *arena = arena_new(NULL);
+    const bool *is_carried = find_carried_buffers(arena, pim);
+    int64_t *carried_bytes = NEW(arena, int64_t, pim->chip.cores);
+    for (int buffer = 0; buffer < pim->buffers.count; buffer++)
+        if (is_carried[buffer])
+            carried_bytes[pim->buffers.at[buffer].core] += padded_bytes(pim, &pim->buffers.at[buffer]);
     LargestCall largest = {0};
     for (int at = 0; at < pim->calls.count; at++) {
         const Call *call = &pim->calls.at[at];
         int64_t bytes = 0;
         EACH_LOCAL (i, pim, call) {
             const Buffer *buffer = &pim->buffers.at[call->value[i]];
-            bool is_counted = false;
+            bool is_counted = is_carried[call->value[i]];
             for (int before = first_local_operand(pim, call); before < i; before++)
                 is_counted |= call->value[before] == call->value[i];
             // The two buffers of a send are on different cores.
             bytes =
                 (call_op(pim, call) == OP_SEND ? 0 : bytes) + (is_counted ? 0 : padded_bytes(pim, buffer));
-            if (bytes > largest.bytes)
-                largest = (LargestCall){at, buffer->core, bytes};
+            if (bytes + carried_bytes[buffer->core] > largest.bytes)
+                largest = (LargestCall){at, buffer->core, bytes + carried_bytes[buffer->core]};
         }
     }
+    arena_free(arena);
     return largest;
 }
 

@@ -2,6 +2,7 @@
 #include "memory/address_map.h"
 #include "memory/allocate.h"
 #include "memory/liveness.h"
+#include "pim/lag.h"
 
 static void verify_globals(Arena *arena, const Pim *pim, const char *source) {
     int64_t end = 0;
@@ -31,14 +32,20 @@ void verify_addresses(const Pim *pim, const char *source) {
     verify_globals(arena, pim, source);
     Liveness liveness = find_liveness(arena, pim);
     AddressMap *maps = NEW(arena, AddressMap, pim->chip.cores);
+    const bool *is_carried = find_carried_buffers(arena, pim);
+    for (int buffer = 0; buffer < pim->buffers.count; buffer++)
+        if (is_carried[buffer])
+            occupy(arena, pim, &maps[pim->buffers.at[buffer].core], buffer, source);
     for (int at = 0; at < pim->calls.count; at++) {
         const Call *call = &pim->calls.at[at];
         EACH_LOCAL (i, pim, call)
-            if (is_same_access(first_access(&liveness, call->value[i]), (Access){at, i}))
+            if (!is_carried[call->value[i]] &&
+                is_same_access(first_access(&liveness, call->value[i]), (Access){at, i}))
                 occupy(arena, pim, &maps[pim->buffers.at[call->value[i]].core], call->value[i], source);
         EACH_LOCAL (i, pim, call) {
             const Buffer *buffer = &pim->buffers.at[call->value[i]];
-            if (is_same_access(last_access(&liveness, call->value[i]), (Access){at, i}))
+            if (!is_carried[call->value[i]] &&
+                is_same_access(last_access(&liveness, call->value[i]), (Access){at, i}))
                 address_map_free(&maps[buffer->core], buffer->address);
         }
     }

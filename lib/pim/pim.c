@@ -65,7 +65,8 @@ static const Schema call_schema = SCHEMA(
     FIELD(Call, group, "group", FIELD_INT, .optional = true), VECTOR_FIELD(Call, value, "on", operands),
     FIELD(Call, offset, "at", FIELD_VECTOR, .length_offset = offsetof(Call, operands), .optional = true),
     FIELD(Call, event, "event", FIELD_INT, .optional = true),
-    FIELD(Call, signaller, "from", FIELD_INT, .optional = true));
+    FIELD(Call, signaller, "from", FIELD_INT, .optional = true),
+    FIELD(Call, lag, "lag", FIELD_INT, .optional = true));
 
 const Schema pim_body_schema =
     SCHEMA(Pim, FIELD(Pim, types, "type", FIELD_LIST, .schema = &type_schema, .numbered = true),

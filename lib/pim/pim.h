@@ -74,6 +74,7 @@ typedef struct {
 
 typedef struct {
     int kernel, layer;
+    int lag;                                                 // in rounds; see lag.h
     int operands, value[MAX_OPERANDS], offset[MAX_OPERANDS]; // operand_space says what `value` indexes
     int group;                                               // of an mvmul
     int event, signaller; // the register of a sync or wait, and the core that runs a sync

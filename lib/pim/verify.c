@@ -3,20 +3,21 @@
 
 #include "base/number.h"
 #include "chip/cost.h"
+#include "pim/lag.h"
 
 #include <float.h>
 #include <math.h>
 
 typedef struct {
     bool is_stored, is_shared;
-    int storer;
+    int storer, lag;
 } ScratchUse;
 
 typedef struct {
     Arena *arena;
     const Pim *pim;
     const char *source, *kind; // where a fault is
-    int number;
+    int number, delay;
     Interner constants;  // by tensor
     int64_t *written;    // per buffer, then per global: elements written so far, with repeats
     ScratchUse *scratch; // per global
@@ -164,17 +165,21 @@ static void check_global_access(const PimCheck *check, const Call *call, int ope
     GlobalKind kind = check->pim->globals.at[call->value[operand]].kind;
     expect(check, kind == GLOBAL_SCRATCH || (kind == GLOBAL_OUTPUT) == !operand,
            "loads an output, or stores to an input or a constant");
+    expect(check, kind == GLOBAL_INPUT ? !call->lag : kind != GLOBAL_OUTPUT || call->lag == check->delay,
+           "loads an input at a lag above 0, or stores an output at less than the greatest lag");
     if (kind != GLOBAL_SCRATCH)
         return;
     ScratchUse *use = &check->scratch[call->value[operand]];
     int core = call_core(check->pim, call);
     if (operand) {
         use->is_shared |= core != use->storer;
+        expect(check, !use->is_stored || core == use->storer || call->lag == use->lag,
+               "loads what another core stores at another lag");
         return;
     }
     expect(check, !use->is_stored || (use->storer == core && !use->is_shared),
            "stores to another core's scratch, or to scratch that another core has loaded");
-    *use = (ScratchUse){.is_stored = true, .storer = core};
+    *use = (ScratchUse){.is_stored = true, .storer = core, .lag = call->lag};
 }
 
 // An instruction may work in place, but not between ranges that are shifted against each other.
@@ -262,6 +267,20 @@ static void check_call(const PimCheck *check, const Call *call) {
     }
 }
 
+// In the order of one sample, in which every value is written before it is read.
+static void check_calls(PimCheck *check) {
+    const Pim *pim = check->pim;
+    EACH_NUMBERED (call, pim->calls, "call") {
+        expect(check, is_index(call->lag, MAX_DELAY + 1), "has a lag that is negative or over the limit");
+        check->delay = MAX(check->delay, call->lag);
+    }
+    const int *order = check->delay ? sample_order(check->arena, pim) : NULL;
+    for (int i = 0; i < pim->calls.count; i++) {
+        check->number = order ? order[i] : i;
+        check_call(check, &pim->calls.at[check->number]);
+    }
+}
+
 void require_instruction_limit(const Pim *pim, const char *source) {
     int64_t instructions = 0;
     EACH (call, pim->calls)
@@ -293,8 +312,7 @@ void pim_verify(const Pim *pim, const char *source) {
                "names a missing core or register");
     EACH_NUMBERED (kernel, pim->kernels, "kernel")
         check_kernel(check, kernel);
-    EACH_NUMBERED (call, pim->calls, "call")
-        check_call(check, call);
+    check_calls(check);
     require_instruction_limit(pim, source);
     EACH_NUMBERED (global, pim->globals, "global")
         expect(check,

@@ -79,9 +79,11 @@ static const char *why_no_values(const Program *program, const Simulation *simul
 // Returns the number of rounds.
 static int compute_values(Arena *arena, Program *program, const Simulation *simulation, Report *report) {
     Samples inputs = host_read_inputs(arena, program, simulation->inputs);
-    int rounds = simulation->rounds ? simulation->rounds : inputs.count;
-    REQUIRE(!inputs.stacked || rounds == inputs.count, "--rounds is %d, but the input has %d samples", rounds,
-            inputs.count);
+    int results = simulation->rounds ? simulation->rounds - program->delay : inputs.count;
+    REQUIRE(inputs.stacked ? results == inputs.count : results > 0,
+            "--rounds is %d, but the input has %d samples%s", simulation->rounds, inputs.count,
+            program->delay ? arena_printf(arena, ", and the program's delay adds %d rounds", program->delay)
+                           : "");
     Dense labels =
         simulation->labels ? labels_read(arena, simulation->labels, program, inputs.count) : (Dense){0};
     Samples calibration = simulation->calibration.count
@@ -100,7 +102,7 @@ static int compute_values(Arena *arena, Program *program, const Simulation *simu
         .dumps = parse_dumps(arena, program, simulation->dumps)};
     Arena *scratch = arena_new(arena);
     int threads = simulation->threads ? simulation->threads : available_threads();
-    Evaluator *evaluator = evaluator_new(scratch, program, &inputs, rounds, threads, traces);
+    Evaluator *evaluator = evaluator_new(scratch, program, &inputs, results, threads, traces);
     if (evaluator->dry_run && evaluator->dry_run->uninitialised_read)
         notice("%s reads local memory that nothing has written; it holds 0 at the start",
                evaluator->dry_run->uninitialised_read);
@@ -113,7 +115,7 @@ static int compute_values(Arena *arena, Program *program, const Simulation *simu
         numbered_write(arena, simulation->output, "output", values->outputs, program->outputs.count);
         numbered_write(arena, simulation->output, "dump", values->dumps, experiment.dumps.count);
     }
-    return rounds;
+    return results + program->delay;
 }
 
 static Timing *compute_time(Arena *arena, const Program *program, const Simulation *simulation, int rounds) {
@@ -138,7 +140,7 @@ void simulate(Arena *arena, Program *program, const Simulation *simulation) {
                      .why_no_values = why_no_values(program, simulation),
                      .device = simulation->device};
     bool loops = simulation->timing_only && !program->chip->runs_once;
-    int rounds = simulation->rounds ? simulation->rounds : !loops;
+    int rounds = simulation->rounds ? simulation->rounds : loops ? 0 : 1 + program->delay;
     if (!report.why_no_values)
         rounds = compute_values(arena, program, simulation, &report);
     report.timing = compute_time(arena, program, simulation, rounds);

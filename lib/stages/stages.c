@@ -2,6 +2,7 @@
 #include "stages/stages.h"
 
 #include "memory/allocate.h"
+#include "pim/lag.h"
 #include "pim/verify.h"
 #include "route/route.h"
 #include "schedule/schedule.h"
@@ -53,6 +54,7 @@ void mapping_write(Writer *writer, const Mapping *mapping) {
 void pim_verify_stage(const Pim *pim, Stage stage, const char *source) {
     pim_verify(pim, source);
     pim_verify_synchronisation(pim, source);
+    verify_lives(pim, source);
     if (stage == STAGE_PIM2)
         verify_addresses(pim, source);
 }

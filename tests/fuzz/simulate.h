@@ -78,7 +78,7 @@ static inline Program *sample_program(Arena *arena, Chip *chip) {
     PUSH(arena, program->cores, (CoreProgram){.code = first, .length = LENGTH(first)});
     PUSH(arena, program->cores, (CoreProgram){.code = second, .length = LENGTH(second)});
     PUSH(arena, program->cores.at[0].groups, (ArrayGroup){.rows = 2, .columns = 3, .crossbars = 1});
-    PUSH(arena, program->cores.at[0].spans, (LayerSpan){0, 0, LENGTH(first)});
+    PUSH(arena, program->cores.at[0].spans, (LayerSpan){.count = LENGTH(first)});
     PUSH(arena, program->layers, (Layer){"layer", "Gemm", 0});
     PUSH(arena, program->matrices, (WeightMatrix){.rows = 2, .columns = 3});
     PUSH(arena, program->inputs, (HostTensor){.name = "x", .view = view_dense(1, (int[]){4})});

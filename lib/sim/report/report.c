@@ -116,12 +116,15 @@ static void print_values(Arena *arena, const Report *report, FILE *file) {
 static void print_times(Arena *arena, const Report *report, FILE *file) {
     const Timing *timing = report->timing;
     double whole = (double)timing->latency, rounds = (double)timing->rounds;
-    bool is_single = !timing->windowed && timing->rounds == 1;
+    bool is_single = !timing->windowed && timing->rounds == 1 && !report->program->delay;
     if (!isnan(report->sample.latency))
         fprintf(file, "latency     %s%s\n", time_text(arena, report->sample.latency),
                 is_single ? "" : " for one sample");
     if (!isnan(report->sample.interval))
         fprintf(file, "interval    %s between samples\n", time_text(arena, report->sample.interval));
+    if (report->program->delay)
+        fprintf(file, "delay       %d rounds from a sample to its result; rates are those of full rounds\n",
+                report->program->delay);
     if (!is_single)
         fprintf(file, "%-11s %s for %.0f rounds\n", timing->windowed ? "window" : "whole run",
                 time_text(arena, whole), rounds);

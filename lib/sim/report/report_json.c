@@ -113,6 +113,7 @@ void report_print_json(Arena *arena, const Report *report, FILE *file) {
     json_print_real_member(file, next, "sample_latency_ns", report->sample.latency / 1000);
     json_print_real_member(file, next, "interval_ns", report->sample.interval / 1000);
     json_print_real_member(file, next, "rounds", (double)timing->rounds);
+    json_print_real_member(file, next, "delay", report->program->delay);
     json_print_real_member(file, next, "throughput_per_s", ns > 0 ? (double)timing->rounds / ns * 1e9 : 0);
     json_print_real_member(file, next, "power_mw", ns > 0 ? usage_pj(&timing->total) / ns : 0);
     print_usage(file, next, &timing->total);

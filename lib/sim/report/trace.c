@@ -127,8 +127,9 @@ void trace_close(TraceWriter *trace) {
 static void print_result(void *chosen, const Execution *execution, float *result, size_t elements) {
     if (!((const bool *)chosen)[execution->core])
         return;
-    printf("core %d\tround %d\t%d\t%s", execution->core, execution->sample, execution->index,
-           instruction_text(execution->instruction));
+    printf("core %d\tround %d\t%d\t%s", execution->core,
+           execution->machine->sample + execution->machine->sequencer.cores[execution->core].round,
+           execution->index, instruction_text(execution->instruction));
     if (elements)
         printf("\t@%lld\t", (long long)execution->address);
     for (size_t i = 0; i < elements; i++)

@@ -173,14 +173,21 @@ Timing *time_program(Arena *arena, const Program *program, TimingOptions options
 
 // The first of many rounds is no measure of one alone, because the second competes with it for the ports.
 // One round alone can deadlock where many do not, if a core relies on what another sends in a later round.
+static double time_alone(Arena *arena, const Program *program, const Timing *known, int rounds,
+                         bool as_pimsim_nn) {
+    const Timing *alone = known->whole_rounds ? known : NULL;
+    if (alone && (known->windowed || known->rounds != rounds))
+        alone = time_program(
+            arena, program,
+            (TimingOptions){.rounds = rounds, .as_pimsim_nn = as_pimsim_nn, .latency_only = true});
+    return alone ? (double)alone->latency : NAN;
+}
+
 SampleTiming time_sample(Arena *arena, const Program *program, const Timing *timing, bool as_pimsim_nn) {
-    const Timing *single = timing->whole_rounds ? timing : NULL;
-    if (single && (timing->windowed || timing->rounds > 1))
-        single = time_program(
-            arena, program, (TimingOptions){.rounds = 1, .as_pimsim_nn = as_pimsim_nn, .latency_only = true});
-    SampleTiming sample = {single ? (double)single->latency : NAN, NAN};
+    double first = time_alone(arena, program, timing, 1, as_pimsim_nn);
+    SampleTiming sample = {
+        program->delay ? time_alone(arena, program, timing, 1 + program->delay, as_pimsim_nn) : first, NAN};
     if (timing->whole_rounds > 1)
-        sample.interval =
-            ((double)timing->whole_rounds_end - sample.latency) / (double)(timing->whole_rounds - 1);
+        sample.interval = ((double)timing->whole_rounds_end - first) / (double)(timing->whole_rounds - 1);
     return sample;
 }

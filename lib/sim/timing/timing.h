@@ -68,11 +68,11 @@ Timing *time_program(Arena *arena, const Program *program, TimingOptions options
 
 // In picoseconds. A figure that the run does not show is NAN.
 typedef struct {
-    double latency;  // of one round on an idle chip
+    double latency;  // of one sample on an idle chip: a round, and those of the program's delay
     double interval; // the mean time from the end of one round to the end of the next
 } SampleTiming;
 
-// Unless `timing` is that of a single round, this times one.
+// Times a single round, and the rounds of one sample, unless `timing` is such a run.
 SampleTiming time_sample(Arena *arena, const Program *program, const Timing *timing, bool as_pimsim_nn);
 
 double usage_pj(const Usage *usage);

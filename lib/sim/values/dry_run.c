@@ -59,6 +59,12 @@ static inline void mark_written(DryRunState *state, MarkedMemory *marked, Addres
     memset(marks, MARK_WRITTEN * spacing, range_length(elements));
 }
 
+// While overlapped rounds fill, some instructions have no sample yet, and what they read does not matter.
+static inline bool awaits_sample(const DryRunState *state, const CoreCursor *core) {
+    return core->round < state->host->program->delay &&
+           core->round < program_lag_at(core->program, core->next);
+}
+
 // The host's regions are fresh in every round, so only the gaps between them count.
 static void mark_global(DryRunState *state, const CoreCursor *core, AddressRange elements, bool writes) {
     int spacing = element_spacing(state->host->program, next_instruction(core)->flags);
@@ -82,6 +88,8 @@ static inline void mark_registers_read(MarkedCore *marked, const Instruction *in
 static void mark_local(DryRunState *state, const CoreCursor *core, const Instruction *instruction) {
     MarkedCore *marked = &state->cores[core->id];
     mark_registers_read(marked, instruction);
+    if (awaits_sample(state, core))
+        return;
     const Program *program = state->host->program;
     SimulatedMemory *memory = &marked->local.memory;
     LocalOperands bytes = core_operands(core->program, &core->scalars, instruction);
@@ -130,7 +138,7 @@ static void on_move(void *context, CoreCursor *core, const Instruction *instruct
         kept_weights_of(state->host->kept_weights, state->host->program, &core->scalars, instruction))
         REQUIRE(instruction->op == OP_LD, "%s stores over the weights that a group keeps in global memory",
                 program_place(state->arena, state->host->program, core->id, core->next));
-    else if (is_global)
+    else if (is_global && !awaits_sample(state, core))
         mark_global(state, core,
                     memory_elements(&state->global.memory, core, global_operand(&core->scalars, instruction)),
                     instruction->op == OP_ST);
@@ -186,10 +194,11 @@ DryRun *dry_run_program(Arena *arena, const Host *host) {
             local_memory_new(scratch, program, element_width(program->bits), sizeof(uint8_t), 0);
 
     Sequencer sequencer = sequencer_new(scratch, program, &handlers, &state);
-    sequencer_start(&sequencer, 1);
+    sequencer_start(&sequencer, 1 + program->delay);
     sequencer_run(&sequencer);
     sequencer_require_end(&sequencer);
 
+    result->carries_state |= program->delay > 0;
     result->global_elements = state.global.memory.used;
     result->local_elements = NEW(arena, int64_t, count);
     result->local_widths = program->types.count ? NEW(arena, uint8_t *, count) : NULL;

@@ -1,5 +1,5 @@
-// A dry run follows one round of a program and computes no values. It dies of any stray address or deadlock,
-// and finds how much memory is used and whether rounds can run side by side.
+// A dry run follows one sample through a program and computes no values. It dies of any stray address or
+// deadlock, and finds how much memory is used and whether rounds can run side by side.
 #pragma once
 
 #include "sim/values/host.h"

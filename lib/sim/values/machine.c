@@ -50,8 +50,13 @@ static inline void copy(const Machine *machine, float *to, const float *from, si
 }
 
 static inline Execution execution_of(const Machine *machine, const CoreCursor *core, int64_t address) {
-    return (Execution){machine,    next_instruction(core),        core->id,
-                       core->next, machine->sample + core->round, address};
+    int lag = machine->program->delay ? program_lag_at(core->program, core->next) : 0;
+    return (Execution){
+        machine, next_instruction(core), core->id, core->next, machine->sample + core->round - lag, address};
+}
+
+static inline bool has_sample(const Execution *execution) {
+    return execution->sample >= 0 && execution->sample < execution->machine->host->samples;
 }
 
 // Shows the result of the core's next instruction to the hook.
@@ -59,7 +64,8 @@ static inline void finish(const Machine *machine, const CoreCursor *core, LocalV
     if (!machine->hooks.finish)
         return;
     Execution execution = execution_of(machine, core, result.bytes.start);
-    machine->hooks.finish(machine->hooks.context, &execution, result.slots, result.count);
+    if (has_sample(&execution))
+        machine->hooks.finish(machine->hooks.context, &execution, result.slots, result.count);
 }
 
 // Every source is read before any result is written, so a result that would overwrite a source is made here
@@ -131,7 +137,7 @@ static bool execute_matrix(void *context, CoreCursor *core, const Instruction *i
                      ? scratch_for(machine, operands.result)
                      : operands.result.slots;
     Execution execution = execution_of(machine, core, 0);
-    if (machine->hooks.multiply)
+    if (machine->hooks.multiply && has_sample(&execution))
         machine->hooks.multiply(machine->hooks.context, &execution, out, in);
     else if (*product && isfinite(**product))
         memcpy(out, *product, group->columns * sizeof *out);
@@ -256,8 +262,10 @@ static void execute_move(void *context, CoreCursor *core, const Instruction *ins
     } else if (instruction->op == OP_ST) {
         float *slots = slots_at(machine, &machine->global, global);
         copy_spaced(machine, slots, spacing, source.slots, 1, source.count);
-        host_store(machine->host, slots, global.start, (int64_t)range_length(global),
-                   machine->sample + core->round, machine->lanes);
+        int sample = machine->sample + core->round - machine->program->delay;
+        if (sample >= 0)
+            host_store(machine->host, slots, global.start, (int64_t)range_length(global), sample,
+                       machine->lanes);
         result = source;
     } else if (instruction->a) { // lldi
         for (size_t i = 0; i < count; i++)
@@ -335,7 +343,7 @@ Machine *machine_new(Arena *arena, const Host *host, int lanes, const DryRun *dr
 void machine_run(Machine *machine, int sample, int rounds) {
     Sequencer *sequencer = &machine->sequencer;
     machine->sample = sample;
-    sequencer_start(sequencer, rounds);
+    sequencer_start(sequencer, rounds + machine->program->delay);
     for (sequencer_run(sequencer); machine->queues.waiting; sequencer_run(sequencer)) {
         QueuedProducts served = matrix_queues_serve(&machine->queues, machine->kernels);
         EACH (product, served)

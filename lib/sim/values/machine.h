@@ -17,7 +17,8 @@ typedef struct {
     int64_t address; // of the result in local memory; only for the hook `finish`
 } Execution;
 
-// Each may be NULL. They are called from several threads, for different samples.
+// Each may be NULL. They are called from several threads, for different samples. They do not see the work on
+// no sample that overlapped rounds do while they fill and drain.
 typedef struct {
     void (*multiply)(void *context, const Execution *execution, float *out,
                      const float *in); // in place of the ideal product
@@ -83,7 +84,8 @@ void multiply_ideally(const Execution *execution, float *out, const float *in);
 // `dry_run`, unless NULL, tells how much memory to set aside.
 Machine *machine_new(Arena *arena, const Host *host, int lanes, const DryRun *dry_run);
 
-// Round k works on samples from `sample + k` on. Memory keeps its contents from any earlier run.
+// Round k loads samples from `sample + k` on, and the program's delay adds to the rounds. Memory keeps its
+// contents from any earlier run.
 void machine_run(Machine *machine, int sample, int rounds);
 
 // Bytes of a core's memory, or of GLOBAL_MEMORY, for one lane of the last round.
