@@ -48,6 +48,10 @@ typedef struct {
 // The operation of the layers that pimemit's programs have for loading and writing weights.
 #define REWRITE_OPERATION "WriteCrossbars"
 
+static inline bool is_rewrite_layer(const Layer *layer) {
+    return layer->operation && !strcmp(layer->operation, REWRITE_OPERATION);
+}
+
 // An input or output in global memory. The view counts elements from `address`, and its offset is 0.
 typedef struct {
     const char *name;

@@ -106,7 +106,11 @@ int weight_groups(Lowering *lowering, const Footprint *footprint, const Box *box
         Slice slice = block_slice(lowering->node, footprint, number);
         int matrix = matrix_of(lowering, footprint, box, &slice, weight_set);
         PUSH(lowering->builder.arena, lowering->pim->groups,
-             (Group){lowering->worker, matrix, slice.first, slice.length, node_types(lowering)->weights});
+             (Group){.core = lowering->worker,
+                     .matrix = matrix,
+                     .first_row = slice.first,
+                     .rows = slice.length,
+                     .type = node_types(lowering)->weights});
     }
     return LAST(lowering->first_groups);
 }

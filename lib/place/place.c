@@ -17,7 +17,7 @@ static void require_pins_fit(const Placer *placer, const Problem *problem) {
     }
 }
 
-static Placer new_placer(Arena *arena, const Problem *problem, const Tiling *tiling) {
+Placer new_placer(Arena *arena, const Problem *problem, const Tiling *tiling) {
     const Chip *chip = &tiling->mapping.chip;
     int count = tiling->workers.count;
     Placer placer = {.arena = arena,
@@ -38,13 +38,13 @@ static Placer new_placer(Arena *arena, const Problem *problem, const Tiling *til
                 "%s has %d workers but lists %d cores; leave \"cores\" out to have them placed",
                 constraint->place, end - first, constraint->cores.count);
     }
-    require_pins_fit(&placer, problem);
     clear_cores(&placer);
     return placer;
 }
 
 bool workers_pack(const Problem *problem, const Tiling *tiling, bool tightly) {
     Placer placer = new_placer(arena_new(NULL), problem, tiling);
+    require_pins_fit(&placer, problem);
     placer.demands = NEW(placer.arena, Demand, placer.all.count);
     bool packs = place_greedily(&placer, placer.all, true);
     clear_cores(&placer);
@@ -63,43 +63,56 @@ static void tabulate_links(Placer *placer) {
                 (float)(link_ns(placer->chip, a, b) + link_ns(placer->chip, b, a)) / 2;
 }
 
-Ints place_workers(Arena *arena, const Problem *problem, const Tiling *tiling, const Workload *workload,
-                   PlaceSettings placing) {
-    Placer placer = new_placer(arena_new(arena), problem, tiling);
-    placer.placing = placing;
-    placer.demands = measure_demands(placer.arena, workload, placer.all.count, placer.cores);
-    tabulate_links(&placer);
-    placer.mean_ns = 1;
-    placer.starts = NEW(placer.arena, float, placer.all.count);
-    const LatencyModel *model = latency_model_new(placer.arena, problem);
-    EACH (worker, placer.all) {
-        placer.mean_ns += placer.demands[*worker].ns / (float)placer.cores;
-        placer.starts[*worker] = (float)model_start(model, placer.workers[*worker].node);
-    }
+// Places the workers of one phase, on cores that hold no others. Those of earlier phases only draw them.
+static void place_phase(Placer *placer, const Problem *problem, double moves) {
+    require_pins_fit(placer, problem);
+    clear_cores(placer);
+    placer->mean_ns = 1;
+    EACH (worker, placer->all)
+        placer->mean_ns += placer->demands[*worker].ns / (float)placer->cores;
 
     // On a full chip little can move, so the light workers come in once the others have settled.
     Ints busy = {0};
-    EACH (worker, placer.all)
-        if (placer.pins[*worker] != NO_CORE ||
-            placer.demands[*worker].ns >= LIGHT_WORKER_DENSITY * placer.mean_ns *
-                                              placer.workers[*worker].crossbars / placer.chip->crossbars)
-            PUSH(placer.arena, busy, *worker);
-    double temperature = placing.pipelines ? PIPELINE_START_TEMPERATURE : START_TEMPERATURE;
-    if (placing.pipelines)
-        place_in_ranges(&placer);
-    bool packs = place_greedily(&placer, busy, false);
+    EACH (worker, placer->all)
+        if (placer->pins[*worker] != NO_CORE ||
+            placer->demands[*worker].ns >= LIGHT_WORKER_DENSITY * placer->mean_ns *
+                                               placer->workers[*worker].crossbars / placer->chip->crossbars)
+            PUSH(placer->arena, busy, *worker);
+    double temperature = placer->placing.pipelines ? PIPELINE_START_TEMPERATURE : START_TEMPERATURE;
+    if (placer->placing.pipelines)
+        place_in_ranges(placer);
+    bool packs = place_greedily(placer, busy, false);
     if (packs)
-        anneal(&placer, busy, moves_per_worker(tiling), temperature);
-    if (packs && place_greedily(&placer, placer.all, false)) {
-        anneal(&placer, placer.all, moves_per_worker(tiling) * FINAL_ANNEAL_MOVES,
-               temperature * FINAL_ANNEAL_TEMPERATURE);
+        anneal(placer, busy, moves, temperature);
+    if (packs && place_greedily(placer, placer->all, false)) {
+        anneal(placer, placer->all, moves * FINAL_ANNEAL_MOVES, temperature * FINAL_ANNEAL_TEMPERATURE);
     } else {
-        clear_cores(&placer);
-        place_greedily(&placer, placer.all, true);
-        anneal(&placer, placer.all, moves_per_worker(tiling), temperature);
+        clear_cores(placer);
+        REQUIRE(place_greedily(placer, placer->all, true),
+                "the cores that the plan gives to some workers leave no room for the others of their phase");
+        anneal(placer, placer->all, moves, temperature);
     }
-    Ints placed = {arena_copy(arena, placer.core_of, placer.all.count * sizeof(int)), placer.all.count,
-                   placer.all.count};
+}
+
+Ints place_workers(Arena *arena, const Problem *problem, const Tiling *tiling, const Workload *workload,
+                   PlaceSettings placing) {
+    Placer placer = new_placer(arena_new(arena), problem, tiling);
+    Ints workers = placer.all;
+    placer.placing = placing;
+    placer.demands = measure_demands(placer.arena, workload, workers.count, placer.cores);
+    tabulate_links(&placer);
+    placer.starts = NEW(placer.arena, float, workers.count);
+    const LatencyModel *model = latency_model_new(placer.arena, problem);
+    EACH (worker, workers)
+        placer.starts[*worker] = (float)model_start(model, placer.workers[*worker].node);
+    for (int first = 0, end = 0; first < workers.count; first = end) {
+        while (end < workers.count && placer.workers[end].phase == placer.workers[first].phase)
+            end++;
+        placer.all = (Ints){workers.at + first, end - first, 0};
+        place_phase(&placer, problem, moves_per_worker(end - first));
+    }
+    Ints placed = {arena_copy(arena, placer.core_of, workers.count * sizeof(int)), workers.count,
+                   workers.count};
     arena_free(placer.arena);
     return placed;
 }

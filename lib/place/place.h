@@ -12,13 +12,16 @@ typedef struct {
 } PlaceSettings;
 
 // The moves that annealing tries for each worker. Among more workers, each has more places to try.
-static inline int moves_per_worker(const Tiling *tiling) {
-    return MIN(MAX(2 * tiling->workers.count, FEWEST_MOVES_PER_WORKER), MOST_MOVES_PER_WORKER);
+static inline int moves_per_worker(int workers) {
+    return MIN(MAX(2 * workers, FEWEST_MOVES_PER_WORKER), MOST_MOVES_PER_WORKER);
 }
 
 // Whether the workers fit the cores' crossbars: `tightly` at all, and otherwise with room to choose.
 // Dies if the problem's constraints do not suit them.
 bool workers_pack(const Problem *problem, const Tiling *tiling, bool tightly);
+
+// Sets each worker's phase, and puts the tasks in the order of the phases. False if a worker fits no core.
+bool divide_into_phases(const Problem *problem, Tiling *tiling, Ints cuts);
 
 // For workers that pack. The workload is the tiling's, on virtual cores.
 Ints place_workers(Arena *arena, const Problem *problem, const Tiling *tiling, const Workload *workload,

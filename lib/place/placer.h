@@ -25,7 +25,7 @@ typedef struct {
     const Worker *workers;
     const Demand *demands;
     int cores;
-    Ints all;            // the workers' numbers
+    Ints all;            // the numbers of the workers that are being placed
     int *pins, *core_of; // per worker: the core that the plan gives it, and that it has; or NO_CORE
     CoreLoad *loads;
     float *links;  // the mean of there and back, if the table is small
@@ -49,6 +49,10 @@ static inline Profile profile_plus(Profile a, const Profile *b, float sign) {
         a.at[i] += sign * b->at[i];
     return a;
 }
+
+// ---- place.c
+
+Placer new_placer(Arena *arena, const Problem *problem, const Tiling *tiling); // with no worker placed
 
 // ---- cost.c
 

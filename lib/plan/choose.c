@@ -85,7 +85,7 @@ static double cost_of(const Knapsack *knapsack, const Candidate *candidate, Sens
         work * candidate->total_ns +
         fourth_power(candidate->worker_ns / sensitivity.frame_ns) * sensitivity.frame_ns / LATENCY_NORM +
         weights->delay * candidate->delay_ns + knapsack->ns_per_pj * candidate->pj +
-        weights->tasks * knapsack->ideal_ns * candidate->tasks;
+        weights->tasks * knapsack->ideal_ns * candidate->tasks + weights->crossbar_ns * candidate->crossbars;
     return MIN(cost * MAX(1, budgets_taken(knapsack->problem, candidate)), 1e30);
 }
 
@@ -204,6 +204,7 @@ double choose_candidates(const Problem *problem, const Candidates *lists, CostWe
         }
         latency = model_latency(model, chosen, weights.worker_time, fresh);
         EACH (frontier, knapsack.frontiers) {
+            latency += weights.crossbar_ns * chosen[frontier->node]->crossbars;
             Sensitivity *sensitivity = &sensitivities[frontier->node], now = fresh[frontier->node];
             *sensitivity = (Sensitivity){(sensitivity->work + now.work) / 2,
                                          pass ? sqrt(sensitivity->frame_ns * now.frame_ns) : now.frame_ns};

@@ -11,6 +11,7 @@ typedef struct {
     double tasks;       // weight of each task, as a share of the ideal time: tasks cost compile time
     double fill;        // the share of the spare crossbars that may be used
     double largest;     // the share of a core's crossbars that one worker may take
+    double crossbar_ns; // what each crossbar adds to the latency, if it has to be rewritten
 } CostWeights;
 
 // How many budgets of a task the rows of one of its workers take.

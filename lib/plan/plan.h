@@ -23,6 +23,13 @@ typedef struct {
 
 typedef enum { OPTIONAL_UNSET, OPTIONAL_FALSE, OPTIONAL_TRUE } OptionalBool;
 
+// How a network that does not fit shares the crossbars of each core.
+typedef struct {
+    int crossbars; // that one phase may take
+    int ring;      // that are rewritten, which is at least as many; 0 if the network does not run in phases
+    Ints cuts;     // the nodes at which the phases after the first begin
+} Phasing;
+
 // The network and the chip. Convs with the same weights and sizes, such as the steps of an LSTM, share one
 // set of workers. The first of them represents the others in every choice.
 typedef struct {
@@ -33,6 +40,7 @@ typedef struct {
     int *sharers;            // per representative: how many convs it stands for, itself included
     Constraint *constraints; // per node
     OptionalBool relays, posts;
+    Phasing phasing;     // as the plan file states it
     bool only_crossbars; // no conv may run on the vector unit
 } Problem;
 
@@ -40,7 +48,8 @@ typedef struct {
     Choice *choices; // per node; only a representative's counts
     double ideal_ns; // see choose.h
     Routing routing;
-    int bands;  // the fewest that a layer's rows are grouped into
+    int bands; // the fewest that a layer's rows are grouped into
+    Phasing phasing;
     Ints cores; // per worker; empty until placed
 } Plan;
 

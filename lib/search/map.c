@@ -40,16 +40,21 @@ static void refuse_wide_weights(const Mapping *mapping) {
                     chip->cell_bits, conv_widths(mapping, node).weight);
 }
 
-static _Noreturn void die_too_small(const Problem *problem, const Candidates *lists) {
+static _Noreturn void die_too_small(const Problem *problem, const Candidates *lists, const Request *request) {
     const Chip *chip = &problem->mapping.chip;
     double needed = ceil(fewest_crossbars(problem, lists) - 0.01),
            present = (double)chip->cores * chip->crossbars;
+    const char *or_phases =
+        request->may_write
+            ? ", or it can run in phases if the chip states a row_write_latency and a cell_write_energy"
+            : ", or it can run in phases without --base-isa, on a chip that states the cost of a write";
     REQUIRE(needed <= present,
             "the model needs %.0f crossbars of %d x %d weights, and the chip has %.0f (%d cores of %d); "
-            "--core-count %.0f would hold it",
+            "--core-count %.0f would hold it%s",
             needed, chip->crossbar_rows, chip_columns(chip, target_widths(&problem->mapping.target).weight),
-            present, chip->cores, chip->crossbars, ceil(needed / chip->crossbars));
-    die("the workers' %.0f crossbars do not pack into %d cores of %d", needed, chip->cores, chip->crossbars);
+            present, chip->cores, chip->crossbars, ceil(needed / chip->crossbars), or_phases);
+    die("the workers' %.0f crossbars do not pack into %d cores of %d; more cores would hold them%s", needed,
+        chip->cores, chip->crossbars, or_phases);
 }
 
 static bool may_grow(const Chip *chip) {
@@ -85,9 +90,13 @@ Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request re
 
     for (;; chip_resize(arena, &mapping->chip, 2 * mapping->chip.cores, 0, 0)) {
         const Candidates *lists = list_candidates(arena, problem, request.only_im2col, true);
-        run_search(arena, search, lists, &request);
-        if (!search->best && !may_grow(&mapping->chip))
-            die_too_small(problem, lists);
+        if (!problem->phasing.ring)
+            run_search(arena, search, lists, &request);
+        bool is_last_size = !may_grow(&mapping->chip) || problem->phasing.ring;
+        if (!search->best && is_last_size && request.may_write && can_write_crossbars(&mapping->chip))
+            run_phased_search(search, lists, &request);
+        if (!search->best && is_last_size)
+            die_too_small(problem, lists, &request);
         if (search->best)
             break;
     }

@@ -38,11 +38,22 @@ static void print_layer(FILE *file, json_t *layer, bool is_first) {
     json_decref(layer);
 }
 
+static void print_phasing(FILE *file, const Phasing *phasing) {
+    fprintf(file, "\"phases\": {\"crossbars\": %d, \"ring\": %d, \"cuts\": [", phasing->crossbars,
+            phasing->ring);
+    EACH (cut, phasing->cuts)
+        fprintf(file, "%s%d", cut > phasing->cuts.at ? ", " : "", *cut);
+    fputs("]}, ", file);
+}
+
 // One layer to a line, so that plans can be compared and edited as text.
 void plan_write(FILE *file, const Problem *problem, const Plan *plan, const Tiling *tiling) {
     Arena *arena = arena_new(NULL);
-    fprintf(file, "{\"relays\": %s, \"posts\": %s, \"layers\": [", plan->routing.relays ? "true" : "false",
+    fprintf(file, "{\"relays\": %s, \"posts\": %s, ", plan->routing.relays ? "true" : "false",
             plan->routing.posts ? "true" : "false");
+    if (plan->phasing.ring)
+        print_phasing(file, &plan->phasing);
+    fputs("\"layers\": [", file);
     for (int node = 0, worker = 0, printed = 0; node < problem->mapping.graph.nodes.count; node++) {
         const Widths *widths = &problem->mapping.methods.at[node].widths;
         bool has_workers = worker < tiling->workers.count && tiling->workers.at[worker].node == node;
@@ -227,6 +238,23 @@ static void read_layer(Arena *arena, const char *place, json_t *object, Problem 
                 layer.place);
 }
 
+static Phasing read_phasing(Arena *arena, const char *path, json_t *object, const Mapping *mapping) {
+    PlanLayer place = {.place = arena_printf(arena, "%s: \"phases\"", path)};
+    json_t *crossbars, *ring, *cuts;
+    REQUIRE(!json_unpack_ex(object, NULL, JSON_STRICT, "{so so so}", "crossbars", &crossbars, "ring", &ring,
+                            "cuts", &cuts) &&
+                json_is_array(cuts),
+            "%s needs \"crossbars\", \"ring\" and an array of \"cuts\", and takes nothing else", place.place);
+    Phasing phasing = {.ring = whole(&place, "ring", ring, 1, mapping->chip.crossbars)};
+    phasing.crossbars = whole(&place, "crossbars", crossbars, 1, phasing.ring);
+    for (size_t i = 0; i < json_array_size(cuts); i++) {
+        int cut = whole(&place, "cuts", json_array_get(cuts, i), i ? LAST(phasing.cuts) + 1 : 1,
+                        mapping->graph.nodes.count - 1);
+        PUSH(arena, phasing.cuts, cut);
+    }
+    return phasing;
+}
+
 static OptionalBool optional_of(int value) {
     return value < 0 ? OPTIONAL_UNSET : value ? OPTIONAL_TRUE : OPTIONAL_FALSE;
 }
@@ -234,14 +262,17 @@ static OptionalBool optional_of(int value) {
 void plan_read(Arena *arena, const char *path, Problem *problem) {
     const char *text = settings_text(arena, path, &(BuiltIn){0}, "plan");
     int relays = -1, posts = -1;
-    json_t *layers = NULL;
+    json_t *layers = NULL, *phases = NULL;
     json_error_t error;
     REQUIRE(!json_unpack_ex((json_t *)json_parse(path, text, strlen(text)), &error, JSON_STRICT,
-                            "{s?b s?b s?o}", "relays", &relays, "posts", &posts, "layers", &layers),
-            "%s: %s; a plan has \"relays\" and \"posts\", which are true or false, and \"layers\"", path,
-            error.text);
+                            "{s?b s?b s?o s?o}", "relays", &relays, "posts", &posts, "phases", &phases,
+                            "layers", &layers),
+            "%s: %s; a plan has \"relays\" and \"posts\", which are true or false, \"phases\" and \"layers\"",
+            path, error.text);
     problem->relays = optional_of(relays);
     problem->posts = optional_of(posts);
+    if (phases)
+        problem->phasing = read_phasing(arena, path, phases, &problem->mapping);
     REQUIRE(!layers || json_is_array(layers), "%s: \"layers\" must be an array", path);
     for (size_t i = 0; i < json_array_size(layers); i++)
         read_layer(arena, arena_printf(arena, "%s: layer %zu", path, i), json_array_get(layers, i), problem);

@@ -2,6 +2,8 @@
 #include "search/map.h"
 
 #include "base/number.h"
+#include "memory/alias.h"
+#include "pim/replay.h"
 
 #include <math.h>
 
@@ -100,6 +102,65 @@ static double lower_bound_ns(const Mapping *mapping) {
     return MAX(ns / chip->cores, input_port_ns(mapping));
 }
 
+// Prints how much is rewritten, and the least time that this takes: the weights all pass through the global
+// port, and a crossbar takes its rows one at a time.
+static void print_rewriting(FILE *file, const Trial *trial) {
+    const Pim *pim = &trial->mapping.jobs.pim;
+    double resident = 0, written = 0, bytes = 0, write_ns = 0;
+    EACH (group, pim->groups) {
+        *(group->ring.size ? &written : &resident) += group_crossbars(pim, group);
+        if (!group->ring.size || pim->matrices.at[group->matrix].is_computed)
+            continue;
+        bytes += (double)global_bytes(pim, &pim->globals.at[group->global]);
+        write_ns += group_crossbars(pim, group) * group->rows * pim->chip.row_write_ns;
+    }
+    if (!written)
+        return;
+    fprintf(file, "rewriting  %.0f crossbars are written in each round, and %.0f stay resident\n", written,
+            resident);
+    if (!trial->plan.phasing.ring)
+        return;
+    double moving_ns = global_port_ns(&pim->chip, (int64_t)bytes, false),
+           writing_ns = write_ns / pim->chip.cores / pim->chip.crossbars;
+    fprintf(file, "phases     %d, each on up to %d crossbars of a core, in a ring of at least %d\n",
+            LAST(trial->tiling->workers).phase + 1, trial->plan.phasing.crossbars, trial->plan.phasing.ring);
+    fprintf(file, "weights    %.3f us at the least: %.3f to move %.0f bytes, and %.3f to write them\n",
+            (moving_ns + writing_ns) / 1e3, moving_ns / 1e3, bytes, writing_ns / 1e3);
+}
+
+// The time for which each core works. An instant counts once, however many products overlap in it.
+typedef struct {
+    const Pim *program;
+    double *ns, *last_end; // by core
+} CoreWork;
+
+static void add_work(void *context, const ReplayedCall *replayed) {
+    const CoreWork *work = context;
+    int layer = work->program->calls.at[replayed->call].layer;
+    if (layer != NO_LAYER && is_rewrite_layer(&work->program->layers.at[layer]))
+        return;
+    double *last_end = &work->last_end[replayed->core];
+    work->ns[replayed->core] += MAX(replayed->end - MAX(replayed->start, *last_end), 0);
+    *last_end = MAX(*last_end, replayed->end);
+}
+
+// It leaves out the writing of crossbars, which has a line of its own.
+static void print_spread(Arena *arena, FILE *file, const Mapping *mapping) {
+    int cores = mapping->chip.cores;
+    const Pim *program = sequence_jobs(arena, &mapping->jobs, mapping->turns);
+    CallPrice *prices = price_calls(arena, program, CORES_PHYSICAL);
+    discount_removable_copies(program, prices);
+    CoreWork work = {program, NEW(arena, double, cores), NEW(arena, double, cores)};
+    replay_latency(program, prices, add_work, &work);
+    double all = 0, most = 0;
+    for (int core = 0; core < cores; core++) {
+        all += work.ns[core];
+        most = MAX(most, work.ns[core]);
+    }
+    fprintf(file, "spread     %.3f us, were this work spread evenly; the busiest core has %.3f us\n",
+            all / cores / 1e3, most / 1e3);
+}
+
 void print_report(FILE *file, const Search *search) {
     Arena *arena = arena_new(NULL);
     const Trial *trial = search->best;
@@ -118,23 +179,21 @@ void print_report(FILE *file, const Search *search) {
         fprintf(file, "           %d x %s\n", merges->hits[rule], merge_rule_names[rule]);
 
     const Tally *tallies = tally_nodes(arena, search);
-    double crossbars = 0, busy_ns = 0, present = (double)chip->cores * chip->crossbars;
-    for (int i = 0; i < mapping->graph.nodes.count; i++) {
+    double crossbars = 0, present = (double)chip->cores * chip->crossbars;
+    for (int i = 0; i < mapping->graph.nodes.count; i++)
         crossbars += tallies[i].crossbars;
-        busy_ns += tallies[i].busy_ns;
-    }
     fprintf(file, "search     for %s: best of %d trials, ordered by %s\n", goal_names[mapping->forecast.goal],
             search->trials, scheduler_names[trial->schedule->scheduler]);
     fprintf(file, "work       %d workers, %d tasks, %d cores\n", trial->tiling->workers.count,
             mapping->tasks.count, trial->workload->cores);
     fprintf(file, "crossbars  %.0f of %.0f (%.0f%%)\n", crossbars, present, 100 * crossbars / present);
+    print_rewriting(file, trial);
     fprintf(file, "memory     about %lld of %lld bytes on the fullest core, and %lld bytes spilled\n",
             (long long)trial->schedule->memory.peak_bytes, (long long)chip->local_bytes,
             (long long)trial->schedule->memory.spilled_bytes);
     fprintf(file, "predicted  %.3f us %s, %.3f uJ\n", mapping->forecast.predicted_ns / 1e3,
             mapping->forecast.goal == GOAL_THROUGHPUT ? "between results" : "latency", trial->pj / 1e6);
-    fprintf(file, "spread     %.3f us, were this work spread evenly; the busiest core has %.3f us\n",
-            busy_ns / chip->cores / 1e3, busiest_ns(trial->workload) / 1e3);
+    print_spread(arena, file, mapping);
     fprintf(file, "bound      %.3f us, for any dense mapping on this chip\n", lower_bound_ns(mapping) / 1e3);
     print_nodes(arena, file, search, tallies);
     arena_free(arena);

@@ -131,6 +131,40 @@ static void try_for_throughput(Search *search, TrialSettings whole) {
     try_both(search, eager, leaner);
 }
 
+// Varies one setting after another, until the search has done the work that the effort allows.
+static void vary_settings(Search *search, int64_t work, int64_t budget, int effort) {
+    for (int variation = 0; work < budget && variation < (int64_t)VARIATIONS_PER_EFFORT * effort;
+         variation++) {
+        work += variation == 1 ? try_routes(search) : 0;
+        work += try_both(search, varied(search->best->settings, variation, 1),
+                         varied(search->best->settings, variation, -1));
+    }
+}
+
+static int64_t work_budget(const Search *search, int effort) {
+    return effort * MAX(search->best->compile_work, LEAST_COMPILE_WORK);
+}
+
+// A ring that holds two phases lets one be written while the other works. A smaller ring leaves more weights
+// resident, and larger phases need fewer replicas to keep the cores busy.
+void run_phased_search(Search *search, const Candidates *lists, const Request *request) {
+    const Problem *problem = &search->problem;
+    TrialSettings whole = default_settings(problem, lists, request);
+    whole = request->goal == GOAL_ENERGY ? for_energy(whole) : whole;
+    if (problem->phasing.ring) {
+        whole.crossbars = problem->phasing.crossbars;
+        whole.ring = problem->phasing.ring;
+        try_one(search, whole);
+        return;
+    }
+    try_both(search, in_phases(whole, 0.5, 1), in_phases(whole, 0.25, 0.5));
+    if (!search->best)
+        try_one(search, in_phases(whole, 1, 1));
+    if (search->best && !search->best->shortage)
+        vary_settings(search, search->best->compile_work, work_budget(search, request->effort),
+                      request->effort);
+}
+
 // The other goals start from the settings for latency, and add trials of their own.
 void run_search(Arena *arena, Search *search, const Candidates *lists, const Request *request) {
     const Problem *problem = &search->problem;
@@ -141,7 +175,7 @@ void run_search(Arena *arena, Search *search, const Candidates *lists, const Req
         try_other_task_sizes(search);
         whole.tasks_per_memory = search->best->settings.tasks_per_memory;
     }
-    int64_t work = search->best->compile_work, budget = request->effort * MAX(work, LEAST_COMPILE_WORK);
+    int64_t work = search->best->compile_work, budget = work_budget(search, request->effort);
     if (request->goal == GOAL_THROUGHPUT) {
         try_for_throughput(search, whole);
     } else if (request->goal == GOAL_ENERGY) {
@@ -155,10 +189,5 @@ void run_search(Arena *arena, Search *search, const Candidates *lists, const Req
         serial.lists = list_candidates(arena, problem, request->only_im2col, false);
         try_one(search, serial);
     }
-    for (int variation = 0; work < budget && variation < (int64_t)VARIATIONS_PER_EFFORT * request->effort;
-         variation++) {
-        work += variation == 1 ? try_routes(search) : 0;
-        work += try_both(search, varied(search->best->settings, variation, 1),
-                         varied(search->best->settings, variation, -1));
-    }
+    vary_settings(search, work, budget, request->effort);
 }

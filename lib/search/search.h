@@ -12,3 +12,6 @@ typedef struct {
 
 // Sets `best`, unless no trial's workers pack into the chip.
 void run_search(Arena *arena, Search *search, const Candidates *lists, const Request *request);
+
+// The same for a network that runs in phases. It finds none only if some worker fits no core.
+void run_phased_search(Search *search, const Candidates *lists, const Request *request);

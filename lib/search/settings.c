@@ -91,6 +91,12 @@ TrialSettings for_energy(TrialSettings settings) {
     return settings;
 }
 
+TrialSettings in_phases(TrialSettings settings, double phase_share, double ring_share) {
+    settings.ring = (int)ceil(settings.crossbars * ring_share);
+    settings.crossbars = MAX(floor(settings.crossbars * phase_share), 1);
+    return settings;
+}
+
 // The settings that the search varies, each by a factor up and down, the most telling first.
 static const struct {
     size_t member;

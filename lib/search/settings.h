@@ -10,6 +10,7 @@ typedef struct {
     int effort;
     Scheduler scheduler;
     bool only_im2col, only_crossbars;
+    bool may_write;   // crossbars, if the chip can
     const char *plan; // a file, or NULL
 } Request;
 
@@ -27,6 +28,9 @@ TrialSettings without_surplus(TrialSettings settings, const Problem *problem, Tr
 
 TrialSettings for_pipeline(TrialSettings settings); // each core keeps to a few neighbouring layers
 TrialSettings for_energy(TrialSettings settings);   // energy counts for more than time
+
+// For a network that does not fit: one phase, and the ring, take these shares of a core's crossbars.
+TrialSettings in_phases(TrialSettings settings, double phase_share, double ring_share);
 
 // Changes one setting, which depends on `variation`, up or down as `direction` is 1 or -1.
 TrialSettings varied(TrialSettings settings, int variation, int direction);

@@ -1,14 +1,24 @@
-// Runs one trial: choose, tile, lower, place, bind, route, price and schedule.
+// Runs one trial: choose, tile, lower, place, bind, allocate crossbars, route, price and schedule.
 #include "search/trial.h"
 
 #include "base/number.h"
+#include "memory/crossbars.h"
+#include "plan/phases.h"
 #include "route/route.h"
 
 #include <math.h>
 
+// Returns a rough time, which is infinite if no choice fits.
+static double choose(Trial *trial, const Problem *problem, CostWeights weights) {
+    const Candidates *lists = trial->settings.lists;
+    if (trial->settings.ring)
+        return choose_in_phases(trial->arena, problem, lists, weights, &trial->plan);
+    return (trial->settings.placing.pipelines ? choose_pipeline : choose_candidates)(problem, lists, weights,
+                                                                                     trial->plan.choices);
+}
+
 static bool cut_into_tasks(Trial *trial, const Problem *problem, CostWeights weights) {
-    if (isinf((trial->settings.placing.pipelines ? choose_pipeline : choose_candidates)(
-            problem, trial->settings.lists, weights, trial->plan.choices)))
+    if (isinf(choose(trial, problem, weights)))
         return false;
     trial->tiling = tile_graph(trial->arena, problem, &trial->plan);
     return true;
@@ -26,6 +36,8 @@ static bool find_tiling(Trial *trial, const Problem *problem) {
         trial->plan.bands = (int)MAX(trial->plan.bands / (excess * excess), FEWEST_BANDS_PER_LAYER);
         cut_into_tasks(trial, problem, weights);
     }
+    if (trial->settings.ring)
+        return divide_into_phases(problem, trial->tiling, trial->plan.phasing.cuts);
     for (int attempt = 0;
          !workers_pack(problem, trial->tiling, weights.fill == 0 || trial->settings.placing.pipelines);
          attempt++) {
@@ -50,7 +62,8 @@ static void place_trial(Trial *trial, const Problem *problem, const JobGraph *un
     EACH (task, mapping->tasks)
         task->core = ITEM(trial->plan.cores, task->worker);
     trial->compile_work += routed->pim.calls.count + (int64_t)trial->tiling->workers.count *
-                                                         moves_per_worker(trial->tiling) / MOVES_PER_CALL;
+                                                         moves_per_worker(trial->tiling->workers.count) /
+                                                         MOVES_PER_CALL;
     arena_free(scratch);
 }
 
@@ -88,12 +101,14 @@ Trial *run_trial(const Problem *problem, TrialSettings settings) {
     Arena *arena = arena_new(NULL);
     Trial *trial = NEW(arena, Trial, 1);
     Problem confined = confine(problem, &settings);
-    *trial = (Trial){.arena = arena,
-                     .settings = settings,
-                     .plan = {.choices = NEW(arena, Choice, problem->mapping.graph.nodes.count),
-                              .ideal_ns = ideal_ns(&confined, settings.lists),
-                              .routing = settings.routing,
-                              .bands = (int)MIN(ceil(settings.bands), INT_MAX)}};
+    *trial =
+        (Trial){.arena = arena,
+                .settings = settings,
+                .plan = {.choices = NEW(arena, Choice, problem->mapping.graph.nodes.count),
+                         .ideal_ns = ideal_ns(&confined, settings.lists),
+                         .routing = settings.routing,
+                         .phasing = {.crossbars = confined.mapping.chip.crossbars, .ring = settings.ring},
+                         .bands = (int)MIN(ceil(settings.bands), INT_MAX)}};
     if (!find_tiling(trial, &confined)) {
         arena_free(arena);
         return NULL;
@@ -104,6 +119,7 @@ Trial *run_trial(const Problem *problem, TrialSettings settings) {
     place_trial(trial, &confined, &lowered->graph);
     mapping->chip = lowered->graph.pim.chip = problem->mapping.chip;
     bind_workers(arena, lowered, mapping->tasks);
+    allocate_crossbars(arena, &lowered->graph, settings.ring);
     mapping->jobs = *route_sends(arena, &lowered->graph, mapping->routing, CORES_PHYSICAL);
     arena_release(lowered->graph.pim.calls.at);
     arena_release(lowered->graph.jobs.at);

@@ -8,6 +8,7 @@
 typedef struct {
     const Candidates *lists;
     double cores, crossbars; // the part of the chip to use
+    int ring;                // see Phasing; with one, `crossbars` are those of one phase
     CostWeights weights;
     Routing routing;
     double tasks_per_memory; // see memory/budget.h

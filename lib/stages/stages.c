@@ -1,8 +1,10 @@
 // Joins each stage's schema, migration and checks.
 #include "stages/stages.h"
 
+#include "base/number.h"
 #include "memory/allocate.h"
 #include "pim/lag.h"
+#include "memory/crossbars.h"
 #include "pim/verify.h"
 #include "route/route.h"
 #include "schedule/schedule.h"
@@ -15,6 +17,10 @@ static void schedule_anew(Arena *arena, Mapping *mapping, const char *source) {
         task->worker = task->core;
     Lowered *lowered = lower_tasks(arena, mapping);
     bind_workers(arena, lowered, mapping->tasks);
+    int ring_size = 0;
+    EACH (group, mapping->jobs.pim.groups)
+        ring_size = MAX(ring_size, group->ring.size);
+    allocate_crossbars(arena, &lowered->graph, ring_size);
     mapping->jobs = *route_sends(arena, &lowered->graph, mapping->routing, CORES_PHYSICAL);
     pim_compact(arena, &mapping->jobs.pim);
     pim_verify(&mapping->jobs.pim, source);

@@ -57,7 +57,7 @@ static Division divide(Tiler *tiler) {
                                                    conv_widths(tiler->mapping, tiler->node).weight),
                                       INT_MAX / 2);
             PUSH(tiler->arena, tiler->tiling->workers,
-                 (Worker){representative, (int)MIN(crossbars, INT_MAX)});
+                 (Worker){.node = representative, .crossbars = (int)MIN(crossbars, INT_MAX)});
         } while (next_index(MAX_RANK, division.parts, part));
     }
     division.first_worker = tiler->first_workers[representative];

@@ -202,7 +202,7 @@ static void tile_afresh(Tiler *tiler) {
     }
     workers = constrained_workers(tiler) ? workers : MIN(workers, tiler->tiles.count);
     for (int i = 0; i < workers; i++)
-        PUSH(tiler->arena, tiler->tiling->workers, (Worker){tiler->number, 0});
+        PUSH(tiler->arena, tiler->tiling->workers, (Worker){.node = tiler->number});
     // A matmul's neighbouring tiles share an operand. Other nodes stream, so their workers take turns.
     for (int i = 0; i < tiler->tiles.count; i++)
         tiler->tiles.at[i].holder =

@@ -35,8 +35,7 @@ Rewriting rewriting_of(const Program *program, const Timing *timing) {
     rewriting.rounds_to_wear_out = program->chip->endurance / most_writes;
     double time = 0, pj = 0;
     for (int layer = 0; layer < program->layers.count; layer++) {
-        const char *operation = program->layers.at[layer].operation;
-        if (operation && !strcmp(operation, REWRITE_OPERATION)) {
+        if (is_rewrite_layer(&program->layers.at[layer])) {
             time += (double)usage_working(&timing->layers[layer]) +
                     (double)timing->layers[layer].time[ACTIVITY_WAITING];
             pj += usage_pj(&timing->layers[layer]);

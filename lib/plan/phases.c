@@ -1,0 +1,99 @@
+// A phase grows by one conv at a time, for as long as that conv gains more from overlapping with the others
+// than they all lose by sharing the crossbars.
+#include "plan/phases.h"
+
+#include "base/number.h"
+
+#include <math.h>
+
+typedef struct {
+    const Problem *problem;
+    const Candidates *lists;
+    CostWeights weights;
+    int *representatives; // room for those of one phase
+} PhaseChooser;
+
+double crossbar_rewrite_ns(const Mapping *mapping) {
+    const Chip *chip = &mapping->chip;
+    int bits = target_widths(&mapping->target).weight;
+    GroupShape full = {1, chip->crossbar_rows, chip_columns(chip, bits), bits};
+    return global_port_ns(chip, (int64_t)full.rows * full.columns * element_width(bits), false) +
+           cost_program(chip, full).ns / chip->cores / MIN(chip->crossbars, TYPICAL_WRITES_AT_ONCE);
+}
+
+// The nodes from `first` up to `end` as a network of their own. What earlier nodes make is there at its
+// start.
+static Problem part_of(const PhaseChooser *self, int first, int end) {
+    Problem part = *self->problem;
+    Mapping *mapping = &part.mapping;
+    mapping->graph.nodes.at += first;
+    mapping->methods.at += first;
+    mapping->typing.nodes += first;
+    mapping->graph.nodes.count = mapping->methods.count = end - first;
+    mapping->graph.inputs.count = first ? 0 : mapping->graph.inputs.count;
+    part.sharers += first;
+    part.constraints += first;
+    part.representatives = self->representatives;
+    for (int node = first; node < end; node++)
+        part.representatives[node - first] = MAX(self->problem->representatives[node] - first, -1);
+    return part;
+}
+
+// A conv that is larger than the chip has its turn on the crossbars several times. For choosing its
+// workers, that is like a chip with several times the crossbars.
+static double choose_for_part(const PhaseChooser *self, int first, int end, bool may_take_turns,
+                              Choice *choices) {
+    Problem part = part_of(self, first, end);
+    Chip *chip = &part.mapping.chip;
+    CostWeights weights = self->weights;
+    double filled = fewest_crossbars(&part, self->lists + first) / chip->cores / chip->crossbars;
+    if (filled > 1 && !may_take_turns)
+        return INFINITY;
+    if (filled > 1) {
+        double turns = MIN(ceil(filled * PHASE_TURN_SLACK), INT_MAX / chip->crossbars);
+        weights.largest = (ceil(weights.largest * chip->crossbars) - 0.5) / (turns * chip->crossbars);
+        chip->crossbars *= (int)turns;
+    }
+    return choose_candidates(&part, self->lists + first, weights, choices + first);
+}
+
+// The node after `node` that has candidates, or the number of nodes.
+static int next_conv(const PhaseChooser *self, int node) {
+    do
+        node++;
+    while (node < self->problem->mapping.graph.nodes.count && !self->lists[node].count);
+    return node;
+}
+
+static Ints find_cuts(Arena *arena, const PhaseChooser *self, Choice *choices) {
+    int nodes = self->problem->mapping.graph.nodes.count, first = 0;
+    int conv = MIN(next_conv(self, next_conv(self, -1)), nodes);
+    double ns = choose_for_part(self, 0, conv, true, choices);
+    Ints cuts = {0};
+    for (int end; conv < nodes; conv = end) {
+        end = next_conv(self, conv);
+        double alone = choose_for_part(self, conv, end, true, choices),
+               together = choose_for_part(self, first, end, false, choices);
+        if (together <= (ns + alone) * PHASE_JOIN_TOLERANCE) {
+            ns = together;
+        } else {
+            PUSH(arena, cuts, first = conv);
+            ns = alone;
+        }
+    }
+    return cuts;
+}
+
+double choose_in_phases(Arena *arena, const Problem *problem, const Candidates *lists, CostWeights weights,
+                        Plan *plan) {
+    int nodes = problem->mapping.graph.nodes.count;
+    PhaseChooser self = {problem, lists, weights, NEW(arena, int, nodes)};
+    self.weights.crossbar_ns = crossbar_rewrite_ns(&problem->mapping);
+    Ints cuts = plan->phasing.cuts =
+        problem->phasing.ring ? problem->phasing.cuts : find_cuts(arena, &self, plan->choices);
+    double ns = 0;
+    for (int phase = 0; phase <= cuts.count; phase++)
+        ns += choose_for_part(&self, phase ? cuts.at[phase - 1] : 0,
+                              phase < cuts.count ? cuts.at[phase] : nodes, true, plan->choices);
+    return ns;
+}
