@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 typedef struct ArenaBlock {
     alignas(max_align_t) struct ArenaBlock *previous;
@@ -117,8 +118,10 @@ char *arena_printf(Arena *arena, const char *format, ...) {
 
 void *array_grow(Arena *arena, void *items, int *capacity, size_t needed, size_t size) {
     REQUIRE(needed <= INT_MAX, "a list of %zu items is over the limit of %d", needed, INT_MAX);
-    size_t doubled = *capacity < INT_MAX / 2 ? 2 * (size_t)*capacity + 4 : INT_MAX;
-    *capacity = (int)(needed > doubled ? needed : doubled);
+    // Growing copies an array of middling size, while room that is never touched costs nothing.
+    enum { SMALL_BYTES = 64 << 10, LARGE_BYTES = 16 << 20 };
+    size_t old_bytes = *capacity * size, factor = old_bytes > SMALL_BYTES && old_bytes < LARGE_BYTES ? 4 : 2;
+    *capacity = (int)MAX(needed, MIN(factor * *capacity + 4, INT_MAX));
     if (!items)
         items = arena_alloc(arena, 0, size);
     size_t bytes = block_bytes(*capacity, size);

@@ -2,6 +2,7 @@
 #include "base/intern.h"
 
 #include <string.h>
+#define XXH_INLINE_ALL // most keys are so short that a call would take longer than the hash
 #include <xxhash.h>
 
 static InternSlot *probe(const Interner *interner, uint32_t hash, const void *key, size_t bytes) {

@@ -5,17 +5,15 @@
 
 // Sets the int variable `index` to the least value below `end` for which `condition` holds, or to `end`
 // if there is none. The condition is written in terms of `index`, and once true stays true as it grows.
-#define FIND_FIRST(index, end, condition)            \
-    do {                                             \
-        int first_low = 0, first_high = (end);       \
-        while (first_low < first_high) {             \
-            (index) = (first_low + first_high) >> 1; \
-            if (condition)                           \
-                first_high = (index);                \
-            else                                     \
-                first_low = (index) + 1;             \
-        }                                            \
-        (index) = first_low;                         \
+// No branch depends on it, since half of them would be mispredicted.
+#define FIND_FIRST(index, end, condition)                               \
+    do {                                                                \
+        int first_low = 0;                                              \
+        for (int first_left = (end); first_left > 0; first_left /= 2) { \
+            (index) = first_low + first_left / 2;                       \
+            first_low += -(int)!(condition) & (first_left + 1) / 2;     \
+        }                                                               \
+        (index) = first_low;                                            \
     } while (0)
 
 // Narrows the positive interval from `low` to `high`, two variables, by halving its logarithm `steps`

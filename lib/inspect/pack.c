@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/number.h"
 #include "inspect/jsonl.h"
+#include "inspect/plain_json.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -15,7 +16,7 @@ typedef struct {
     bool ended;
     msgpack_zone *zone; // for the record being packed
     FILE *in;
-    ARRAY(char) text; // read so far; what lies before `start` is packed
+    ARRAY(char) text; // read so far, and then a NUL; what lies before `start` is packed
     int start;
     bool all_reals; // the record's integers were read as reals
 } Packer;
@@ -55,7 +56,7 @@ static int hex_digit(const Packer *packer, unsigned char digit) {
 }
 
 static void take_hex(const Packer *packer, msgpack_object_str text, Chunk *chunk) {
-    chunk->size = (text.size + 1) / 2; // an odd length runs into the closing NUL
+    chunk->size = (text.size + 1) / 2; // an odd length runs into the closing quote or NUL
     unsigned char *bytes = record_alloc(packer, chunk->size);
     for (size_t i = 0; i < chunk->size; i++)
         bytes[i] = hex_digit(packer, text.ptr[2 * i]) << 4 | hex_digit(packer, text.ptr[2 * i + 1]);
@@ -91,17 +92,9 @@ static void pack_record(Packer *packer, const msgpack_object *record) {
     packer->place.number++;
 }
 
-static msgpack_object from_integer(int64_t number) {
-    return (msgpack_object){number < 0 ? MSGPACK_OBJECT_NEGATIVE_INTEGER : MSGPACK_OBJECT_POSITIVE_INTEGER,
-                            .via.i64 = number};
-}
-
-// 128.0 is an integer too, as it is when a stage writes it.
 static msgpack_object from_real(const Packer *packer, double number) {
-    if (fabs(number) > (packer->all_reals ? 0x1p53 : INT_MAX) || number != floor(number) ||
-        (number == 0 && signbit(number)))
-        return (msgpack_object){MSGPACK_OBJECT_FLOAT64, .via.f64 = number};
-    return from_integer((int64_t)number);
+    bool was_integer = packer->all_reals && number != 0 && fabs(number) <= 0x1p53 && number == floor(number);
+    return was_integer ? integer_object((int64_t)number) : real_object(number);
 }
 
 static msgpack_object from_text(const char *text, size_t length) {
@@ -130,7 +123,7 @@ static msgpack_object from_json(const Packer *packer, json_t *value) {
     if (json_is_string(value))
         return from_text(json_string_value(value), json_string_length(value));
     if (json_is_integer(value))
-        return from_integer(json_integer_value(value));
+        return integer_object(json_integer_value(value));
     if (json_is_real(value))
         return from_real(packer, json_real_value(value));
     return (msgpack_object){json_is_null(value) ? MSGPACK_OBJECT_NIL : MSGPACK_OBJECT_BOOLEAN,
@@ -141,11 +134,12 @@ static msgpack_object from_json(const Packer *packer, json_t *value) {
 static bool has_text(Packer *packer, int length) {
     if (packer->start + length > packer->text.count) {
         packer->text.count -= packer->start;
-        RESERVE(packer->arena, packer->text, READ_BYTES);
+        RESERVE(packer->arena, packer->text, READ_BYTES + 1);
         if (packer->start)
             memmove(packer->text.at, packer->text.at + packer->start, packer->text.count);
         packer->start = 0;
         packer->text.count += (int)fread(packer->text.at + packer->text.count, 1, READ_BYTES, packer->in);
+        packer->text.at[packer->text.count] = '\0';
         if (ferror(packer->in))
             die_errno("%s", packer->place.stream);
     }
@@ -184,13 +178,10 @@ static bool has_record(Packer *packer) {
 }
 
 // The tree lasts until the next call.
-static json_t *parse_record(Packer *packer) {
+static json_t *parse_any_json(Packer *packer, const char *text, int length) {
     static json_t *tree; // kept here, so that no error path has to free it
     json_decref(tree);
     tree = NULL;
-    int length = measure_record(packer);
-    const char *text = packer->text.at + packer->start;
-    packer->start += length;
     // Weights are all read as reals, because -0 would lose its sign as an integer.
     packer->all_reals = memmem(text, length, "\"floats\"", strlen("\"floats\""));
     int flags = packer->all_reals ? JSON_DECODE_INT_AS_REAL : 0;
@@ -204,6 +195,19 @@ static json_t *parse_record(Packer *packer) {
     return tree;
 }
 
+// Most records are plain, and all there. Only the others need to be measured.
+static msgpack_object parse_record(Packer *packer, PlainJsonParser *plain) {
+    msgpack_object record;
+    int length = (int)plain_json_parse(plain, packer->text.at + packer->start, &record);
+    if (!length) {
+        length = measure_record(packer);
+        if (!plain_json_parse(plain, packer->text.at + packer->start, &record))
+            record = from_json(packer, parse_any_json(packer, packer->text.at + packer->start, length));
+    }
+    packer->start += length;
+    return record;
+}
+
 void jsonl_pack(Arena *arena, FILE *in, const char *name, Writer *writer) {
     static msgpack_zone *zone; // kept here, so that no error path has to free it
     zone = zone ? zone : msgpack_zone_new(READ_BYTES);
@@ -215,8 +219,9 @@ void jsonl_pack(Arena *arena, FILE *in, const char *name, Writer *writer) {
             name);
     packer.start = (int)byte_order_mark_size(packer.text.at, packer.text.count);
 
+    PlainJsonParser plain = {.arena = arena, .zone = zone};
     while (has_record(&packer)) {
-        msgpack_object record = from_json(&packer, parse_record(&packer));
+        msgpack_object record = parse_record(&packer, &plain);
         pack_record(&packer, &record);
     }
     REQUIRE(packer.ended, "%s has no end record, {\"is\":\"end\"}; did an earlier stage fail?", name);

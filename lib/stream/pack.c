@@ -1,9 +1,6 @@
 // Structs to MessagePack maps, by their schemas.
 #include "stream/schema.h"
 
-#include <limits.h>
-#include <math.h>
-
 enum { LONGEST_HEAD = 9 }; // the bytes of a number, or of the header of a string, array or map
 
 // Where the next byte goes. Room is made once for each field, so that packing a value checks nothing.
@@ -58,7 +55,7 @@ static inline void pack_ints(Cursor *out, const int *values, int count) {
 
 static inline void pack_real(Cursor *out, double value) {
     make_room(out, LONGEST_HEAD);
-    if (fabs(value) <= INT_MAX && value == (int)value && (value != 0 || !signbit(value)))
+    if (is_packed_as_integer(value))
         msgpack_pack_int(INTO(out), (int)value);
     else
         msgpack_pack_double(INTO(out), value);

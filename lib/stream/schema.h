@@ -3,6 +3,8 @@
 
 #include "base/arena.h"
 
+#include <limits.h>
+#include <math.h>
 #include <msgpack.h>
 #include <stdbool.h>
 
@@ -72,6 +74,11 @@ typedef ARRAY(char) AnyArray;
 static inline bool shares_length(const Schema *schema, const Field *field) {
     return field > schema->fields && field[-1].type == FIELD_VECTOR &&
            field[-1].length_offset == field->length_offset;
+}
+
+// A real such as 128.0 is, because that is shorter.
+static inline bool is_packed_as_integer(double real) {
+    return fabs(real) <= INT_MAX && real == (int)real && (real != 0 || !signbit(real));
 }
 
 // Packs a map: "is" and "id" first, unless `kind` is NULL or `id` negative, then the fields.

@@ -50,6 +50,14 @@ pack() { printf '%s\n' "$@" | pimcat --pack; }
         pimcat | grep -Fx '{"is":"x","":"","n":128,"name":"é\"\t"}'
 }
 
+@test "records without spaces are read as strictly as any others" {
+    local record='{"is":"x","a":[0,-0,-7,1.5,2e3,1E-2,4294967296,9007199254740993,true,false,[],{}],"b":{"c":"d"}}'
+    pack "$HEADER" "$record" "$END" | cmp - <(pack "$HEADER" "${record//,/, }" "$END")
+    for value in 01 1. .5 1e - +1 tru '[1,]' '[,1]' '[1 2]' '{"k"}' '1,"n":2' $'"\t"' $'"\xff"'; do
+        refuses 'record 2 is not valid JSON' pack "$HEADER" '{"is":"x","n":'"$value}" "$END"
+    done
+}
+
 @test "bad JSON Lines are refused with their record" {
     refuses 'is empty' pimcat --pack /dev/null
     refuses 'record 1 is not the header' pack '{"is":"tensor"}'

@@ -80,6 +80,25 @@ if .name == "first" and .conv then .inputs[0].tensor = .result else . end|conv '
 END
 }
 
+@test "a record deep in a long list may have its keys in any order, and its faults are named" {
+    stages
+    edited 'if .is == "call" or .is == "job" then to_entries | reverse | from_entries else . end' spat2pim.in |
+        spat2pim | cmp - pimbuf.in
+    while IFS='|' read -r change message; do
+        edited "if .is == \"job\" and .id == 5 then $change else . end" spat2pim.in >bad
+        refuses "$message" spat2pim bad
+    done <<END
+.id = 6|"id" must be 5 here
+.calls = 2147483648|"calls" is not a whole number in range
+del(.calls)|"calls" is missing
+.colour = 1|"colour" is an unknown
+.after = [{job: 1, colour: 1}]|"colour" is an unknown
+.after = [{}]|"job" is missing
+END
+    edited 'if .is == "call" and .at then .at += [0] else . end' pimbuf.in >bad
+    refuses '"at" differs in length' pimbuf bad
+}
+
 @test "a full disk is an error, and a terminal is refused" {
     stages
     for tool in "${TOOLS[@]}"; do
