@@ -110,6 +110,7 @@ static void list_drives(const AnalogProduct *product, const ConversionPlan *plan
     size_t rows = product->matrix->rows;
     size_t room = product->lanes * drives_per_lane(product, plan) * (plan->rows_at_once + 1) + LANES;
     scratch->drives.count = scratch->rows.count = 0;
+    RESERVE(scratch->arena, scratch->drives, 1); // so that the list has an address even if no row is driven
     RESERVE(scratch->arena, scratch->rows, room);
     RESERVE(scratch->arena, scratch->digits, room);
     RESERVE(scratch->arena, scratch->squares, room);

@@ -17,7 +17,8 @@ static double weights(const ArrayGroup *group) {
 static double program_macs(const Program *program) {
     double macs = 0;
     EACH (core, program->cores)
-        for (const Instruction *at = core->code; at < core->code + core->length; at++) {
+        for (int i = 0; i < core->length; i++) {
+            const Instruction *at = &core->code[i];
             const ArrayGroup *group = at->op == OP_MVMUL ? &core->groups.at[at->c] : NULL;
             if (group)
                 macs += group->rows ? weights(group) : capacity(program->chip, group, at->a);
