@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/options.h"
 #include "inspect/breakdown.h"
+#include "inspect/label.h"
 #include "inspect/plot.h"
 #include "inspect/text.h"
 
@@ -60,8 +61,20 @@ static Strings bar_names(Arena *arena, Strings paths) {
     return names;
 }
 
+// `parts` has the names in its second column.
+static void join_unpicked_layers(Arena *arena, Sheet *parts, const PlotOptions *plot) {
+    int rows = sheet_rows(parts);
+    const char **names = NEW(arena, const char *, rows);
+    for (int row = 0; row < rows; row++)
+        names[row] = sheet_row(parts, row)[1].text;
+    const bool *picked = pick_layers(arena, names, rows, plot);
+    for (int row = 0; row < rows; row++)
+        if (!picked[row] && part_is_layer(names[row]))
+            ITEM(parts->cells, row * parts->columns.count + 1) = TEXT("(other layers)");
+}
+
 static void plot_breakdown(Arena *arena, const struct Picture *picture, Strings paths, const char *chip,
-                           ChartOptions options, FILE *out) {
+                           const PlotOptions *plot, ChartOptions options, FILE *out) {
     bool by_layer = options.by && !strcmp(options.by, "layer");
     if (options.by && !by_layer && strcmp(options.by, "component") != 0)
         die_usage("--by must be component or layer for %s", picture->name);
@@ -72,9 +85,14 @@ static void plot_breakdown(Arena *arena, const struct Picture *picture, Strings 
         Sheet parts = picture->break_down(arena, &inspected, by_layer);
         options.y = all.columns.at[2] = parts.columns.at[1];
         for (int row = 0; row < sheet_rows(&parts); row++)
-            ROW(&all, TEXT(names.count ? names.at[i] : ""), sheet_row(&parts, row)[0],
+            ROW(&all, TEXT(names.count ? names.at[i] : ""),
+                by_layer ? sheet_row(&parts, row)[0]
+                         : TEXT(name_in_words(arena, sheet_row(&parts, row)[0].text)),
                 sheet_row(&parts, row)[1]);
     }
+    if (by_layer)
+        join_unpicked_layers(arena, &all, plot);
+    options.is_by_layer = by_layer && !plot->layers.count;
     options.x = "bar";
     options.by = "part";
     plot_bars(arena, &all, &options, out);
@@ -103,7 +121,7 @@ int main(int argc, char **argv) {
         {"y-label", "TEXT", "chart: the label of the axis up", .text = &chart.figure.y_label},
         {"width", "MM", "of the figure as it is printed (85)", .real = &chart.figure.width_mm},
         {"height", "MM", "of the figure as it is printed", .real = &chart.figure.height_mm},
-        {"compact", NULL, "floorplan, timeline, memory: as a figure for a paper", .flag = &plot.is_compact},
+        {"compact", NULL, "draw a stream or program as a figure for a paper", .flag = &plot.is_compact},
         {"layer", "PATTERN", "pick out these layers; may be repeated", 'l', .texts = &plot.layers},
         {"from", "US", "timeline: start at this microsecond", .real = &plot.from_us},
         {"to", "US", "timeline: end at this microsecond", .real = &plot.to_us},
@@ -138,8 +156,6 @@ int main(int argc, char **argv) {
     if (picture->plot_table == plot_bars && (!chart.x || !chart.y))
         die_usage("bars need -x for their names and -y for their lengths");
     plot.is_compact |= settle_figure(arena, &chart.figure);
-    if (plot.is_compact && picture->plot == plot_graph)
-        die_usage("dot sets a graph's size and title, as with -Gsize and -Glabel");
     plot.figure = chart.figure;
     chart.x = chart.x ? chart.x : "latency_us";
     chart.y = chart.y ? chart.y : "energy_uj";
@@ -153,7 +169,7 @@ int main(int argc, char **argv) {
         Sheet sheet = sheet_read(arena, stdin, name);
         picture->plot_table(arena, &sheet, &chart, output.file);
     } else {
-        plot_breakdown(arena, picture, paths, chip, chart, output.file);
+        plot_breakdown(arena, picture, paths, chip, &plot, chart, output.file);
     }
     output_commit(&output);
     return 0;

@@ -7,3 +7,8 @@
 // Each gives the columns "component" or "layer", and then the figure, whose rows add up to the whole.
 typedef Sheet Breakdown(Arena *arena, const Inspected *inspected, bool by_layer);
 Breakdown break_down_energy, break_down_area, break_down_time;
+
+// In a breakdown by layer, any other part has its name in parentheses.
+static inline bool part_is_layer(const char *name) {
+    return *name != '(';
+}

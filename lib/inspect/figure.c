@@ -26,7 +26,13 @@ double figure_room(const FigureOptions *options, double taken, double usual) {
 }
 
 const char *text_fitted(Arena *arena, const char *plain, double pixels) {
-    return text_shortened(arena, plain, MAX((int)(pixels / SVG_LETTER), 4));
+    enum { LEAST_LETTERS = 4, NARROWEST_LETTER = 3 };
+    for (int letters = MAX(MIN((int)(pixels / NARROWEST_LETTER), text_width(plain)), LEAST_LETTERS);;
+         letters--) {
+        const char *text = text_shortened(arena, plain, letters);
+        if (letters == LEAST_LETTERS || svg_text_width(text) <= pixels)
+            return text;
+    }
 }
 
 // Broken at spaces. Bold letters are wider.
@@ -36,7 +42,7 @@ static Strings title_lines(Arena *arena, const FigureOptions *options) {
     char *rest = options->title && *options->title ? arena_printf(arena, "%s", options->title) : NULL;
     for (const char *word; (word = strsep(&rest, " "));) {
         const char *longer = lines.count ? arena_printf(arena, "%s %s", LAST(lines), word) : NULL;
-        if (longer && text_width(longer) * SVG_LETTER <= width)
+        if (longer && svg_text_width(longer) <= width)
             LAST(lines) = longer;
         else
             PUSH(arena, lines, text_fitted(arena, word, width));
@@ -122,12 +128,12 @@ void draw_mark(Mark mark, double x, double y, const char *tooltip, FILE *out) {
 }
 
 double draw_legend(Arena *arena, Legend legend, Frame frame, FILE *out) {
-    enum { MARK_WIDTH = 15, GAP = 7 };
+    enum { MARK_WIDTH = 15, GAP = 9 };
     double x = 0, y = 0;
     EACH (key, legend) {
         double indent = key->mark.style == MARK_NONE ? 0 : MARK_WIDTH;
         const char *text = text_fitted(arena, key->text, frame.width - indent);
-        double width = indent + SVG_LETTER * text_width(text);
+        double width = indent + svg_text_width(text);
         if (key == legend.at || key->mark.style == MARK_NONE || x + width > frame.width) {
             x = 0;
             y += SVG_LINE;

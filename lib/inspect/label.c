@@ -25,7 +25,7 @@ static const Spelling units[] = {{"_us", "µs"},       {"_ns", "ns"},   {"_uj", 
                                  {"_mw", "mW"},       {"_mm2", "mm²"}, {"_pct", "%"}, {"_per_s", "1/s"},
                                  {"_bytes", "bytes"}, {"_db", "dB"}};
 
-static const char *const acronyms[] = {"adc", "dac", "rob", "snr"};
+static const char *const acronyms[] = {"adc", "dac", "io", "rob", "snr"};
 
 static const Spelling *unit_of_column(const char *column) {
     for (int i = 0; i < LENGTH(units); i++) {
@@ -48,21 +48,32 @@ static bool is_acronym(const char *word, size_t length) {
     return false;
 }
 
-const char *column_label(Arena *arena, const char *column) {
-    for (int i = 0; i < LENGTH(whole_names); i++)
-        if (!strcmp(column, whole_names[i].in_column))
-            return whole_names[i].in_label;
-    char *words = arena_copy(arena, column, stem_length(column));
+const char *name_in_words(Arena *arena, const char *name) {
+    char *words = arena_copy(arena, name, stem_length(name));
     for (char *word = words; *word;) {
-        size_t length = strcspn(word, "_-."), capitals = is_acronym(word, length) ? length : word == words;
+        size_t length = strcspn(word, "_-."), capitals = is_acronym(word, length) ? length : 0;
         for (size_t i = 0; i < capitals; i++)
             word[i] = (char)toupper((unsigned char)word[i]);
         word += length;
         if (*word)
             *word++ = ' ';
     }
+    return words;
+}
+
+const char *column_unit(const char *column) {
     const Spelling *unit = unit_of_column(column);
-    return unit ? arena_printf(arena, "%s (%s)", words, unit->in_label) : words;
+    return unit ? unit->in_label : "";
+}
+
+const char *column_label(Arena *arena, const char *column) {
+    for (int i = 0; i < LENGTH(whole_names); i++)
+        if (!strcmp(column, whole_names[i].in_column))
+            return whole_names[i].in_label;
+    const char *words = name_in_words(arena, column), *unit = column_unit(column);
+    char *label = *unit ? arena_printf(arena, "%s (%s)", words, unit) : arena_printf(arena, "%s", words);
+    *label = (char)toupper((unsigned char)*label);
+    return label;
 }
 
 const char *deviation_column(Arena *arena, const char *column) {

@@ -1,4 +1,4 @@
-// GroupUses nodes by name, and keeps the tensors that pass between groups.
+// Groups nodes by name, and keeps the tensors that pass between groups.
 #include "inspect/outline.h"
 
 #include "base/intern.h"

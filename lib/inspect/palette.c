@@ -89,7 +89,7 @@ void plot_ramp(Arena *arena, Frame frame, const Census *census, const Palette *p
         svg_rect(out, (Frame){frame.x + frame.width * i / count, frame.y + 2, frame.width / count, 8},
                  palette->colours[layer], census->names[layer]);
     }
-    double y = frame.y + RAMP_HEIGHT - 6, room = (frame.width - SVG_LETTER * sizeof "120 layers") / 2;
+    double y = frame.y + RAMP_HEIGHT - 6, room = (frame.width - svg_text_width(" 120 layers ")) / 2;
     if (count)
         svg_text(out, frame.x, y, "", "%s", text_fitted(arena, census->names[palette->main.at[0]], room));
     if (count > 1) {

@@ -22,6 +22,7 @@ typedef struct {
     const char *x, *y;               // columns
     const char *by, *marker, *error; // columns, or NULL
     bool lines, as_shares;
+    bool is_by_layer; // a bar's parts are layers in their order, and then what belongs to none
     bool log_x, log_y, linear_x, linear_y; // with neither, an axis is logarithmic if its values span 30 to 1
     FigureOptions figure;
 } ChartOptions;

@@ -2,7 +2,6 @@
 #include "base/ranked.h"
 #include "inspect/label.h"
 #include "inspect/plot.h"
-#include "inspect/text.h"
 
 #include <math.h>
 
@@ -33,8 +32,8 @@ static int by_series_and_x(const void *a, const void *b) {
 
 static bool is_drawable(const Sheet *sheet, int row, int column, bool logarithmic) {
     const Cell *cell = sheet_row(sheet, row) + column;
-    REQUIRE(!cell_is_word(cell), "row %d: %s is '%s', which is no number", row + 1, sheet->columns.at[column],
-            cell->text);
+    REQUIRE(!cell_is_word(cell), "row %d: %s is '%s', which is no number; pimplot bars draws names", row + 1,
+            sheet->columns.at[column], cell->text);
     return fabs(cell->number) < 1e100 && (!logarithmic || cell->number > 1e-100);
 }
 
@@ -257,7 +256,9 @@ void plot_chart(Arena *arena, const Sheet *sheet, const ChartOptions *options, F
 
     double width = figure_width(figure);
     Legend legend = legend_of(arena, sheet, &chart, options);
-    Frame keys = {FIGURE_MARGIN, figure_top(arena, figure), width - 2 * FIGURE_MARGIN, 0};
+    // The label of a short vertical axis reaches up beside the legend.
+    Frame keys = {FIGURE_MARGIN + SVG_LINE, figure_top(arena, figure), width - 2 * FIGURE_MARGIN - SVG_LINE,
+                  0};
     Frame frame = {.y = keys.y + draw_legend(arena, legend, keys, NULL) + FIGURE_MARGIN};
     frame.height = figure_room(figure, frame.y + SVG_AXIS_HEIGHT, usual_shape * width);
     y.to = frame.y;
@@ -272,7 +273,8 @@ void plot_chart(Arena *arena, const Sheet *sheet, const ChartOptions *options, F
     const char *y_label = figure->y_label ? figure->y_label : column_label(arena, options->y);
     svg_x_axis(out, frame, &x, text_fitted(arena, x_label, frame.width + 2 * RIGHT_MARGIN));
     svg_y_axis(out, frame, &y,
-               text_fitted(arena, y_label, frame.height + 2 * fmin(frame.y, SVG_AXIS_HEIGHT)));
+               text_fitted(arena, y_label,
+                           frame.height + 2 * fmin(frame.y - keys.y + FIGURE_MARGIN, SVG_AXIS_HEIGHT)));
     fprintf(out, "<path d=\"M%.1f %.1fV%.1fH%.1f\" fill=\"none\" stroke=\"#222\" stroke-width=\".6\"/>\n",
             x.from, y.to, y.from, x.to);
     draw_strokes(arena, &chart, options->lines, &x, &y, out);

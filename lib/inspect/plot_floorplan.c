@@ -13,6 +13,8 @@ enum {
     DIGIT_WIDTH = 6
 };
 
+static const char tile_colour[] = "#f2f2f2", busy_colour[] = "#444";
+
 typedef struct {
     Arena *arena;
     const Census *census;
@@ -68,10 +70,10 @@ static const Share *draw_core(const Floor *floor, int core, const Share *share, 
         svg_text(floor->out, tile.x, tile.y + 9, "small bold", "%d", core);
         svg_text(floor->out, tile.x + inside.width, tile.y + 9, "small faint end", "%.0f%%", busy);
     }
-    svg_rect(floor->out, inside, "#f2f2f2", arena_printf(floor->arena, "core %d: busy %.0f%%", core, busy));
+    svg_rect(floor->out, inside, tile_colour, arena_printf(floor->arena, "core %d: busy %.0f%%", core, busy));
     svg_rect(floor->out,
              (Frame){inside.x, inside.y + inside.height + fmin(bar, 1), inside.width * busy / 100, bar},
-             "#444", NULL);
+             busy_colour, NULL);
     return draw_shares(floor, core, share, inside);
 }
 
@@ -87,11 +89,19 @@ static void draw_mesh(const Floor *floor, int cores, int columns, Frame first) {
 
 static void draw_compact(const Floor *floor, int cores, int columns, const FigureOptions *figure) {
     int rows = (int)MAX(ceil_div(cores, columns), 1);
-    double width = figure_width(figure) - 2 * FIGURE_MARGIN, top = figure_top(floor->arena, figure);
+    double width = figure_width(figure) - 2 * FIGURE_MARGIN;
+    Legend legend = {0};
+    PUSH(floor->arena, legend,
+         (Key){{MARK_SWATCH, 0, tile_colour},
+               arena_printf(floor->arena, "a tile of %.0f crossbars", floor->fullest)});
+    PUSH(floor->arena, legend, (Key){{MARK_SWATCH, 0, busy_colour}, "time at work"});
+    Frame keys = {FIGURE_MARGIN, figure_top(floor->arena, figure), width, 0};
+    double top = keys.y + draw_legend(floor->arena, legend, keys, NULL) + FIGURE_MARGIN;
     double room =
         figure_room(figure, top + RAMP_HEIGHT + FIGURE_MARGIN, rows * fmin(width / columns, LARGEST_TILE));
     Frame ramp = {FIGURE_MARGIN, top + room + FIGURE_MARGIN, width, RAMP_HEIGHT};
     figure_begin(floor->arena, figure, ramp.y + ramp.height, floor->out);
+    draw_legend(floor->arena, legend, keys, floor->out);
     draw_mesh(floor, cores, columns, (Frame){FIGURE_MARGIN, top, width / columns, room / rows});
     plot_ramp(floor->arena, ramp, floor->census, &floor->palette, floor->out);
     svg_end(floor->out);

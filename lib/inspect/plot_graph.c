@@ -1,7 +1,7 @@
-// The layers of a graph, for Graphviz.
+// The layers of a graph: all of them for Graphviz, or as many as fit a figure.
 #include "base/intern.h"
 #include "base/number.h"
-#include "inspect/outline.h"
+#include "inspect/graph_figure.h"
 #include "inspect/plot.h"
 #include "inspect/text.h"
 
@@ -18,18 +18,15 @@ static void print_escaped(FILE *out, const char *text) {
     }
 }
 
-// What each vertex costs: its share of the work once there is a schedule, and of the multiply-adds before.
-typedef struct {
-    double load;
-    const char *text;
-} Note;
-
-static Note *notes_of(Arena *arena, const Inspected *inspected, const Outline *outline) {
-    Note *notes = NEW(arena, Note, outline->vertices.count);
+static VertexNote *notes_of(Arena *arena, const Inspected *inspected, const Outline *outline) {
+    VertexNote *notes = NEW(arena, VertexNote, outline->vertices.count);
     Census census = inspected->chip ? census_take(arena, inspected) : (Census){0};
     Interner layers = {.arena = arena};
     for (int layer = 0; census.names && layer < inspected->layers.count; layer++)
         intern(&layers, census.names[layer], strlen(census.names[layer]));
+    double products = 0;
+    EACH (vertex, outline->vertices)
+        products += vertex->products;
     for (int i = 0; i < outline->vertices.count; i++) {
         const Vertex *vertex = &outline->vertices.at[i];
         int layer =
@@ -37,19 +34,19 @@ static Note *notes_of(Arena *arena, const Inspected *inspected, const Outline *o
         if (census.timing && layer >= 0) {
             double work = percent((double)usage_working(&census.timing->layers[layer]),
                                   (double)usage_working(&census.timing->total));
-            notes[i] = (Note){work, arena_printf(arena, "%d cores, %lld crossbars, %.1f%% of work",
-                                                 census.layers[layer].partners,
-                                                 (long long)census.layers[layer].crossbars, work)};
+            notes[i] = (VertexNote){work, arena_printf(arena, "%d cores, %lld crossbars, %.1f%% of work",
+                                                       census.layers[layer].partners,
+                                                       (long long)census.layers[layer].crossbars, work)};
         } else if (!census.timing && vertex->products > 0) {
-            notes[i] =
-                (Note){vertex->products, arena_printf(arena, "%lld weights, %.3g M multiply-adds",
-                                                      (long long)vertex->weights, vertex->products / 1e6)};
+            notes[i] = (VertexNote){percent(vertex->products, products),
+                                    arena_printf(arena, "%lld weights, %.3g M multiply-adds",
+                                                 (long long)vertex->weights, vertex->products / 1e6)};
         }
     }
     return notes;
 }
 
-static void print_vertex(Arena *arena, const Vertex *vertex, const Note *note, const char *colour,
+static void print_vertex(Arena *arena, const Vertex *vertex, const VertexNote *note, const char *colour,
                          FILE *out) {
     enum { NAME_WIDTH = 60 };
     fputs(" [label=\"", out);
@@ -63,7 +60,7 @@ static void print_vertex(Arena *arena, const Vertex *vertex, const Note *note, c
 void plot_graph(Arena *arena, const Inspected *inspected, const PlotOptions *options, FILE *out) {
     Outline outline = outline_graph(arena, inspected->graph);
     int count = outline.vertices.count;
-    const Note *notes = notes_of(arena, inspected, &outline);
+    const VertexNote *notes = notes_of(arena, inspected, &outline);
     const char **names = NEW(arena, const char *, count);
     double heaviest = 0;
     for (int i = 0; i < count; i++) {
@@ -76,6 +73,11 @@ void plot_graph(Arena *arena, const Inspected *inspected, const PlotOptions *opt
     EACH (edge, outline.edges)
         if (picked[edge->from] || picked[edge->to])
             drawn[edge->from] = drawn[edge->to] = true;
+    if (options->is_compact) {
+        draw_graph_figure(arena, &outline, notes, drawn, inspected->chip ? "Work (%)" : "Multiply-adds (%)",
+                          &options->figure, out);
+        return;
+    }
 
     fputs("digraph network {\n"
           "  graph [ranksep=0.25, nodesep=0.2]\n"

@@ -78,8 +78,8 @@ static void draw_row(Frame row, const char *const *colours, const double *loads,
 }
 
 static const char *const activity_colours[ACTIVITY_COUNT] = {[ACTIVITY_MATRIX] = "#12407f",
-                                                             [ACTIVITY_VECTOR] = "#bb5060",
-                                                             [ACTIVITY_TRANSFER] = "#e0a82e",
+                                                             [ACTIVITY_VECTOR] = "#e0a82e",
+                                                             [ACTIVITY_TRANSFER] = "#bb5060",
                                                              [ACTIVITY_WAITING] = "#e4e4e4"};
 
 static Legend activity_legend(Arena *arena) {

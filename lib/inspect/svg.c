@@ -41,6 +41,17 @@ void svg_end(FILE *out) {
     fputs("</svg>\n", out);
 }
 
+double svg_text_width(const char *plain) {
+    double width = 6.9 * text_width(plain);
+    for (; *plain; plain++)
+        width += strchr("ijlI.,:' /|", *plain)          ? -3.4
+                 : strchr("frt()[]-_", *plain)          ? -2.2
+                 : strchr("mwMW%@", *plain)             ? 3.6
+                 : strchr("ABCDGHNOQRUV&#+<=>", *plain) ? 1.5
+                                                        : 0;
+    return width;
+}
+
 void svg_text(FILE *out, double x, double y, const char *classes, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -8,7 +8,6 @@
 
 // In pixels. SVG_TOP is below the title, and SVG_AXIS_HEIGHT is that of the labels under a frame.
 enum { SVG_MARGIN = 24, SVG_TOP = 64, SVG_LINE = 14, SVG_AXIS_HEIGHT = 34 };
-#define SVG_LETTER 6.4 // a generous mean width
 
 typedef struct {
     double x, y, width, height;
@@ -27,6 +26,8 @@ double scale_at(const Scale *scale, double value);
 void svg_open(FILE *out, double width, double height, double size, const char *unit);
 void svg_begin(FILE *out, double width, double height, const char *title, const char *subtitle);
 void svg_end(FILE *out);
+
+double svg_text_width(const char *plain); // in a wide font, since the viewer chooses it
 
 // `classes` are any of: middle, end, small, bold, faint.
 void svg_text(FILE *out, double x, double y, const char *classes, const char *format, ...) PRINTF_LIKE(5);

@@ -77,6 +77,26 @@ END
     misused 'need -x' pimplot bars in.tsv
 }
 
+@test "a compact graph folds layers into the rows that fit, and loses neither a layer nor an edge" {
+    onnx2spat "$MODEL" >model.spat
+    pimplot graph --compact model.spat >graph.svg
+    [[ $(texts graph.svg | grep -xE '[a-z]+[0-9]?' | xargs) == 'image conv1 relu1 conv2 pool relu2 dense scores' ]]
+    [[ $(grep -c 'class="edge"' graph.svg) == 7 ]]
+    pimplot graph --height 32 model.spat >graph.svg
+    [[ $(texts graph.svg | grep -xE '[a-z]+[0-9]?( \+[0-9])?' | xargs) == 'image conv1 +1 conv2 +2 dense scores' ]]
+    [[ $(grep -c 'class="edge"' graph.svg) == 4 ]]
+}
+
+@test "bars by layer draw every layer if they are too many to name, or name those that are picked" {
+    compile_example
+    pimcat model.spat | jq -c 'if .operator then .name += "b" else . end' | pimcat --pack | pimcc -o other
+    pimplot energy --by layer out other >bars.svg
+    texts bars.svg | grep -x 'first layer'
+    [[ $(grep -c '<title>out: [^(]' bars.svg) == "$(pimstat -t --by layer energy out | column layer | grep -vc '^(')" ]]
+    pimplot energy --by layer --percent --layer conv2 out >bars.svg
+    [[ $(texts bars.svg | grep -cxE 'conv.|\(other layers\)|Share of energy \(%\)|[0-9.]+ µJ') == 4 ]]
+}
+
 @test "a chart has error bars, markers, units, and a logarithmic axis where it spans decades" {
     table 'latency_us top1_pct top1_sd_pct bits device' '1 80 10 8 rram' '10 90 0 4 rram' '100 100 0 4 pcm' >in.tsv
     pimplot chart -y top1_pct --by bits --marker device --title 'a <title>' in.tsv >chart.svg
@@ -105,6 +125,7 @@ END
     done <<'END'
 timeline out
 floorplan out
+graph model.sched
 memory model.pim2
 time out
 chart in.tsv
