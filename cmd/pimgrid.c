@@ -100,7 +100,8 @@ static void tabulate(Arena *arena, Sweep *sweep) {
     REQUIRE(!next_batch(arena, sweep, results).count,
             "only %d of %d points are finished; the same command resumes", finished,
             budget && budget < points ? budget : points);
-    REQUIRE(finished, "no point ran: every design's chip is impossible, or is outside the limits on area");
+    REQUIRE(finished, "no point ran: every design's chip is impossible, too small for the weights, or "
+                      "outside the limits on area");
     forget_best(&sweep->folder);
     Sheet table = sweep_table(arena, results, sweep->objectives, &sweep->criteria);
     save_table_and_charts(arena, &sweep->folder, &sweep->grid, &table);

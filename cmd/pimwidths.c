@@ -1,5 +1,5 @@
 // pimwidths: chooses each layer's widths, by two sweeps over plans. The first measures how much noise each
-// operand adds when it alone is narrow. The second runs ever narrower plans, and names the best one.
+// operand adds when it alone is narrow. The second searches a series of ever narrower plans for the best one.
 #include "base/files.h"
 #include "base/number.h"
 #include "driver/compile.h"
@@ -10,23 +10,23 @@
 #include <stdlib.h>
 
 #define PLAN_FILE "plan.json"
-enum { MOST_BITS = 16, MOST_STEPS = 1000 };
+enum { MOST_BITS = 16, STEPS = 100, USUAL_BUDGET = 20 };
 
 static struct {
     const char *folder;
-    int least_bits, most_bits, steps;
-} own = {"widths", 2, 8, 24};
+    int least_bits, most_bits;
+} own = {"widths", 2, 8};
 
 static const Option own_options[] = {
     {"output", "DIR", "for the plans and the sweeps (widths)", 'o', .text = &own.folder, .writes = true},
     {"least-bits", "N", "the narrowest width to try (2)", .number = &own.least_bits, .least = 1},
     {"most-bits", "N", "the width to start from (8)", .number = &own.most_bits, .least = 2},
-    {"steps", "N", "try N narrower plans (24)", .number = &own.steps, .least = 1},
 };
 
-// Those of pimsweep's options that say how to run go to both sweeps, and the rest only to the second.
-static const char *const running_options[] = {"jobs", "sshlogin", "parallel", "timeout", "restart", NULL};
-static const char *const judging_options[] = {"where", "best", "format", "rounds", NULL};
+// Those of pimsweep's options that say how to run go to both sweeps, and the rest only to the search.
+static const char *const running_options[] = {"jobs",    "sshlogin", "parallel", "timeout",
+                                              "restart", "rounds",   NULL};
+static const char *const search_options[] = {"where", "best", "budget", "search-seed", "format", NULL};
 
 static bool is_among(const char *name, const char *const *names) {
     while (*names && strcmp(*names, name) != 0)
@@ -39,25 +39,26 @@ static const Option *all_options(Arena *arena) {
     for (int i = 0; i < LENGTH(own_options); i++)
         PUSH(arena, options, own_options[i]);
     for (const Option *option = pimsweep_own_options; option->name; option++)
-        if (is_among(option->name, running_options) || is_among(option->name, judging_options))
+        if (is_among(option->name, running_options) || is_among(option->name, search_options))
             PUSH(arena, options, *option);
     PUSH(arena, options, (Option){0});
     return with_passed_options(arena, options.at);
 }
 
-static void require_sound_line(Arena *arena, const Option *options, CommandLine line) {
+static Criteria criteria_of_line(Arena *arena, const Option *options, CommandLine line) {
     Grid grid = grid_from_command_line(arena, options, &pimsweep_options, line);
-    if (!measures_accuracy(&grid) || !criteria_of(arena, &grid, &pimsweep_options).limits.count)
+    if (!measures_accuracy(&grid) || !pimsweep_options.limits.count)
         die_usage("give -i, --labels and a limit, as in --where 'top1_pct>=90'");
     if (own.least_bits >= own.most_bits || own.most_bits > MOST_BITS)
         die_usage("--least-bits must be less than --most-bits, which may be up to %d", MOST_BITS);
-    if (own.steps > MOST_STEPS)
-        die_usage("--steps may be up to %d", MOST_STEPS);
     if (strchr(own.folder, ','))
         die_usage("the folder's name cannot have a comma, which parts the values of an axis");
     EACH (argument, line.arguments)
         if (!strcmp(argument->option->name, "plan"))
             die_usage("--plan cannot be given, because each point has a plan of its own");
+    PimsweepOptions search = pimsweep_options;
+    search.best = search.best ? search.best : "energy_uj";
+    return criteria_of(arena, &grid, &search);
 }
 
 static void require_success(Outcome outcome) {
@@ -94,26 +95,32 @@ static void add_plan(Arena *arena, WidthPlans *plans, WidthPlan plan) {
     PUSH(arena, *plans, plan);
 }
 
-// Returns a row for each plan. The sweep that judges prints them too.
-static Sheet sweep_plans(Arena *arena, SweepFolder *folder, CommandLine line, WidthPlans plans, bool judges) {
-    const char *name = judges ? "steps" : "probes", *axis = "plan=";
+static const char *plan_file(Arena *arena, const char *sweep, int number) {
+    return arena_printf(arena, "plans/%s-%d.json", sweep, number);
+}
+
+// Runs pimsweep in a folder of this name, and returns its table. With `search`, it is a search with those
+// further words, and prints the table too.
+static Sheet sweep_plans(Arena *arena, SweepFolder *folder, CommandLine line, const char *name,
+                         WidthPlans plans, Command search) {
+    const char *axis = "plan=";
     for (int i = 0; i < plans.count; i++) {
-        const char *file = arena_printf(arena, "plans/%s-%d.json", name, i);
-        save_plan(folder, file, &plans.at[i]);
-        axis = arena_printf(arena, "%s%s%s", axis, i ? "," : "", folder_path(folder, file));
+        save_plan(folder, plan_file(arena, name, i), &plans.at[i]);
+        axis =
+            arena_printf(arena, "%s%s%s", axis, i ? "," : "", folder_path(folder, plan_file(arena, name, i)));
     }
     Command command = {0};
     ADD_WORDS(arena, &command, "pimsweep", "-o", folder_path(folder, name), "-v", axis);
     EACH (argument, line.arguments) {
         const Option *option = argument->option;
         if (receiver_of(option) != TOOL_DRIVER || is_among(option->name, running_options) ||
-            (judges && is_among(option->name, judging_options)))
+            (search.count && is_among(option->name, search_options)))
             ADD_WORDS(arena, &command, arena_printf(arena, "--%s", option->name), argument->value);
     }
-    if (judges && !pimsweep_options.best)
-        ADD_WORDS(arena, &command, "--best", "energy_uj");
+    EACH (word, search)
+        ADD_WORDS(arena, &command, *word);
     ADD_WORDS(arena, &command, as_operand(arena, sole_operand(line.operands)));
-    require_success(run_command(arena, (Pipeline){.captures = !judges}, command));
+    require_success(run_command(arena, (Pipeline){.captures = !search.count}, command));
     const char *path = folder_path(folder, arena_printf(arena, "%s/" TABLE_FILE, name));
     FILE *file = fopen(path, "r");
     if (!file)
@@ -123,28 +130,66 @@ static Sheet sweep_plans(Arena *arena, SweepFolder *folder, CommandLine line, Wi
     return table;
 }
 
-// As a share of the output's power.
-static double noise_of(const Sheet *probes, int row) {
-    const Cell *cells = sheet_row(probes, row);
-    const char *failure = cells[sheet_column(probes, "failure")].text;
-    double snr_db = cells[sheet_column(probes, "snr_db")].number;
-    REQUIRE(!*failure, "%s: %s", cells[sheet_column(probes, "plan")].text, failure);
-    REQUIRE(!isnan(snr_db), "the output has no noise to weigh the layers by; is the device ideal?");
-    return pow(10, -snr_db / 10);
+// The widest plan, then one for each operand at the probe's width, then one for each narrower single width.
+static WidthPlans probes_from(Arena *arena, WidthPlan plan) {
+    WidthPlans probes = {0};
+    add_plan(arena, &probes, plan);
+    for (int i = 0; i < OPERANDS * plan.layers.count; i++) {
+        add_plan(arena, &probes, plan);
+        LAST(probes).layers.at[i / OPERANDS].bits[i % OPERANDS] = probe_bits(&plan);
+    }
+    for (int bits = plan.most_bits - 1; bits >= plan.least_bits; bits--) {
+        add_plan(arena, &probes, plan);
+        EACH (layer, LAST(probes).layers)
+            layer->bits[WEIGHTS] = layer->bits[ACTIVATIONS] = bits;
+    }
+    return probes;
 }
 
-// Chance can make a probe less noisy than the widest plan, so an operand adds at least a little.
-static void measure_noises(Arena *arena, SweepFolder *folder, CommandLine line, WidthPlan *plan) {
-    WidthPlans plans = {0};
-    add_plan(arena, &plans, *plan);
+static const Cell *cell_at(const Sheet *table, int row, const char *column) {
+    return sheet_row(table, row) + sheet_column(table, column);
+}
+
+// As a share of the output's power.
+static double noise_at(const Sheet *probes, int row) {
+    return pow(10, -cell_at(probes, row, "snr_db")->number / 10);
+}
+
+// Chance can make a probe less noisy than the widest plan, so an operand adds at least a little. A probe
+// fails if it parts layers that share their weights, and that operand then stays wide.
+static void read_noises(const Sheet *probes, WidthPlan *plan) {
+    double base = noise_at(probes, 0);
+    REQUIRE(!*cell_at(probes, 0, "failure")->text, "%s", cell_at(probes, 0, "failure")->text);
+    REQUIRE(!isnan(base), "the output has no noise to weigh the layers by; is the device ideal?");
     for (int i = 0; i < OPERANDS * plan->layers.count; i++) {
-        add_plan(arena, &plans, *plan);
-        LAST(plans).layers.at[i / OPERANDS].bits[i % OPERANDS] = probe_bits(plan);
+        double added = noise_at(probes, i + 1) - base;
+        plan->layers.at[i / OPERANDS].noise[i % OPERANDS] = isnan(added) ? INFINITY : fmax(added, base / 100);
     }
-    Sheet probes = sweep_plans(arena, folder, line, plans, false);
-    double base = noise_of(&probes, 0);
-    for (int i = 0; i < OPERANDS * plan->layers.count; i++)
-        plan->layers.at[i / OPERANDS].noise[i % OPERANDS] = fmax(noise_of(&probes, i + 1) - base, base / 100);
+}
+
+// Among many plans, some keep a floor on accuracy by the luck of a few samples, and the search would pick
+// just those. Noise is far steadier. So the floor is also put as a limit on noise, unless the user has set
+// one.
+static void limit_noise(Arena *arena, const Sheet *probes, Criteria *criteria, Command *search) {
+    const Metric *top1 = metric_named(arena, "top1_pct", true), *snr = metric_named(arena, "snr_db", true);
+    double floor_pct = NAN;
+    EACH (limit, criteria->limits) {
+        if (limit->metric == snr)
+            return;
+        if (limit->metric == top1 && limit->direction == MORE_IS_BETTER)
+            floor_pct = fmax(floor_pct, limit->bound);
+    }
+    NoisyRuns runs = {0};
+    for (int row = 0; row < sheet_rows(probes); row++)
+        PUSH(arena, runs, (NoisyRun){noise_at(probes, row), cell_at(probes, row, top1->name)->number});
+    double least_db = floor(-100 * log10(noise_allowed(runs, floor_pct))) / 10;
+    if (!isfinite(least_db))
+        return;
+    Limit limit = {arena_printf(arena, "snr_db>=%g", least_db), snr, MORE_IS_BETTER, least_db, true};
+    notice("by the probes, staying above %g%% on other samples needs %s, so that is a limit too", floor_pct,
+           limit.text);
+    PUSH(arena, criteria->limits, limit);
+    ADD_WORDS(arena, search, "--where", limit.text);
 }
 
 // From the widest plan to the narrowest, in equal ratios of estimated energy.
@@ -155,9 +200,29 @@ static WidthPlans steps_from(Arena *arena, WidthPlan plan) {
     while (plan_narrow(&plan));
     double most = plan_pj(path.at), ratio = plan_pj(&plan) / most;
     EACH (step, path)
-        if (step == &LAST(path) || plan_pj(step) <= most * pow(ratio, (double)steps.count / own.steps))
+        if (step == &LAST(path) || plan_pj(step) <= most * pow(ratio, (double)steps.count / STEPS))
             PUSH(arena, steps, *step);
     return steps;
+}
+
+static bool is_within_limits(const Sheet *table, int row, const Criteria *criteria) {
+    EACH (limit, criteria->limits)
+        if (!limit_holds(limit, cell_at(table, row, limit->metric->name)->number))
+            return false;
+    return true;
+}
+
+// Says what the chosen plan gains over the widest, and over the narrowest single width within the limits.
+static void compare_energy(const Sheet *probes, const Criteria *criteria, const char *path, double uj) {
+    notice("%s takes %.0f%% of the energy of %d bits throughout", path,
+           percent(uj, cell_at(probes, 0, "energy_uj")->number), own.most_bits);
+    for (int bits = own.least_bits, row = sheet_rows(probes) - 1; bits < own.most_bits; bits++, row--) {
+        if (is_within_limits(probes, row, criteria)) {
+            notice("and %.0f%% of that of %d bits, the narrowest single width within the limits",
+                   percent(uj, cell_at(probes, row, "energy_uj")->number), bits);
+            return;
+        }
+    }
 }
 
 int main(int argc, char **argv) {
@@ -168,23 +233,30 @@ int main(int argc, char **argv) {
         "as a plan. It needs -i, --labels and --where.",
         all_options(arena)};
     CommandLine line = parse_driver_line(arena, argc, argv, &tool);
-    require_sound_line(arena, tool.options, line);
+    Criteria criteria = criteria_of_line(arena, tool.options, line);
     WidthPlan plan = first_plan(arena, line);
     SweepFolder folder = folder_open(arena, as_operand(arena, own.folder));
     make_parents(arena, folder_path(&folder, PLAN_FILE));
     folder_require_ours(&folder, PLAN_FILE);
     if (!folder.ledger)
         folder_clear(&folder);
-    measure_noises(arena, &folder, line, &plan);
+    Sheet probes = sweep_plans(arena, &folder, line, "probes", probes_from(arena, plan), (Command){0});
+    read_noises(&probes, &plan);
+
+    Command search = {0};
+    ADD_WORDS(arena, &search, "--best", criteria.best->name, "--budget",
+              arena_printf(arena, "%d", pimsweep_options.budget ? pimsweep_options.budget : USUAL_BUDGET));
+    limit_noise(arena, &probes, &criteria, &search);
     WidthPlans steps = steps_from(arena, plan);
     folder_remove(&folder, PLAN_FILE);
-    Sheet table = sweep_plans(arena, &folder, line, steps, true);
-    int best = 0, energy = sheet_column(&table, "energy_uj");
-    while (sheet_row(&table, best)[sheet_column(&table, "best")].number != 1)
+    Sheet table = sweep_plans(arena, &folder, line, "steps", steps, search);
+    int best = 0;
+    while (cell_at(&table, best, "best")->number != 1)
         best++;
-    save_plan(&folder, PLAN_FILE, &ITEM(steps, best));
-    notice("%s takes %.0f%% of the energy of %d bits throughout", folder_path(&folder, PLAN_FILE),
-           percent(sheet_row(&table, best)[energy].number, sheet_row(&table, 0)[energy].number),
-           own.most_bits);
+    long step =
+        strtol(strrchr(cell_at(&table, best, "plan")->text, '-') + 1, NULL, 10); // as plan_file has it
+    save_plan(&folder, PLAN_FILE, &ITEM(steps, step));
+    compare_energy(&probes, &criteria, folder_path(&folder, PLAN_FILE),
+                   cell_at(&table, best, "energy_uj")->number);
     return 0;
 }

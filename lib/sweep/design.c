@@ -1,10 +1,16 @@
-// Picks the options that shape the chip out of a design's arguments.
+// Picks the options that shape the chip out of a design's arguments, and counts the weights that it must
+// hold.
 #include "sweep/design.h"
 
+#include "chip/cost.h"
 #include "command/chip_options.h"
+#include "inspect/inspected.h"
+#include "sweep/measure.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum { MOST_WEIGHT_BITS = 32 };
 
 static const char *value_of(Arguments arguments, const char *name) {
     EACH (argument, arguments)
@@ -18,6 +24,10 @@ static int number_or(Arguments arguments, const char *name, int otherwise) {
     return value ? (int)strtol(value, NULL, 10) : otherwise;
 }
 
+static int weight_bits_of(Arguments arguments) {
+    return number_or(arguments, "weight-bits", number_or(arguments, "bits", 8));
+}
+
 Chip *design_chip(Arena *arena, const SweepFolder *folder, const Grid *saved, int design) {
     Arguments arguments = point_arguments(arena, saved, design);
     ChipOptions options = {.name = value_of(arguments, "chip"),
@@ -29,6 +39,54 @@ Chip *design_chip(Arena *arena, const SweepFolder *folder, const Grid *saved, in
     EACH (argument, arguments)
         if (!strcmp(argument->option->name, "set"))
             PUSH(arena, options.assignments, argument->value);
-    return chip_from_options(arena, &options,
-                             number_or(arguments, "weight-bits", number_or(arguments, "bits", 8)));
+    return chip_from_options(arena, &options, weight_bits_of(arguments));
+}
+
+// A grouped conv is left out, since it need not run on crossbars.
+static double *count_weights(Arena *arena, const Graph *graph) {
+    double *counts = NEW(arena, double, MOST_WEIGHT_BITS + 1);
+    Interner matrices = {.arena = arena};
+    EACH (node, graph->nodes) {
+        if (node->kind != NODE_CONV || node->conv.groups > 1)
+            continue;
+        const Operand *weights = &node->inputs.at[1];
+        int known = matrices.count;
+        if (intern(&matrices, weights, sizeof *weights) == known)
+            counts[node->weight_bits] += (double)VOLUME(weights->view);
+    }
+    return counts;
+}
+
+static const double *weights_at(ModelWeights *models, const SweepFolder *folder, const Grid *saved,
+                                int point) {
+    Arena *arena = models->variants.arena;
+    int variant = point_variant(saved, point, STAGE_SPAT);
+    int number = intern(&models->variants, &variant, sizeof variant);
+    if (number == models->counts.count) {
+        const char *path = folder_path(folder, imported_path(arena, saved, point));
+        Inspected model = inspected_read(arena, path, NULL);
+        inspected_require(arena, &model, STAGE_SPAT, STAGE_SPAT, "a sweep");
+        PUSH(arena, models->counts, count_weights(arena, model.graph));
+    }
+    return ITEM(models->counts, number);
+}
+
+// A plan may narrow any layer, so a design with one is never ruled out.
+bool design_is_too_small(ModelWeights *models, const SweepFolder *folder, const Grid *saved, int design,
+                         const Chip *chip) {
+    if (chip->grows || can_write_crossbars(chip))
+        return false;
+    Arguments arguments = point_arguments(models->variants.arena, saved, design);
+    if (value_of(arguments, "plan"))
+        return false;
+    for (int point = design; point < grid_points(saved); point += grid_designs(saved)) {
+        const double *counts = weights_at(models, folder, saved, point);
+        double rows = 0;
+        for (int bits = 0; bits <= MOST_WEIGHT_BITS; bits++)
+            if (counts[bits] > 0)
+                rows += counts[bits] / chip_columns(chip, bits ? bits : weight_bits_of(arguments));
+        if (floor(rows) > (double)chip->cores * chip->crossbars * chip->crossbar_rows)
+            return true;
+    }
+    return false;
 }

@@ -9,6 +9,7 @@
 #include "sweep/design.h"
 #include "sweep/surrogate.h"
 
+#include <ctype.h>
 #include <math.h>
 
 enum {
@@ -38,6 +39,7 @@ typedef struct {
     Interner seen; // the numbers of the designs that have run or been considered
     Designs observed, candidates;
     Features features;
+    ModelWeights weights;
 } Explorer;
 
 // ---- Designs that need no compiling
@@ -46,32 +48,32 @@ typedef struct {
     Arena *arena;
     const Explorer *explorer;
     int design;
-    double mm2;
-    bool grows;
-} AreaQuery;
+    const Chip *chip;
+} ChipQuery;
 
 static void answer(void *context) {
-    AreaQuery *query = context;
-    const Chip *chip =
-        design_chip(query->arena, query->explorer->folder, &query->explorer->saved, query->design);
-    query->mm2 = chip_area(chip).mm2;
-    query->grows = chip->grows;
+    ChipQuery *query = context;
+    query->chip = design_chip(query->arena, query->explorer->folder, &query->explorer->saved, query->design);
 }
 
-static AreaQuery area_of(const Explorer *explorer, int design) {
-    AreaQuery query = {arena_new(NULL), explorer, design, NAN, false};
+// NULL if there can be no such chip.
+static const Chip *chip_of(Arena *arena, const Explorer *explorer, int design) {
+    ChipQuery query = {arena, explorer, design, NULL};
     die_caught(answer, &query);
-    arena_free(query.arena);
-    return query;
+    return query.chip;
+}
+
+static Design design_of(int number, const Chip *chip) {
+    return (Design){number, chip ? log(chip_area(chip).mm2) : NAN, NULL};
 }
 
 // A chip that grows may yet reach a lower limit.
-static bool is_ruled_out(const Criteria *criteria, AreaQuery area) {
-    EACH (limit, criteria->limits)
-        if (limit->metric == area_metric() && !limit_holds(limit, area.mm2) &&
-            !(area.grows && limit->direction == MORE_IS_BETTER))
+static bool is_ruled_out(Explorer *explorer, int design, const Chip *chip) {
+    EACH (limit, explorer->criteria->limits)
+        if (limit->metric == area_metric() && !limit_holds(limit, chip_area(chip).mm2) &&
+            !(chip->grows && limit->direction == MORE_IS_BETTER))
             return true;
-    return isnan(area.mm2);
+    return design_is_too_small(&explorer->weights, explorer->folder, &explorer->saved, design, chip);
 }
 
 // ---- Candidates
@@ -84,9 +86,11 @@ static bool is_new(Explorer *explorer, int design) {
 static void consider(Explorer *explorer, int design) {
     if (!is_new(explorer, design))
         return;
-    AreaQuery area = area_of(explorer, design);
-    if (!is_ruled_out(explorer->criteria, area))
-        PUSH(explorer->arena, explorer->candidates, (Design){design, log(area.mm2), NULL});
+    Arena *scratch = arena_new(NULL);
+    const Chip *chip = chip_of(scratch, explorer, design);
+    if (chip && !is_ruled_out(explorer, design, chip))
+        PUSH(explorer->arena, explorer->candidates, design_of(design, chip));
+    arena_free(scratch);
 }
 
 // If few chips pass the limits, drawing goes on until there are `least`, or no design is left.
@@ -128,29 +132,48 @@ static void observe(Explorer *explorer, Ranking finished) {
         int taken = i + (draws ? random_below(&explorer->random_state, finished.count - i) : 0);
         int design = finished.at[taken].item;
         finished.at[taken] = finished.at[i];
-        PUSH(explorer->arena, explorer->observed, (Design){design, log(area_of(explorer, design).mm2), NULL});
+        Arena *scratch = arena_new(NULL);
+        PUSH(explorer->arena, explorer->observed, design_of(design, chip_of(scratch, explorer, design)));
+        arena_free(scratch);
     }
 }
 
 // ---- Features: each axis, and the chip's area, which sums up many of them
 
-static double label_number(const Level *level) {
-    return cell_from_text(level->label).number;
+// The length of the text that all labels start with, short of any number that it would cut.
+static size_t common_prefix(const Axis *axis) {
+    const char *first = ITEM(axis->levels, 0).label;
+    size_t length = strlen(first);
+    EACH (level, axis->levels)
+        while (strncmp(first, level->label, length) != 0)
+            length--;
+    while (length && (isdigit((unsigned char)first[length - 1]) || first[length - 1] == '.'))
+        length--;
+    return length;
 }
 
-static bool is_numeric(const Axis *axis) {
-    EACH (level, axis->levels)
-        if (isnan(label_number(level)))
-            return false;
-    return true;
+// Each label's number, if the labels differ in nothing else, as plan-9.json and plan-10.json do. Otherwise
+// NULL.
+static double *label_numbers(Arena *arena, const Axis *axis) {
+    double *numbers = NEW(arena, double, axis->levels.count);
+    size_t prefix = isnan(cell_from_text(ITEM(axis->levels, 0).label).number) ? common_prefix(axis) : 0;
+    const char *suffix = NULL;
+    for (int i = 0; i < axis->levels.count; i++) {
+        const char *start = axis->levels.at[i].label + prefix;
+        char *end;
+        numbers[i] = strtod(start, &end);
+        if (end == start || isnan(numbers[i]) || (suffix && strcmp(suffix, end) != 0))
+            return NULL;
+        suffix = end;
+    }
+    return numbers;
 }
 
 // Numbers go by their rank, since users space them as they expect them to matter.
-static double *level_positions(Arena *arena, const Axis *axis) {
+static double *level_positions(Arena *arena, const Axis *axis, const double *numbers) {
     Ranking ranking = {0};
-    bool has_order = is_numeric(axis);
     for (int i = 0; i < axis->levels.count; i++)
-        PUSH(arena, ranking, (Ranked){has_order ? label_number(&axis->levels.at[i]) : 0, i});
+        PUSH(arena, ranking, (Ranked){numbers ? numbers[i] : 0, i});
     sort_ranking(ranking);
     double *positions = NEW(arena, double, ranking.count);
     for (int rank = 0; rank < ranking.count; rank++)
@@ -179,11 +202,12 @@ static void describe_designs(Explorer *explorer) {
     EACH (axis, grid->axes) {
         if (!axis->option || axis->levels.count == 1)
             continue;
-        const double *positions = level_positions(explorer->arena, axis);
+        const double *numbers = label_numbers(explorer->arena, axis);
+        const double *positions = level_positions(explorer->arena, axis, numbers);
         EACH (design, all)
             (*design)->features[count] =
                 positions[point_level(grid, (*design)->number, axis) - axis->levels.at];
-        is_unordered[count++] = !is_numeric(axis);
+        is_unordered[count++] = !numbers;
     }
     explorer->features = (Features){count, is_unordered};
 }
@@ -328,7 +352,8 @@ Ints points_to_explore(Arena *arena, const SweepFolder *folder, Results results,
                          .results = results,
                          .criteria = criteria,
                          .random_state = (uint64_t)seed << 32 | (uint64_t)finished.count,
-                         .seen = {.arena = arena}};
+                         .seen = {.arena = arena},
+                         .weights.variants = {.arena = arena}};
     observe(&explorer, finished);
     draw_candidates(&explorer, size);
     Ints batch = finished.count < RANDOM_BATCHES * size ? first_candidates(&explorer, size)

@@ -9,7 +9,9 @@
 
 #include <math.h>
 
-enum { PROBE_NARROWING = 4 }; // bits: enough to stand out from the other layers' noise
+enum { PROBE_NARROWING = 4 };            // bits: enough to stand out from the other layers' noise
+static const double linear_share = 0.75; // of the widest plan's accuracy
+static const double spent_share = 0.5;
 
 WidthPlan widest_plan(Arena *arena, const Inspected *inspected, int least_bits, int most_bits) {
     WidthPlan plan = {inspected->chip, least_bits, most_bits, {0}};
@@ -73,6 +75,24 @@ bool plan_narrow(WidthPlan *plan) {
     if (best)
         *best = best_bits;
     return best != NULL;
+}
+
+// Accuracy falls in proportion to the noise until much of it is gone, so a line is fitted to the runs before
+// that. Only a share of the fall to the floor is spent, since other samples will fall more or less.
+double noise_allowed(NoisyRuns runs, double floor_accuracy) {
+    double count = 0, x = 0, y = 0, xx = 0, xy = 0;
+    EACH (run, runs) {
+        if (!(run->accuracy >= linear_share * ITEM(runs, 0).accuracy && run->noise < 1))
+            continue;
+        count++;
+        x += run->noise;
+        y += run->accuracy;
+        xx += run->noise * run->noise;
+        xy += run->noise * run->accuracy;
+    }
+    double slope = (count * xy - x * y) / (count * xx - x * x);
+    double least = ITEM(runs, 0).noise, at_floor = (x + (count * floor_accuracy - y) / slope) / count;
+    return slope < 0 && !isnan(at_floor) ? least + spent_share * fmax(at_floor - least, 0) : NAN;
 }
 
 void plan_print_widths(const WidthPlan *plan, FILE *file) {

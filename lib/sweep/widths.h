@@ -29,4 +29,13 @@ double plan_pj(const WidthPlan *plan);
 // Narrows the operand that saves the most energy for the noise that it adds. False if none would save any.
 bool plan_narrow(WidthPlan *plan);
 
+typedef struct {
+    double noise, accuracy; // the noise is a share of the output's power
+} NoisyRun;
+typedef ARRAY(NoisyRun) NoisyRuns;
+
+// The most noise with which accuracy can be trusted to stay above the floor. It is no less than that of the
+// first run, which is the widest plan's. NAN if the runs show no fall in accuracy.
+double noise_allowed(NoisyRuns runs, double floor_accuracy);
+
 void plan_print_widths(const WidthPlan *plan, FILE *file); // for spatmerge --plan

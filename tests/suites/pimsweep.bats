@@ -341,6 +341,17 @@ best_latency() { awk -F'\t' '$(NF - 2) == 1 { print $6 }'; }
     [[ $(column feasible <all | total) == "$(column feasible <full/results.tsv | total)" ]]
 }
 
+@test "a budget spends no point on a chip that has fewer cells than the weights need, and skips none that holds them" {
+    grid=(--chip 0.1-default -v 'core-count=1,2,4' -v 'crossbar-count=2,8,32' -v 'crossbar-size=8,16' -v 'bits=4,8'
+        --best latency_us "$MODEL")
+    pimsweep -o full "${grid[@]}" >whole
+    replay "${grid[@]}" --budget 1000 >searched
+    diff <(grep -v spatmerge: whole) <(grep -v spatmerge: searched)
+    weights=$(onnx2spat "$MODEL" | pimstat -t layers | column weights | total)
+    too_small() { awk -F'\t' -v weights="$weights" 'NR > 1 && $2 * $3 * $4 * $4 * 8 / $5 < weights' "$1" | wc -l; }
+    [[ $(too_small whole) -gt 10 && $(too_small searched) == 0 ]]
+}
+
 @test "a search repeats, and resumes to the same end from any row" {
     search=(pimsweep "${SEARCH[@]}" --budget 13)
     "${search[@]}" -j1 >whole

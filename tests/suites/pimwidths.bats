@@ -6,17 +6,29 @@ export PARALLEL_HOME=$BATS_FILE_TMPDIR
 LABELLED=(-i "$DIGITS/images.npy" --labels "$DIGITS/labels.npy")
 
 @test "the plan has mixed widths, keeps the floor and saves energy, and another floor runs nothing again" {
-    choose() { pimwidths --core-count 4 --steps 8 "${LABELLED[@]}" "$@" "$MODEL"; }
+    choose() { pimwidths --core-count 4 --budget 8 "${LABELLED[@]}" "$@" "$MODEL"; }
     report() { pimcc --core-count 4 "$@" "$MODEL" | pimsim --json "${LABELLED[@]}"; }
-    choose --where 'top1_pct>=99' >table
+    choose --where 'top1_pct>=99' >table 2>messages
+    [[ $(wc -l <table) == 9 ]] && grep 'the narrowest single width' messages
     jq -e '[.layers[] | [.weight_bits, .activation_bits]] | unique | length > 1' widths/plan.json
     { report --plan widths/plan.json && report; } |
         jq -se '.[0].accuracy.top1 >= 0.99 and .[0].energy_pj < 0.7 * .[1].energy_pj'
-    column snr_db <table | xargs | awk '{ exit !($1 > $NF + 10) }'
+    least_db=$(sed -nE 's/.*needs snr_db>=([0-9.]+).*/\1/p' messages)
+    paste <(column snr_db <table) <(column feasible <table) | awk -v least="$least_db" '!least || $2 && $1 < least { exit 1 }'
     cat widths/*/joblog >before
     refuses 'the nearest has' choose --where 'top1_pct>100'
     [[ ! -e widths/plan.json ]]
     cat widths/*/joblog | cmp - before
+}
+
+@test "a small budget finds the plan that running the whole series does" {
+    choose() { pimwidths --core-count 4 --where 'snr_db>25' "${LABELLED[@]}" "$@" "$MODEL" 2>>messages; }
+    choose --budget 12 >few
+    cp widths/plan.json found.json
+    choose --budget 1000 >all
+    (($(wc -l <all) > 20))
+    cmp found.json widths/plan.json
+    run ! grep 'a limit too' messages
 }
 
 @test "mistakes are named, and a file of the user's is kept" {
