@@ -14,6 +14,7 @@ typedef struct {
     Pim *program;
     KernelIndex kernels;
     JobProgress *progress;
+    bool *is_done;     // per job
     CallRange *ranges; // per job
     Ints waiting;      // jobs, each of which depends on the next
 } JobSequencer;
@@ -47,14 +48,14 @@ static void run_iterations(JobSequencer *self, int number, int iterations) {
         progress->iterations_done += count;
         if (progress->iterations_done == all) {
             progress->iterations_done = 0;
-            progress->calls_done++;
+            self->is_done[number] = ++progress->calls_done == job->calls;
         }
     }
 }
 
 // A job of a smaller lag has worked on the sample in an earlier round.
 static bool is_met(const JobSequencer *self, int job, const Dependence *dependence) {
-    return self->progress[dependence->job].calls_done == self->graph->jobs.at[dependence->job].calls ||
+    return self->is_done[dependence->job] ||
            job_lag(self->graph, dependence->job) < job_lag(self->graph, job);
 }
 
@@ -75,6 +76,23 @@ static void take_turn(JobSequencer *self, Turn turn) {
     }
 }
 
+// Turns jump about among the jobs, and waiting for memory would be most of this pass. A job's record is
+// fetched first, since it tells where its calls and dependences are.
+// Unless it is inlined, gcc drops a function that only prefetches.
+static inline __attribute__((always_inline)) void prefetch_turns(const JobSequencer *self, Turns turns,
+                                                                 int now) {
+    enum { NEAR = 6, FAR = 12 };
+    if (now + FAR >= turns.count)
+        return;
+    int far = turns.at[now + FAR].job;
+    const Job *near = &self->graph->jobs.at[turns.at[now + NEAR].job];
+    __builtin_prefetch(&self->graph->jobs.at[far]);
+    __builtin_prefetch(&self->progress[far]);
+    __builtin_prefetch(&self->ranges[far]);
+    __builtin_prefetch(&self->graph->pim.calls.at[near->first_call]);
+    __builtin_prefetch(near->after.at);
+}
+
 Pim *sequence_jobs(Arena *arena, const JobGraph *graph, Turns turns) {
     Arena *scratch = arena_new(arena);
     Pim *program = arena_copy(arena, &graph->pim, sizeof(Pim));
@@ -84,13 +102,16 @@ Pim *sequence_jobs(Arena *arena, const JobGraph *graph, Turns turns) {
                          .program = program,
                          .kernels = kernel_index(arena, &program->kernels),
                          .progress = NEW(scratch, JobProgress, graph->jobs.count),
+                         .is_done = NEW(scratch, bool, graph->jobs.count),
                          .ranges = NEW(scratch, CallRange, graph->jobs.count)};
     program->calls = (Calls){0};
     RESERVE(arena, program->calls, (size_t)graph->pim.calls.count + turns.count);
-    EACH (turn, turns)
-        take_turn(&self, *turn);
+    for (int turn = 0; turn < turns.count; turn++) {
+        prefetch_turns(&self, turns, turn);
+        take_turn(&self, turns.at[turn]);
+    }
     for (int job = 0; job < graph->jobs.count; job++)
-        if (self.progress[job].calls_done < graph->jobs.at[job].calls)
+        if (!self.is_done[job])
             take_turn(&self, (Turn){job, 0});
     synchronise(arena, graph, self.ranges, program, &self.kernels);
     split_long_lives(arena, program, &self.kernels);

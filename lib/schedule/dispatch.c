@@ -17,11 +17,14 @@ typedef struct {
 } Wakeup;
 typedef ARRAY(Wakeup) Wakeups;
 
-// At one time, jobs end before cores choose their next work.
+// At one time, jobs end before cores choose their next work. Ties are common, so this has no branches: times
+// are not negative, and such doubles are in the order of their bits.
 static inline bool is_earlier(const Wakeup *a, const Wakeup *b) {
-    if (a->time != b->time)
-        return a->time < b->time;
-    return a->job != b->job ? a->job > b->job : a->core < b->core;
+    int64_t a_time, b_time;
+    memcpy(&a_time, &a->time, sizeof a_time);
+    memcpy(&b_time, &b->time, sizeof b_time);
+    bool wins_tie = a->job + (a->core < b->core) > b->job;
+    return a_time - wins_tie < b_time;
 }
 DEFINE_HEAP(wakeups, Wakeups, Wakeup, is_earlier)
 
@@ -78,6 +81,10 @@ static QueuedJob queued(const Dispatcher *self, int job) {
 static void make_ready(Dispatcher *self, int number) {
     const Job *job = &self->jobs[number];
     DispatchedCore *core = &self->cores[job->core];
+    // Jobs run in an order far from that of their numbers, so what they need is seldom in the cache.
+    __builtin_prefetch(&self->workload->call_prices[job->first_call]);
+    __builtin_prefetch(&self->workload->first_dependent[number]);
+    __builtin_prefetch(&self->ledger.memory->first_shared[number]);
     enqueue(self->arena, is_send(job) ? &core->sends : &core->work, queued(self, number));
     wake_if_idle(self, job->core);
     if (is_send(job))
@@ -131,6 +138,11 @@ static void start(Dispatcher *self, int number, double time) {
     self->states[number].has_started = true;
     self->schedule->start[number] = (float)time;
     ledger_start(&self->ledger, number);
+    const Workload *workload = self->workload;
+    for (int i = workload->first_dependent[number]; i < workload->first_dependent[number + 1]; i++) {
+        __builtin_prefetch(&self->states[workload->dependents[i]]);
+        __builtin_prefetch(&self->jobs[workload->dependents[i]]);
+    }
 }
 
 static void finish_or_resume(Dispatcher *self, int number) {

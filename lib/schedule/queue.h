@@ -14,7 +14,7 @@ typedef struct {
 typedef ARRAY(QueuedJob) JobQueue; // the most urgent last
 
 static inline bool is_less_urgent(QueuedJob a, QueuedJob b) {
-    return a.priority < b.priority || (a.priority == b.priority && a.job > b.job);
+    return (a.priority < b.priority) | ((a.priority == b.priority) & (a.job > b.job));
 }
 
 static inline int queue_position(const JobQueue *queue, QueuedJob queued) {
