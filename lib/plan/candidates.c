@@ -276,11 +276,9 @@ static Consumers *find_consumers(Arena *arena, const Problem *problem) {
 
 // Only crossbars round weights, so a conv stays there if the options ask for narrow ones. So does a small
 // conv that is not depthwise: it would gain little, and whoever studies a crossbar's errors expects it there.
-static bool may_use_vector_unit(const Problem *problem, const Estimator *estimator) {
-    const Node *conv = estimator->node;
-    return !problem->only_crossbars &&
-           (conv->weight_bits || estimator->bits.weight >= FEWEST_VECTOR_WEIGHT_BITS) &&
-           (is_depthwise(conv) || volume(3, estimator->output) >= FEWEST_VECTOR_CONV_PIXELS);
+bool may_use_vector_unit(const Graph *graph, const Node *conv, int weight_bits) {
+    return (conv->weight_bits || weight_bits >= FEWEST_VECTOR_WEIGHT_BITS) &&
+           (is_depthwise(conv) || volume(3, result_shape(graph, conv)->size) >= FEWEST_VECTOR_CONV_PIXELS);
 }
 
 Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2col, bool overlaps) {
@@ -297,7 +295,8 @@ Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2c
         const Shape *result = result_shape(graph, estimator.node);
         estimator.input = estimator.node->inputs.at->view.size;
         estimator.output = result->size;
-        estimator.may_use_vector_unit = may_use_vector_unit(problem, &estimator);
+        estimator.may_use_vector_unit =
+            !problem->only_crossbars && may_use_vector_unit(graph, estimator.node, estimator.bits.weight);
         estimator.sharers = problem->sharers[i];
         estimator.consumers = MAX(consumers[i].nodes, 1);
         estimator.finish_ns = consumers[i].ns / VOLUME(*result);

@@ -19,3 +19,6 @@ typedef ARRAY(Candidate) Candidates;
 // With `overlaps`, the estimates count on a reorder buffer, if the chip has one, to hide a part of each
 // mvmul.
 Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2col, bool overlaps);
+
+// If not, the conv's weights are sure to be on crossbars.
+bool may_use_vector_unit(const Graph *graph, const Node *conv, int weight_bits);

@@ -5,6 +5,7 @@
 #include "chip/cost.h"
 #include "command/chip_options.h"
 #include "inspect/inspected.h"
+#include "plan/candidates.h"
 #include "sweep/measure.h"
 
 #include <stdlib.h>
@@ -42,12 +43,12 @@ Chip *design_chip(Arena *arena, const SweepFolder *folder, const Grid *saved, in
     return chip_from_options(arena, &options, weight_bits_of(arguments));
 }
 
-// A grouped conv is left out, since it need not run on crossbars.
-static double *count_weights(Arena *arena, const Graph *graph) {
+// Only those that are sure to be on crossbars, by the bits that the model states, or else at 0.
+static double *count_weights(Arena *arena, const Graph *graph, int bits) {
     double *counts = NEW(arena, double, MOST_WEIGHT_BITS + 1);
     Interner matrices = {.arena = arena};
     EACH (node, graph->nodes) {
-        if (node->kind != NODE_CONV || node->conv.groups > 1)
+        if (node->kind != NODE_CONV || may_use_vector_unit(graph, node, bits))
             continue;
         const Operand *weights = &node->inputs.at[1];
         int known = matrices.count;
@@ -57,16 +58,16 @@ static double *count_weights(Arena *arena, const Graph *graph) {
     return counts;
 }
 
-static const double *weights_at(ModelWeights *models, const SweepFolder *folder, const Grid *saved,
-                                int point) {
+static const double *weights_at(ModelWeights *models, const SweepFolder *folder, const Grid *saved, int point,
+                                int bits) {
     Arena *arena = models->variants.arena;
-    int variant = point_variant(saved, point, STAGE_SPAT);
-    int number = intern(&models->variants, &variant, sizeof variant);
+    int key[] = {point_variant(saved, point, STAGE_SPAT), bits};
+    int number = intern(&models->variants, key, sizeof key);
     if (number == models->counts.count) {
         const char *path = folder_path(folder, imported_path(arena, saved, point));
         Inspected model = inspected_read(arena, path, NULL);
         inspected_require(arena, &model, STAGE_SPAT, STAGE_SPAT, "a sweep");
-        PUSH(arena, models->counts, count_weights(arena, model.graph));
+        PUSH(arena, models->counts, count_weights(arena, model.graph, bits));
     }
     return ITEM(models->counts, number);
 }
@@ -80,7 +81,7 @@ bool design_is_too_small(ModelWeights *models, const SweepFolder *folder, const 
     if (value_of(arguments, "plan"))
         return false;
     for (int point = design; point < grid_points(saved); point += grid_designs(saved)) {
-        const double *counts = weights_at(models, folder, saved, point);
+        const double *counts = weights_at(models, folder, saved, point, weight_bits_of(arguments));
         double rows = 0;
         for (int bits = 0; bits <= MOST_WEIGHT_BITS; bits++)
             if (counts[bits] > 0)

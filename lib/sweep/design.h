@@ -13,7 +13,7 @@ Chip *design_chip(Arena *arena, const SweepFolder *folder, const Grid *saved, in
 // Each imported model's weights, which are counted when a design first asks. Start with
 // (ModelWeights){.variants = {.arena = arena}}.
 typedef struct {
-    Interner variants;
+    Interner variants;      // a model, and the width of the design's weights
     ARRAY(double *) counts; // by variant, then by the bits that the model states, or 0
 } ModelWeights;
 
