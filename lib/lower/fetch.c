@@ -38,6 +38,19 @@ static MemRef remember_new(Lowering *lowering, int contents, const View *shape) 
     return remember(lowering, memref);
 }
 
+// Many workers of a matmul need the same operand. If that lies in many parts, only the first collects it, and
+// the others get it whole, along a tree. False for the first.
+static bool copy_from_peer(Lowering *lowering, int contents, MemRef to) {
+    while (lowering->copies.count <= contents)
+        PUSH(lowering->scratch, lowering->copies, (Copies){0});
+    Copies *copies = &lowering->copies.at[contents];
+    int number = PUSH(lowering->scratch, *copies, to);
+    if (number)
+        add_copy_job(&lowering->builder, OP_SEND, to,
+                     (MemRef){copies->at[(number - 1) / PEERS_PER_COPY].value, to.view});
+    return number;
+}
+
 // Clears the positions of `value` that lie outside `filled`.
 static void clear_around(Lowering *lowering, MemRef value, const Box *filled) {
     for (int axis = 0; axis < filled->rank; axis++) {
@@ -104,9 +117,14 @@ MemRef fetch_ranges(Lowering *lowering, const Operand *operand, const AxisRange 
         return remember(lowering, (MemRef){part->tile->holder, dense});
     }
     whole = remember_new(lowering, contents, &dense);
+    bool is_passed_on = lowering->node->kind == NODE_MATMUL && parts.count >= FEWEST_PARTS_PASSED_ON;
+    if (is_passed_on && copy_from_peer(lowering, contents, whole))
+        return whole;
     gather(lowering, (MemRef){whole.value, to}, &inside, parts);
     if (VOLUME(to) < VOLUME(all))
         clear_around(lowering, whole, &filled);
+    if (is_passed_on) // the peers must not wait for the rest of the task
+        finish_job(&lowering->builder, &lowering->own_job, false);
     return whole;
 }
 

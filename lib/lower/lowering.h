@@ -17,6 +17,8 @@ typedef struct {
     int buffer, offset;
 } FetchedPlace;
 
+typedef ARRAY(MemRef) Copies; // of one region, on different workers
+
 // Each interner numbers the items of the array below it.
 typedef struct {
     JobBuilder builder;
@@ -42,6 +44,7 @@ typedef struct {
     Interner contents;     // numbers whatever can be fetched
     Interner holding_keys; // a worker and such a number
     ARRAY(FetchedPlace) holdings;
+    ARRAY(Copies) copies;   // by contents
     Interner constant_keys; // a view of a constant, or a number
     Ints constant_globals;
 

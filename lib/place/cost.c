@@ -51,10 +51,34 @@ static inline float contention(const Placer *placer, int worker, int core, int i
     return CONTENTION_WEIGHT * (float)same_node * placer->demands[worker].ns;
 }
 
+static float burst_dot(const Burst *burst, const float *moments) {
+    float sum = 0;
+    for (int i = 0; i < burst->count; i++)
+        sum += burst->at[i] * moments[burst->first + i];
+    return sum;
+}
+
+static float burst_overlap(const Burst *a, const Burst *b) {
+    float sum = 0;
+    for (int moment = MAX(a->first, b->first); moment < MIN(a->first + a->count, b->first + b->count);
+         moment++)
+        sum += a->at[moment - a->first] * b->at[moment - b->first];
+    return sum;
+}
+
+// What moving a worker's burst adds to the sum of the squares, if `other` moves the opposite way.
+static float burst_change(const Placer *placer, int worker, int from, int to, int other) {
+    const Burst *burst = &placer->demands[worker].burst;
+    return 2 * (burst_dot(burst, placer->loads[to].moments) - burst_dot(burst, placer->loads[from].moments) +
+                burst_overlap(burst, burst) -
+                (other == NO_WORKER ? 0 : burst_overlap(burst, &placer->demands[other].burst)));
+}
+
 float cost_of_joining(const Placer *placer, int worker, int core) {
     return placer->placing.pipelines
                ? round_cost(placer, core, NO_WORKER, worker) - round_cost(placer, core, NO_WORKER, NO_WORKER)
                : 2 * profile_dot(&placer->loads[core].load, &placer->demands[worker].profile) +
+                     2 * burst_dot(&placer->demands[worker].burst, placer->loads[core].moments) +
                      contention(placer, worker, core, NO_WORKER);
 }
 
@@ -68,9 +92,11 @@ float cost_of_exchange(const Placer *placer, int worker, int core, int other) {
         return cost + round_cost(placer, core, other, worker) -
                round_cost(placer, core, NO_WORKER, NO_WORKER) + round_cost(placer, home, worker, other) -
                round_cost(placer, home, NO_WORKER, NO_WORKER);
-    cost += contention(placer, worker, core, other) - contention(placer, worker, home, other);
+    cost += contention(placer, worker, core, other) - contention(placer, worker, home, other) +
+            burst_change(placer, worker, home, core, other);
     if (other != NO_WORKER)
-        cost += contention(placer, other, home, worker) - contention(placer, other, core, worker);
+        cost += burst_change(placer, other, core, home, worker) + contention(placer, other, home, worker) -
+                contention(placer, other, core, worker);
     const Profile *profile = &placer->demands[worker].profile;
     Profile moved =
         other == NO_WORKER ? *profile : profile_plus(*profile, &placer->demands[other].profile, -1);

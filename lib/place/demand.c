@@ -8,7 +8,7 @@
 
 // Guesses when each job runs, from 0 at the start of the run to 1 at its end.
 static float *positions(Arena *arena, const Workload *workload, double *total_ns) {
-    enum { BINS = 256 };
+    enum { BINS = 1024 };
     float *position = NEW(arena, float, workload->graph->jobs.count);
     double before[BINS + 2] = {0};
     for (int i = 0; i < workload->graph->jobs.count; i++) {
@@ -47,6 +47,29 @@ static void finish_profile(Profile *profile, double mean_load) {
     }
 }
 
+// Spreads work evenly over the moments from one position to another.
+static void add_to_moments(float *moments, float start, float end, float ns) {
+    start = MIN(start * MOMENTS, MOMENTS - 1);
+    end = MIN(MAX(end * MOMENTS, start + 1), MOMENTS);
+    for (int moment = (int)start; (float)moment < end; moment++)
+        moments[moment] += ns * (MIN(end, (float)moment + 1) - MAX(start, (float)moment)) / (end - start);
+}
+
+// The few jobs that fetch a worker's constants may run long before its burst, and are left out of it.
+static Burst find_burst(Arena *arena, const float *moments, float ns, double mean_load) {
+    int first = 0, end = MOMENTS;
+    for (float early = 0; first < end - 1 && (early += moments[first]) <= BURST_OUTLIERS * ns;)
+        first++;
+    for (float late = 0; first < end - 1 && (late += moments[end - 1]) <= BURST_OUTLIERS * ns;)
+        end--;
+    if (end - first > LONGEST_BURST)
+        return (Burst){0};
+    Burst burst = {first, end - first, NEW(arena, float, end - first)};
+    for (int i = 0; i < burst.count; i++)
+        burst.at[i] = moments[first + i] * (float)sqrt(MOMENTS * BURST_WEIGHT / (4 * mean_load));
+    return burst;
+}
+
 static void add_traffic(Arena *arena, const Workload *workload, float waiting_ns, Demand *demands) {
     enum { HANDSHAKE_FLITS = 4 }; // both cores wait for a request and a grant
     const Pim *pim = &workload->graph->pim;
@@ -81,16 +104,26 @@ Demand *measure_demands(Arena *arena, const Workload *workload, int workers, int
                 cost_mvmul(&workload->graph->pim.chip, workload->graph->pim.target.bits, 1).ns);
     double total_ns;
     const float *position = positions(arena, workload, &total_ns);
+    float(*moments)[MOMENTS] = (void *)NEW(arena, float, (size_t)workers *MOMENTS);
     for (int i = 0; i < workload->graph->jobs.count; i++) {
         const Job *job = &workload->graph->jobs.at[i];
+        float half = workload->prices[i].ns / MAX(workload->length, 1) / 2 + 1.0F / MOMENTS;
+        add_to_moments(moments[job->core], MAX(position[i] - half, 0), position[i] + half,
+                       workload->prices[i].ns);
         const JobPrice *price = &workload->prices[i];
         Demand *demand = &demands[job->core];
         add_work(demand, position[i], price->ns + (is_send(job) ? waiting_ns : 0));
         if (is_send(job))
             add_work(&demands[job->sender], position[i], price->sender_ns + waiting_ns);
     }
-    for (Demand *demand = demands; demand < demands + workers; demand++)
-        finish_profile(&demand->profile, total_ns / cores);
+    for (int worker = 0; worker < workers; worker++) {
+        float ns = 0;
+        for (int moment = 0; moment < MOMENTS; moment++)
+            ns += moments[worker][moment];
+        finish_profile(&demands[worker].profile, total_ns / cores);
+        demands[worker].burst = find_burst(arena, moments[worker], ns, total_ns / cores);
+    }
+    arena_release(moments);
     add_traffic(arena, workload, waiting_ns, demands);
     return demands;
 }

@@ -11,6 +11,15 @@ typedef struct {
     float at[FEATURES];
 } Profile;
 
+// Between two barriers, a worker may be busy for only a moment, which those periods are too long to show. Its
+// burst is its work in each of `count` moments, from `first`, scaled likewise. Other workers have none.
+enum { MOMENTS = 256 };
+
+typedef struct {
+    int first, count;
+    float *at;
+} Burst;
+
 // The traffic with another worker. If they are on different cores, it takes fixed + flits * the link's time.
 typedef struct {
     int worker;
@@ -19,6 +28,7 @@ typedef struct {
 
 typedef struct {
     Profile profile;
+    Burst burst;
     float ns; // of work
     ARRAY(Traffic) traffic_to;
 } Demand;

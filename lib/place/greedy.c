@@ -19,6 +19,7 @@ void assign_worker(Placer *placer, int worker, int core) {
         *node_entry(old, entry - old->residents.at) = *node_entry(old, old->residents.count);
         *node_entry(old, old->residents.count) = 0;
         old->load = profile_plus(old->load, profile, -1);
+        add_burst(old->moments, &placer->demands[worker].burst, -1);
         old->crossbars -= placer->workers[worker].crossbars;
     }
     CoreLoad *load = &placer->loads[placer->core_of[worker] = core];
@@ -26,6 +27,7 @@ void assign_worker(Placer *placer, int worker, int core) {
         PUSH(placer->arena, load->nodes, (NodeBatch){{0}});
     *node_entry(load, PUSH(placer->arena, load->residents, worker)) = placer->workers[worker].node + 1;
     load->load = profile_plus(load->load, profile, 1);
+    add_burst(load->moments, &placer->demands[worker].burst, 1);
     load->crossbars += placer->workers[worker].crossbars;
 }
 

@@ -13,6 +13,7 @@ typedef struct {
 
 typedef struct {
     Profile load;
+    float moments[MOMENTS]; // the sum of its workers' bursts
     int crossbars;
     Ints residents;
     ARRAY(NodeBatch) nodes; // of the residents, in their order; 0 where there is none
@@ -48,6 +49,11 @@ static inline Profile profile_plus(Profile a, const Profile *b, float sign) {
     for (int i = 0; i < FEATURES; i++)
         a.at[i] += sign * b->at[i];
     return a;
+}
+
+static inline void add_burst(float *moments, const Burst *burst, float sign) {
+    for (int i = 0; i < burst->count; i++)
+        moments[burst->first + i] += sign * burst->at[i];
 }
 
 // ---- place.c

@@ -151,7 +151,9 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
     const Footprint *footprint = &replica->footprint;
     const AxisAccess *y = &footprint->rows, *x = &footprint->columns;
     const int *space = replica->space.size;
-    double blocks = (double)space[AT_BLOCK_COLUMN] / strips, most_blocks = ceil(blocks);
+    int turn = blocks_per_turn(self->node, space, strips);
+    double turns = turn ? ceil((double)space[AT_BLOCK_COLUMN] / turn) / strips : 1; // in one row of one strip
+    double blocks = space[AT_BLOCK_COLUMN] / turns / strips, most_blocks = ceil(blocks);
     int grain = positions_grain(&x->reads);
 
     // One task: new rows come in, and finished rows go to their owners.
@@ -164,7 +166,7 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
     if (footprint->inputs < MIN(self->input[3], self->chip->crossbar_rows))
         in_ns += pixels * move_ns(self, footprint->inputs);
     // The halo is the sums that a scattering strip makes for its neighbours.
-    double output_elements = (double)self->output[2] / strips * footprint->outputs;
+    double output_elements = self->output[2] / turns / strips * footprint->outputs;
     double halo = (double)(positions_extent(&x->writes, 1) - x->writes.advance) * footprint->outputs *
                   (strips - 1) / strips;
     double sent_sums = output_elements * (replica->sum_parts - 1) / replica->sum_parts + halo;
@@ -178,7 +180,7 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
 
     double workers = replica->parts * sample_lanes * strips;
     double rows = (double)self->sharers * space[AT_BLOCK_ROW],
-           tasks = rows * space[AT_SAMPLE] * replica->parts * strips;
+           tasks = rows * space[AT_SAMPLE] * replica->parts * strips * turns;
     double live_elements = y->reads.count * input_elements * input_bytes / sum_bytes +
                            (double)positions_extent(&y->writes, 1) * (output_elements + halo);
     double weights = local_weights(&replica->choice);
@@ -197,7 +199,8 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
         // A smaller last share saves products but not messages, so its saving counts half.
         .total_ns = (float)(tasks * (task_ns - work.hidden_ns) * (1 + replica->fill) / 2 +
                             workers * transfer_ns(self, weights > 0, weights * sum_bytes)),
-        .worker_ns = (float)(rows * (double)ceil_div(space[AT_SAMPLE], sample_lanes) * longest_ns),
+        .worker_ns =
+            (float)(rows * ceil(turns) * (double)ceil_div(space[AT_SAMPLE], sample_lanes) * longest_ns),
         // A result waits for the rows up to the middle of its window, and then for its partial sums.
         .delay_ns =
             (float)(self->sharers *

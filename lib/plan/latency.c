@@ -37,6 +37,8 @@ static double share_needed(const Node *node) {
     if (node->kind == NODE_REDUCE && axis > 1)
         return 0;
     double rows = volume(axis + 1, size);
+    if (node->kind == NODE_CONV && rows == 1 && size[2] > 1 && window_extent(&node->conv.columns) == 1)
+        return 0;
     return rows > 1 ? MIN(MAX(window_extent(window) - window->pad - 1, 0) / (rows - 1), 1) : 1;
 }
 
@@ -59,6 +61,8 @@ LatencyModel *latency_model_new(Arena *arena, const Problem *problem) {
             include(&inputs, arrivals, piece->from.tensor);
         double ready = inputs.first + share_needed(node) * (inputs.last - inputs.first);
         double rows = node->kind == NODE_CONV ? volume(2, result_shape(graph, node)->size) : 1;
+        if (node->kind == NODE_CONV && rows == 1 && share_needed(node) == 0)
+            rows = MIN(result_shape(graph, node)->size[2], TURNS_PER_STRIP);
         bool has_workers = node->kind == NODE_CONV || node->kind == NODE_MATMUL;
         arrivals[node->result] =
             has_workers ? (Arrival){ready + 1 / rows, ready + 1} : (Arrival){ready, inputs.last};

@@ -23,7 +23,16 @@ double fixed_work_ns(const Problem *problem, int node) {
                                                  : 0;
 }
 
-static int distinct_elements(const View *view) {
+int blocks_per_turn(const Node *conv, const int *space, int strips) {
+    if (space[AT_SAMPLE] * space[AT_BLOCK_ROW] > 1 || window_extent(&conv->conv.columns) > 1)
+        return 0;
+    int blocks = 1; // a power of two, so that the turns of different layers nest
+    while ((int64_t)2 * blocks * strips * TURNS_PER_STRIP <= space[AT_BLOCK_COLUMN])
+        blocks *= 2;
+    return blocks;
+}
+
+int distinct_elements(const View *view) {
     int elements = 1;
     for (int i = 0; i < view->rank; i++)
         elements *= view->stride[i] ? view->size[i] : 1;

@@ -68,6 +68,11 @@ static inline int word_elements(const Chip *chip, int bits) {
     return MAX(chip->local.word_bytes / element_width(bits), chip->vector_width);
 }
 
+// A dense layer's tokens are one row of pixels, and so have no rows to overlap the layers by. Its strips take
+// turns instead, each at this many blocks, so that the tokens pass through all layers in order. 0 for other
+// convs.
+int blocks_per_turn(const Node *conv, const int *space, int strips);
+
 // The time of such a node, which no choice of blocks changes; otherwise 0.
 double fixed_work_ns(const Problem *problem, int node);
 
@@ -79,6 +84,8 @@ double input_port_ns(const Mapping *mapping);
 
 // A rough time for all of a node that runs on the vector unit, and 0 for a conv or a copy.
 double vector_work_ns(const Mapping *mapping, const Node *node);
+
+int distinct_elements(const View *view); // a broadcast one counts once
 
 // The input whose tiles a node's tasks follow, or NULL: its largest one, the latest if several are.
 const Operand *main_input(const Graph *graph, const Node *node);

@@ -122,9 +122,12 @@ static Schedule *pack_rounds(Scheduling *self, Schedule *best) {
 static Scheduling scheduling_new(Arena *arena, const Workload *workload, ScheduleSettings settings) {
     const Pim *pim = &workload->graph->pim;
     float *priorities = NEW(arena, float, workload->graph->jobs.count);
+    // The path counts from the job's end. Otherwise a long job would hold up the short ones that others wait
+    // for.
     for (int job = 0; job < workload->graph->jobs.count; job++)
-        priorities[job] = (float)((1 - settings.earliest_start_weight) * workload->tail[job] -
-                                  settings.earliest_start_weight * workload->head[job]);
+        priorities[job] =
+            (float)((1 - settings.earliest_start_weight) * (workload->tail[job] - workload->prices[job].ns) -
+                    settings.earliest_start_weight * workload->head[job]);
     Scheduling self = {.arena = arena,
                        .workload = workload,
                        .chip = &pim->chip,

@@ -78,6 +78,12 @@ static ColumnSpans list_spans(Tiler *tiler, const Division *division, const Foot
         (int)MIN(MAX(tiler->problem->budget.task / (products + footprint->patch), 1), MOST_BLOCKS_PER_TASK);
     int blocks = division->space.size[AT_BLOCK_COLUMN], strips = division->choice->strips;
     ColumnSpans spans = {0};
+    int turn = blocks_per_turn(tiler->node, division->space.size, strips);
+    for (int first = 0; turn && first < blocks; first += MIN(turn, most))
+        PUSH(tiler->arena, spans,
+             (ColumnSpan){spans.count % strips, first, MIN(MIN(turn, most), blocks - first)});
+    if (turn)
+        return spans;
     for (int strip = 0; strip < strips; strip++) {
         int first = even_part(blocks, strips, strip), count = even_part(blocks, strips, strip + 1) - first;
         for (int part = 0, parts = (int)ceil_div(count, most); part < parts; part++) {

@@ -33,6 +33,19 @@ void require_tasks(const Tiler *tiler, int64_t more); // dies if they would be o
 void add_task(Tiler *tiler, int worker, Box box);
 void add_tile(Tiler *tiler, int worker, Box box);
 
+// ---- matmul.c
+
+// Adds the tiles of a matmul, whose holders count from 0. Returns how many of the `workers` it uses.
+int tile_matmul(Tiler *tiler, int workers);
+
+// ---- rows.c
+
+bool reduces_rows(const Tiler *tiler); // each of them whole; the next two are only for such a node
+void share_rows(Tiler *tiler);         // the workers that hold parts of a tile's rows divide that tile
+void adopt_rows(Tiler *tiler);         // later readers of the rows follow the node's tiles
+
+// ---- The methods
+
 // Each adds the node's tasks and workers, and sets its tiles.
 void tile_conv(Tiler *tiler);
 void tile_vector_node(Tiler *tiler);

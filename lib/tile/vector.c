@@ -16,6 +16,14 @@ static int largest_result(const Tiler *tiler) {
                1);
 }
 
+// The same for a part of this tile. Each row of a matmul's needs a row of an operand.
+static int largest_part(const Tiler *tiler, const Box *tile) {
+    if (tiler->node->kind != NODE_MATMUL || !tile->rank)
+        return largest_result(tiler);
+    int64_t rows = MAX(tiler->largest / tiler->node->inputs.at->view.size[tile->rank], 1);
+    return (int)MIN(largest_result(tiler), rows * tile->size[tile->rank - 1]);
+}
+
 // For each element of the result, the element of the input whose holder should make it. A reduction
 // takes the middle of each window, as far as those lie inside the input.
 static bool anchor_of(const Tiler *tiler, Operand *anchor, Box *anchored) {
@@ -169,27 +177,18 @@ static bool reads_transposed(const Node *node) {
     return false;
 }
 
-// Tiles for workers of the node's own. Columns of a matmul's result are cut first, if the operand that they
-// share is large.
-static void tile_afresh(Tiler *tiler) {
+// As tile_matmul, for any other node. Those stream, so their workers take turns.
+static int tile_evenly(Tiler *tiler, int workers) {
     const Node *node = tiler->node;
     const Shape *shape = result_shape(&tiler->mapping->graph, node);
     Box whole = box_of(shape->rank, shape->size);
-    int workers = useful_workers(tiler), first = tiler->tiling->workers.count, most = largest_result(tiler);
-    int last = whole.rank - 1, column_parts = 1;
-    if (node->kind == NODE_MATMUL && whole.rank) {
-        int64_t depth = node->inputs.at->view.size[whole.rank],
-                room = MAX(tiler->problem->budget.resident / depth, 1);
-        column_parts = (int)ceil_div(whole.size[last], room);
-        most = (int)MIN(most, MAX(tiler->largest / depth, 1) * (whole.size[last] / column_parts));
-    }
+    int most = largest_result(tiler), last = whole.rank - 1, column_parts = 1;
     if (node->kind == NODE_COPY)
         most = MIN(most, MOST_COPIED_WORDS * tiler->word);
     most = (int)MIN(most, MAX(ceil_div(VOLUME(whole), workers),
                               node->kind == NODE_MAP || node->kind == NODE_COPY ? tiler->word : 1));
     if (reads_transposed(node))
         column_parts = (int)ceil(whole.size[last] / ceil(sqrt(most))); // square, so that both sides have runs
-    tiler->tiles.count = 0;
     for (int part = 0; part < column_parts; part++) {
         Box box = whole;
         if (column_parts > 1) {
@@ -197,17 +196,22 @@ static void tile_afresh(Tiler *tiler) {
             box.size[last] = even_part(whole.size[last], column_parts, part + 1) - box.start[last];
         }
         Boxes pieces = cut_box(tiler, box, most);
-        EACH (piece, pieces)
-            add_tile(tiler, 0, *piece);
+        EACH (piece, pieces) {
+            int holder = tiler->tiles.count % workers;
+            add_tile(tiler, holder, *piece);
+        }
     }
-    workers = constrained_workers(tiler) ? workers : MIN(workers, tiler->tiles.count);
-    for (int i = 0; i < workers; i++)
+    return MIN(workers, tiler->tiles.count);
+}
+
+// Tiles for workers of the node's own.
+static void tile_afresh(Tiler *tiler) {
+    tiler->tiles.count = 0;
+    int used = (tiler->node->kind == NODE_MATMUL ? tile_matmul : tile_evenly)(tiler, useful_workers(tiler));
+    EACH (tile, tiler->tiles)
+        tile->holder += tiler->tiling->workers.count;
+    for (int i = 0; i < MAX(used, constrained_workers(tiler)); i++)
         PUSH(tiler->arena, tiler->tiling->workers, (Worker){.node = tiler->number});
-    // A matmul's neighbouring tiles share an operand. Other nodes stream, so their workers take turns.
-    for (int i = 0; i < tiler->tiles.count; i++)
-        tiler->tiles.at[i].holder =
-            first +
-            (node->kind == NODE_MATMUL ? (int)((int64_t)i * workers / tiler->tiles.count) : i % workers);
 }
 
 // Whether following the input would leave the node on far fewer workers than it could use. A conv's strips
@@ -227,10 +231,12 @@ static bool is_too_concentrated(Tiler *tiler) {
 void tile_vector_node(Tiler *tiler) {
     if (constrained_workers(tiler) || !follow_input(tiler) || is_too_concentrated(tiler))
         tile_afresh(tiler);
+    else if (reduces_rows(tiler))
+        share_rows(tiler);
     Tiles coarse = tiler->tiles;
     tiler->tiles = (Tiles){0};
     EACH (tile, coarse) {
-        Boxes pieces = cut_box(tiler, tile->box, largest_result(tiler));
+        Boxes pieces = cut_box(tiler, tile->box, largest_part(tiler, &tile->box));
         EACH (piece, pieces)
             add_tile(tiler, tile->holder, *piece);
     }
@@ -238,4 +244,6 @@ void tile_vector_node(Tiler *tiler) {
     SORT(tiler->tiles, by_position);
     EACH (tile, tiler->tiles)
         add_task(tiler, tile->holder, tile->box);
+    if (reduces_rows(tiler))
+        adopt_rows(tiler);
 }

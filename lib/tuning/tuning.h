@@ -93,9 +93,11 @@ enum {
     FEWEST_BANDS_PER_LAYER = 12, // when a large network is cut more coarsely
     TASKS_PER_EFFORT = 80000,    // beyond this, compile time counts for more than latency
     MOST_BLOCKS_PER_TASK = 64,
-    LEAST_SHARED_WORDS = 24, // of a tile of sums, before the workers that add into it divide it
-    CORES_PER_RELAY = 4,     // at the least
-    LEAST_FETCHED_WORDS = 4, // by one worker of a vector node
+    TURNS_PER_STRIP = 8,         // of a dense layer, at the least, if it has that many tokens
+    TURNS_PER_MATMUL_WORKER = 4, // likewise
+    LEAST_SHARED_WORDS = 24,     // of a tile of sums, before the workers that add into it divide it
+    CORES_PER_RELAY = 4,         // at the least
+    LEAST_FETCHED_WORDS = 4,     // by one worker of a vector node
     MOST_COPY_WORKERS = 32,
     MOST_COPIED_WORDS = 48, // by one task of a copy
     MOST_CONCENTRATION = 4, // a node gets its own workers if they would be this many times more
@@ -111,6 +113,8 @@ enum {
     MOST_OVERLAPPED_GROUPS = 4,
     MOST_SLABS = 16, // taps of a reduction that are fetched one by one
     SHORTEST_SLAB = 16,
+    FEWEST_PARTS_PASSED_ON = 8, // of a matmul's operand that only one worker collects
+    PEERS_PER_COPY = 4,         // that fetch such an operand from one worker
     LARGEST_RELAYED_CONSTANT = 8192,
 };
 #define SLOW_PORT_SHARE 0.1 // relays are used if loading the inputs takes this share of the ideal latency
@@ -123,11 +127,14 @@ enum { FEWEST_CORES_FOR_RELAYS = 9, TYPICAL_POST_BYTES = 512, CORES_PER_ACTIVE_P
 #define LATEST_START_WEIGHT 0.75 // against the earliest start, in guessing when a job runs
 #define WORK_BEFORE_WEIGHT 0.25  // of the work done before a job, in the same guess
 #define SHORT_PERIOD_WEIGHT 0.75 // of an even load in each period, against an even load over the whole run
+#define BURST_WEIGHT 2           // likewise, of an even load in each moment
+#define BURST_OUTLIERS 0.05      // the share of a worker's work that may lie before its burst, and after it
 #define START_TEMPERATURE 0.2
 #define PIPELINE_START_TEMPERATURE 0.02 // consecutive cores are a good start, which heat would undo
 #define FINAL_ANNEAL_MOVES 0.125        // with the light workers added, as a share of the first annealing's
 #define FINAL_ANNEAL_TEMPERATURE 0.01   // likewise
 enum {
+    LONGEST_BURST = 64, // moments
     FEWEST_MOVES_PER_WORKER = 200,
     MOST_MOVES_PER_WORKER = 500,
     TYPICAL_PARTNERS = 16,      // workers with more make each move slower, and so get fewer moves
