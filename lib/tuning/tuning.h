@@ -65,8 +65,8 @@ enum {
 
 // ---- Choosing among candidates
 
-#define DELAY_WEIGHT 0.15      // start
-#define WORKER_TIME_WEIGHT 0.9 // start
+#define DELAY_WEIGHT 0.25      // start
+#define WORKER_TIME_WEIGHT 1.2 // start
 #define ENERGY_WEIGHT 0.1
 #define TASK_WEIGHT 1.5e-6      // start
 #define SPARE_CROSSBAR_FILL 0.9 // start
