@@ -11,6 +11,8 @@ static const Option options[] = {
      .texts = &onnx2spat_options.import.inputs},
     {"output", "NAME", "make this value or node an output, in place of the model's",
      .texts = &onnx2spat_options.import.outputs},
+    {"state", "INPUT=OUTPUT", "feed this output back to this input; * matches any text",
+     .texts = &onnx2spat_options.import.states},
     {"no-data", NULL, "leave out the weights, for timing alone", .flag = &onnx2spat_options.import.no_data},
     {"work-limit", "N", "allow N elements of compile-time work, plus 16 per byte of the model",
      .number = &onnx2spat_options.import.work_limit},

@@ -31,6 +31,11 @@ static inline bool is_width(int bits) {
     return (bits >= 1 && bits <= 16) || bits == 32;
 }
 
+// Whether an index, as a float holds it, names one of a table's rows.
+static inline bool is_row_number(float index, int rows) {
+    return index >= 0 && (double)index < rows && index == (float)(int)index;
+}
+
 static inline bool is_integer_type(const ValueType *type) {
     return type->kind == KIND_SIGNED || type->kind == KIND_UNSIGNED;
 }

@@ -5,6 +5,7 @@
 #include "onnx/model/external.h"
 #include "onnx/model/faults.h"
 #include "onnx/model/inputs.h"
+#include "onnx/model/state.h"
 #include "tensor/proto.h"
 
 enum { STAND_INS_PER_WORK = 16 }; // elements that may be made up for each that --work-limit allows
@@ -34,17 +35,21 @@ static Traversal *open_model(Arena *arena, Bytes *bytes, const ImportOptions *op
 }
 
 // Lowers all that can be lowered on the way to the outputs, and returns their names.
-static Strings demand_outputs(Traversal *traversal, const ImportOptions *options) {
+static Strings demand_outputs(Traversal *traversal, const ImportOptions *options, StatePairs states) {
     Arena *arena = traversal->builder->arena;
     const Onnx__Graph *graph = traversal->model->graph;
     Strings names = {0};
     EACH (wanted, options->outputs)
         PUSH(arena, names, traversal_find(traversal, *wanted));
     for (size_t i = 0; i < graph->n_output && !options->outputs.count; i++)
-        PUSH(arena, names, text_or_empty(graph->output[i]->name));
+        if (!feeds_state(states, text_or_empty(graph->output[i]->name)))
+ PUSH(arena, names, text_or_empty(graph->output[i]->name));
+    REQUIRE(names.count || !states.count, "%s: every output stays on the chip as state; name one with --output", traversal->source);
     REQUIRE(names.count, "%s: the graph has no output", traversal->source);
     EACH (name, names)
         traversal_demand(traversal, *name);
+ EACH (state, states)
+ traversal_demand(traversal, state->next);
     return names;
 }
 
@@ -62,12 +67,14 @@ static void add_output(Traversal *traversal, const char *name) {
 
 Imported onnx_import(Arena *arena, Bytes *bytes, const ImportOptions *options) {
     Traversal *traversal = open_model(arena, bytes, options, !options->no_data);
-    Strings outputs = demand_outputs(traversal, options);
+    StatePairs states = bind_states(traversal, options->states);
+ Strings outputs = demand_outputs(traversal, options, states);
     const char *faults = describe_faults(traversal, outputs);
     REQUIRE(!faults, "%s", faults);
     EACH (name, outputs)
         add_output(traversal, *name);
-    if (options->inputs.count)
+    close_states(traversal, states);
+ if (options->inputs.count)
         remove_unread_inputs(traversal->builder);
     float **constants = simplify(traversal->builder);
     graph_verify(&traversal->builder->graph, bytes->name);
@@ -79,7 +86,8 @@ Imported onnx_import(Arena *arena, Bytes *bytes, const ImportOptions *options) {
 
 ListedValues onnx_list_values(Arena *arena, Bytes *bytes, const ImportOptions *options) {
     Traversal *traversal = open_model(arena, bytes, options, false);
-    const char *faults = describe_faults(traversal, demand_outputs(traversal, options));
+    StatePairs states = bind_states(traversal, options->states);
+ const char *faults = describe_faults(traversal, demand_outputs(traversal, options, states));
     if (faults)
         notice("%s", faults);
     return traversal->values;

@@ -12,6 +12,7 @@ typedef struct {
     const Shape *shape;
     float *const *data;
     float *result;
+    int sample; // for errors
 } NodeRun;
 
 static void copy_out(float *dense, const Operand *operand, float *const *data) {
@@ -210,15 +211,40 @@ static void run_copy(const NodeRun *run) {
     }
 }
 
-void interpret_node(Arena *arena, const Node *node, const Shape *shape, float *const *data, float *result) {
+static int checked_index(const NodeRun *run, float index) {
+    int rows = table_rows(run->node);
+    REQUIRE(is_row_number(index, rows), "sample %d: '%s' (%s) has the index %.9g, but its axis has %d positions", run->sample,
+            run->node->name, run->node->operation, index, rows);
+    return (int)index;
+}
+
+static void run_indexed(const NodeRun *run) {
+    const Node *node = run->node;
+    bool scatters = node->kind == NODE_SCATTER;
+    const Operand *source = &node->inputs.at[scatters ? UPDATES : TABLE];
+    const float *indices = dense_input(run, INDICES);
+    View result = view_dense(run->shape->rank, run->shape->size);
+    if (scatters)
+        copy_out(run->result, &node->inputs.at[TABLE], run->data);
+    for (int i = 0; i < node->inputs.at[INDICES].view.size[0]; i++) {
+        int row = checked_index(run, indices[i]);
+        view_copy(run->result, view_slice(result, node->axis, scatters ? row : i, 1, 1),
+                  run->data[source->tensor], view_slice(source->view, node->axis, scatters ? i : row, 1, 1));
+    }
+}
+
+static void run_node(NodeRun run) {
     static void (*const runs[])(const NodeRun *) = {
         [NODE_CONV] = run_conv,     [NODE_MATMUL] = run_matmul, [NODE_MAP] = run_map,
-        [NODE_REDUCE] = run_reduce, [NODE_COPY] = run_copy,
+        [NODE_REDUCE] = run_reduce, [NODE_COPY] = run_copy, [NODE_GATHER] = run_indexed, [NODE_SCATTER] = run_indexed,
     };
-    NodeRun run = {.arena = arena_new(arena), node, shape, data};
-    run.result = result;
-    runs[node->kind](&run);
+    run.arena = arena_new(run.arena);
+    runs[run.node->kind](&run);
     arena_free(run.arena);
+}
+
+void interpret_node(Arena *arena, const Node *node, const Shape *shape, float *const *data, float *result) {
+    run_node((NodeRun){arena, node, shape, data, result, 0});
 }
 
 // Frees the results that node `n` is the last to read, and its own if nothing reads that.
@@ -243,26 +269,39 @@ static void quantize_values(const ValueType *type, float *values, int count) {
                                               : rintf(fminf(fmaxf(values[i] / scale, least), greatest)));
 }
 
-void interpret_graph(Arena *parent, const Graph *graph, float *const *constants, const float *const *inputs,
-                     float *const *outputs) {
+// One state's next value may be a view of another state, so all are read before any is written.
+static void advance_states(Arena *arena, const Graph *graph, float *const *data) {
+    float **next = NEW(arena, float *, graph->states.count);
+    for (int i = 0; i < graph->states.count; i++) {
+        next[i] = NEW(arena, float, VOLUME(graph->states.at[i].next.view));
+        copy_out(next[i], &graph->states.at[i].next, data);
+    }
+    for (int i = 0; i < graph->states.count; i++)
+        memcpy(data[graph->states.at[i].tensor], next[i], VOLUME(graph->states.at[i].next.view) * sizeof(float));
+}
+
+void interpret_graph(Arena *parent, const Graph *graph, float *const *constants, const GraphRound *round) {
     Arena *arena = arena_new(parent);
     float **data = NEW(arena, float *, graph->tensors.count);
     for (int i = 0; i < graph->tensors.count; i++)
         if (graph->tensors.at[i].kind == TENSOR_CONSTANT)
             data[i] = constants[i];
     for (int i = 0; i < graph->inputs.count; i++)
-        data[graph->inputs.at[i].tensor] = (float *)inputs[i];
+        data[graph->inputs.at[i].tensor] = (float *)round->inputs[i];
+    for (int i = 0; i < graph->states.count; i++)
+ data[graph->states.at[i].tensor] = round->states[i];
     const TensorUses *uses = graph_count_uses(arena, graph);
     for (int n = 0; n < graph->nodes.count; n++) {
         const Node *node = &graph->nodes.at[n];
         const Shape *shape = result_shape(graph, node);
         data[node->result] = NEW(arena, float, VOLUME(*shape));
-        interpret_node(arena, node, shape, data, data[node->result]);
+        run_node((NodeRun){arena, node, shape, data, data[node->result], round->sample});
         if (node_quantizer(graph, node))
             quantize_values(node_quantizer(graph, node), data[node->result], VOLUME(*shape));
         release_results(graph, uses, n, data);
     }
     for (int i = 0; i < graph->outputs.count; i++)
-        copy_out(outputs[i], &graph->outputs.at[i].value, data);
+        copy_out(round->outputs[i], &graph->outputs.at[i].value, data);
+    advance_states(arena, graph, data);
     arena_free(arena);
 }

@@ -13,8 +13,8 @@ const int step_arity[] = {STEP_OPS(X)};
 const StepInstruction step_instructions[] = {STEP_OPS(X)};
 #undef X
 
-const char *const node_kind_names[] = {"conv", "matmul", "map", "reduce", "copy", NULL};
-static const char *const tensor_kind_names[] = {"computed", "input", "constant", NULL};
+const char *const node_kind_names[] = {"conv", "matmul", "map", "reduce", "copy", "gather", "scatter", NULL};
+static const char *const tensor_kind_names[] = {"computed", "input", "constant", "state", NULL};
 
 static const Schema tensor_schema =
     SCHEMA(Tensor, FIELD(Tensor, kind, "kind", FIELD_CHOICE, .names = tensor_kind_names),
@@ -57,7 +57,8 @@ static const Schema node_schema = SCHEMA(
     FIELD(Node, conv, "conv", FIELD_RECORD, .schema = &conv_schema, .optional = true),
     FIELD(Node, weight_bits, "weight_bits", FIELD_INT, .optional = true),
     FIELD(Node, reduce, "reduce", FIELD_RECORD, .schema = &reduce_schema, .optional = true),
-    FIELD(Node, steps, "steps", FIELD_LIST, .schema = &step_schema, .optional = true),
+    FIELD(Node, axis, "axis", FIELD_INT, .optional = true),
+FIELD(Node, steps, "steps", FIELD_LIST, .schema = &step_schema, .optional = true),
     FIELD(Node, origins, "origins", FIELD_LIST, .schema = &origin_schema, .optional = true),
     FIELD(Node, pieces, "pieces", FIELD_LIST, .schema = &piece_schema, .optional = true));
 
@@ -68,11 +69,16 @@ static const Schema input_schema =
 static const Schema output_schema = SCHEMA(Output, FIELD(Output, name, "name", FIELD_TEXT),
                                            FIELD(Output, value, "", FIELD_INLINE, .schema = &operand_schema));
 
+static const Schema state_schema =
+    SCHEMA(State, FIELD(State, name, "name", FIELD_TEXT), FIELD(State, tensor, "tensor", FIELD_INT),
+           FIELD(State, next, "next", FIELD_RECORD, .schema = &operand_schema));
+
 const Schema graph_schema =
     SCHEMA(Graph, FIELD(Graph, tensors, "tensor", FIELD_LIST, .schema = &tensor_schema, .numbered = true),
            FIELD(Graph, inputs, "input", FIELD_LIST, .schema = &input_schema),
            FIELD(Graph, nodes, "node", FIELD_LIST, .schema = &node_schema),
-           FIELD(Graph, outputs, "output", FIELD_LIST, .schema = &output_schema));
+           FIELD(Graph, outputs, "output", FIELD_LIST, .schema = &output_schema),
+ FIELD(Graph, states, "state", FIELD_LIST, .schema = &state_schema, .optional = true));
 
 Graph *graph_read(Arena *arena, Reader *reader) {
     Graph *graph = NEW(arena, Graph, 1);
@@ -98,6 +104,16 @@ void graph_write_constants(Writer *writer, const Graph *graph, float *const *con
         if (graph->tensors.at[i].kind == TENSOR_CONSTANT)
             write_blob(writer, i, constants[i], VOLUME(graph->tensors.at[i].shape) * sizeof(float));
     write_end(writer);
+}
+
+bool graph_has_indices(const Graph *graph) {
+    EACH (node, graph->nodes)
+        if (node_is_indexed(node))
+            return true;
+    EACH (tensor, graph->tensors)
+        if (is_index_tensor(tensor) && (tensor->kind == TENSOR_CONSTANT || tensor->kind == TENSOR_STATE))
+            return true;
+    return false;
 }
 
 void map_remove_unused(Arena *arena, Node *map) {

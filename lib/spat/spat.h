@@ -1,4 +1,4 @@
-// Spatial IR: a network as five kinds of node over static shapes, for no chip in particular.
+// Spatial IR: a network as seven kinds of node over static shapes, for no chip in particular.
 //
 // A tensor is dense and row-major. A node reads tensors through strided views, so transposes,
 // slices, broadcasts and most reshapes are no nodes at all. Nodes come in dependency order.
@@ -11,12 +11,15 @@
 
 enum { MAX_NODES = 1 << 20, MAX_TENSORS = 1 << 22, MAX_PIECES_PER_NODE = 1 << 17 };
 
-typedef enum { TENSOR_COMPUTED, TENSOR_INPUT, TENSOR_CONSTANT } TensorKind;
+enum { MAX_TABLE_ROWS = 1 << 24 }; // which is as far as a float32 counts
+
+typedef enum { TENSOR_COMPUTED, TENSOR_INPUT, TENSOR_CONSTANT, TENSOR_STATE } TensorKind;
 
 // A constant's elements are the stream's blob with the tensor's number.
 //
 // The mapper chooses a tensor's type, unless the model needs one. The result of a map may have a type with a
-// scale, to which it is then rounded. An index is a float32, and so is all that computes it.
+// scale, to which it is then rounded. An index is a float32, and so is all that computes it. A constant of that
+// type lists the positions along an axis.
 typedef struct {
     TensorKind kind;
     Shape shape;
@@ -109,7 +112,12 @@ typedef struct {
 //         maximum taken. No window of a maximum is empty.
 // copy    pieces that tile the result exactly. Readers fetch from its sources, unless the mapper gives it
 // tasks.
-typedef enum { NODE_CONV, NODE_MATMUL, NODE_MAP, NODE_REDUCE, NODE_COPY } NodeKind;
+// gather  a table, and a vector of indices along its `axis`. A row is all that lies at one position of that
+//         axis. The result has the table's row for each index.
+// scatter a table, indices, and a row of updates for each index. The result is the table with those rows
+//         replaced, in order. An index outside the table is an error in both kinds.
+typedef enum { NODE_CONV, NODE_MATMUL, NODE_MAP, NODE_REDUCE, NODE_COPY, NODE_GATHER, NODE_SCATTER } NodeKind;
+enum { TABLE, INDICES, UPDATES }; // the inputs of a gather or a scatter
 extern const char *const node_kind_names[];
 
 typedef struct {
@@ -132,6 +140,7 @@ typedef struct {
     Conv conv;
     int weight_bits; // of a conv whose weights the model has quantised; otherwise 0
     Reduce reduce;
+    int axis; // of a gather or a scatter
     ARRAY(Step) steps;
     ARRAY(StepOrigin) origins; // by rising step; those before the first are the node's own
     ARRAY(Piece) pieces;
@@ -149,11 +158,19 @@ typedef struct {
     Operand value;
 } Output;
 
+// In each round, the tensor holds what `next` was in the round before. Both have the model's own shape.
+typedef struct {
+    const char *name;
+    int tensor;
+    Operand next;
+} State;
+
 typedef struct {
     ARRAY(Tensor) tensors;
     ARRAY(Input) inputs;
     ARRAY(Node) nodes;
     ARRAY(Output) outputs;
+    ARRAY(State) states;
 } Graph;
 
 extern const Schema graph_schema, operand_schema;
@@ -169,6 +186,9 @@ float **graph_read_constants(Arena *arena, Reader *reader, const Graph *graph);
 
 // Writes them as the stream's data, and ends the stream.
 void graph_write_constants(Writer *writer, const Graph *graph, float *const *constants);
+
+// Whether the graph finds or uses positions at run time, which a program of one width could not keep exact.
+bool graph_has_indices(const Graph *graph);
 
 // Drops the inputs and steps of a map that its result does not depend on.
 void map_remove_unused(Arena *arena, Node *map);
@@ -186,6 +206,14 @@ static inline const ValueType *node_quantizer(const Graph *graph, const Node *no
 // Whether each element of the node's result is one of its operands' elements, or a zero of padding.
 static inline bool node_only_selects(const Node *node) {
     return node->kind == NODE_COPY || (node->kind == NODE_REDUCE && node->reduce.op == STEP_MAX);
+}
+
+static inline bool node_is_indexed(const Node *node) {
+    return node->kind == NODE_GATHER || node->kind == NODE_SCATTER;
+}
+
+static inline int table_rows(const Node *indexed) {
+    return indexed->inputs.at[TABLE].view.size[indexed->axis];
 }
 
 // The multiply-adds of a conv or a matmul as papers count them, with the taps that fall on padding.

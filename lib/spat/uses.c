@@ -17,6 +17,8 @@ TensorUses *graph_count_uses(Arena *arena, const Graph *graph) {
         }
     for (int i = 0; i < graph->outputs.count; i++)
         count_use(&uses[graph->outputs.at[i].value.tensor], graph->nodes.count + i);
+    for (int i = 0; i < graph->states.count; i++)
+        count_use(&uses[graph->states.at[i].next.tensor], graph->nodes.count + graph->outputs.count + i);
     return uses;
 }
 
@@ -24,6 +26,8 @@ void graph_remove_dead_nodes(Arena *arena, Graph *graph) {
     bool *needed = NEW(arena, bool, graph->tensors.count);
     EACH (output, graph->outputs)
         needed[output->value.tensor] = true;
+    EACH (state, graph->states)
+ needed[state->next.tensor] = true;
     for (int n = graph->nodes.count - 1; n >= 0; n--) {
         const Node *node = &graph->nodes.at[n];
         for (int i = 0; needed[node->result] && i < node_operand_count(node); i++)

@@ -3,7 +3,7 @@
 
 #include "spat/spat.h"
 
-// An output of the graph counts as a reader, numbered after all the nodes.
+// An output, or a state's next value, counts as a reader, numbered after all the nodes.
 typedef struct {
     int operands; // that name the tensor; one node may have several
     int readers;  // nodes and outputs, each once
@@ -12,7 +12,7 @@ typedef struct {
 
 TensorUses *graph_count_uses(Arena *arena, const Graph *graph); // by tensor
 
-// Removes the nodes that no output depends on. Tensors keep their numbers.
+// Removes the nodes that no output or state depends on. Tensors keep their numbers.
 void graph_remove_dead_nodes(Arena *arena, Graph *graph);
 
 // A node's operands are its inputs, or its pieces' sources, among which ZEROS may be.

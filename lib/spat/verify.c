@@ -124,6 +124,23 @@ static void check_copy(const GraphCheck *check, const Node *node, const Shape *r
     arena_release(boxes);
 }
 
+static void check_indexed(const GraphCheck *check, const Node *node, const Shape *result) {
+    bool scatters = node->kind == NODE_SCATTER;
+    expect(check, node->inputs.count == 2 + scatters && node->inputs.at[INDICES].view.rank == 1,
+           "needs a table, a vector of indices and, only if it scatters, updates");
+    const View *table = &node->inputs.at[TABLE].view;
+    expect(check, node->axis >= 0 && node->axis < table->rank, "has no such axis");
+    expect(check, table_rows(node) <= MAX_TABLE_ROWS, "has more rows than an index can count");
+    expect(check, is_index_tensor(&check->graph->tensors.at[node->inputs.at[INDICES].tensor]),
+           "has indices that are no float32");
+    View rows = *table;
+    rows.size[node->axis] = node->inputs.at[INDICES].view.size[0];
+    expect(check,
+           has_sizes(scatters ? table : &rows, result->rank, result->size) &&
+               (!scatters || has_sizes(&node->inputs.at[UPDATES].view, rows.rank, rows.size)),
+           "has a result or updates of the wrong sizes");
+}
+
 // Whether a tensor is a constant, or a copy of constants and zeros.
 static bool is_fixed(const GraphCheck *check, const bool *fixed_copy, int tensor) {
     return tensor == ZEROS || fixed_copy[tensor] || check->graph->tensors.at[tensor].kind == TENSOR_CONSTANT;
@@ -132,7 +149,7 @@ static bool is_fixed(const GraphCheck *check, const bool *fixed_copy, int tensor
 static void check_node(const GraphCheck *check, const Node *node, bool *fixed_copy) {
     static void (*const checks[])(const GraphCheck *, const Node *, const Shape *) = {
         [NODE_CONV] = check_conv,     [NODE_MATMUL] = check_matmul, [NODE_MAP] = check_map,
-        [NODE_REDUCE] = check_reduce, [NODE_COPY] = check_copy,
+        [NODE_REDUCE] = check_reduce, [NODE_COPY] = check_copy, [NODE_GATHER] = check_indexed, [NODE_SCATTER] = check_indexed,
     };
     EACH (input, node->inputs)
         check_operand(check, input);
@@ -178,6 +195,11 @@ void graph_verify(const Graph *graph, const char *source) {
         check.name = input->name;
         define(&check, input->tensor, TENSOR_INPUT);
     }
+    check.kind = "state";
+    EACH (state, graph->states) {
+        check.name = state->name;
+        define(&check, state->tensor, TENSOR_STATE);
+    }
     bool *fixed_copy = NEW(arena, bool, graph->tensors.count);
     EACH (node, graph->nodes) {
         check.kind = node_kind_names[node->kind];
@@ -188,6 +210,14 @@ void graph_verify(const Graph *graph, const char *source) {
     EACH (output, graph->outputs) {
         check.name = output->name;
         check_operand(&check, &output->value);
+    }
+    check.kind = "state";
+    EACH (state, graph->states) {
+        const Tensor *tensor = &graph->tensors.at[state->tensor];
+        check.name = state->name;
+        check_operand(&check, &state->next);
+        expect(&check, has_sizes(&state->next.view, tensor->shape.rank, tensor->shape.size) && tensor->type.scale == 0,
+               "has a scale, or a next value of other sizes");
     }
     arena_free(arena);
 }

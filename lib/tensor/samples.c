@@ -185,6 +185,37 @@ Samples samples_read(Arena *arena, Strings arguments, const InputSpec *specs, in
     return samples;
 }
 
+float **states_read(Arena *arena, Strings arguments, const InputSpec *specs, int count) {
+    float **states = NEW(arena, float *, count);
+    EACH (argument, arguments) {
+        int state = named_input(*argument, specs, count);
+        REQUIRE(state >= 0, "--state is '%s', but must be NAME=FILE; the states are %s", *argument,
+                specs_text(arena, specs, count));
+        const InputSpec *spec = &specs[state];
+        REQUIRE(!states[state], "state '%s' is given twice", spec->name);
+        Bytes file = tensor_load(arena, *argument + strlen(spec->name) + 1, spec->name);
+        Dense tensor = dense_parse(arena, &file);
+        bytes_release(&file);
+        REQUIRE(same_layout(tensor.rank, tensor.size, spec->shape.rank, spec->shape.size),
+                "%s: has shape %s, but the state is %s", file.name, sizes_text(arena, tensor.rank, tensor.size),
+                specs_text(arena, spec, 1));
+        require_exact_integers(arena, &tensor, file.name);
+        states[state] = tensor.at;
+    }
+    for (int state = 0; state < count; state++)
+        states[state] = states[state] ? states[state] : NEW(arena, float, VOLUME(specs[state].shape));
+    return states;
+}
+
+void samples_set_rounds(Samples *samples, int rounds, bool has_state) {
+    REQUIRE(!rounds || !samples->stacked || rounds == samples->count, "--rounds is %d, but the input has %d samples",
+            rounds, samples->count);
+    if (has_state && rounds > 1) {
+        samples->stacked = true;
+        samples->count = rounds;
+    }
+}
+
 void samples_join_results(const Samples *samples, Dense *results, int count) {
     for (Dense *result = results; samples->batch && result < results + count; result++) {
         if (result->rank < 2 || result->size[1] != samples->batch)

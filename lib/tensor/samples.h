@@ -40,3 +40,10 @@ char *numbered_path(Arena *arena, const char *folder, const char *stem, int numb
 // Makes the folder, writes numbered files, and removes those that an earlier run numbered higher.
 // No earlier file is touched until all the new ones are whole.
 void numbered_write(Arena *arena, const char *folder, const char *stem, const Dense *tensors, int count);
+
+// Reads the first value of each state from arguments NAME=TENSOR. A state that none names starts as zeros.
+float **states_read(Arena *arena, Strings arguments, const InputSpec *specs, int count);
+
+// A network with state has a result for each round, even if its inputs stay the same. `rounds` may be 0, for
+// as many as there are samples.
+void samples_set_rounds(Samples *samples, int rounds, bool has_state);

@@ -163,7 +163,7 @@ void store_element(const TensorInfo *info, int offset, double element) {
         info->floats[offset] = (float)element;
 }
 
-static int offset_at(const View *view, int position) {
+int offset_at(const View *view, int position) {
     int offset = view->offset;
     for (int axis = view->rank - 1; position; position /= view->size[axis--])
         offset += position % view->size[axis] * view->stride[axis];

@@ -10,6 +10,7 @@
 
 typedef struct TensorRef TensorRef;
 typedef struct Negation Negation;
+typedef struct WrappedIndices WrappedIndices;
 
 // What the importer knows of a tensor beyond its record.
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     int weight_bits;     // of a constant that the model has quantised
     TensorRef *items;    // of a sequence
     Negation *negation;  // whose result it is
+ WrappedIndices *wrapped; // the last that were made of it
     const char
         *missing_file; // a constant's elements are stand-ins for those in this file, or follow from such
 } TensorInfo;
@@ -123,6 +125,7 @@ TensorRef constant_new(GraphBuilder *builder, const ElementType *type, Shape sha
 TensorRef number(GraphBuilder *builder, double value);                               // a float32 scalar
 
 // These count positions in row-major order.
+int offset_at(const View *view, int position);
 double constant_at(TensorRef constant, int position);
 void constant_set(TensorRef constant, int position, double element);
 

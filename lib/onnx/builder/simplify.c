@@ -230,6 +230,9 @@ static void fold_into_convs(GraphBuilder *builder) {
     EACH (output, graph->outputs)
         if (replacement[output->value.tensor])
             output->value.tensor = replacement[output->value.tensor] - 1;
+    EACH (state, graph->states)
+        if (replacement[state->next.tensor])
+            state->next.tensor = replacement[state->next.tensor] - 1;
 }
 
 // ---- A copy that shuffles a conv's channels, as a pixel shuffle does, reads runs once the filters
@@ -325,7 +328,7 @@ static int keep_tensor(GraphBuilder *builder, int tensor, Interner *kept, Graph 
     struct {
         XXH128_hash_t content;
         int64_t elements, identity;
-    } key = {.elements = VOLUME(record.shape), .identity = record.kind == TENSOR_CONSTANT ? -1 : tensor};
+    } key = {.elements = VOLUME(record.shape), .identity = record.kind == TENSOR_CONSTANT ? -1 - is_index_tensor(&record) : tensor};
     float *elements = record.kind == TENSOR_CONSTANT ? tensor_floats(builder, tensor) : NULL;
     if (elements)
         key.content = XXH3_128bits(elements, key.elements * sizeof *elements);
@@ -349,8 +352,10 @@ static float **compact(GraphBuilder *builder) {
     TensorUses *uses = count_live_uses(builder);
     EACH (input, builder->graph.inputs) // the host writes it even if nothing reads it
         uses[input->tensor].operands++;
+ EACH (state, builder->graph.states)
+ uses[state->tensor].operands++;
     Graph *old = &builder->graph,
-          graph = {.inputs = old->inputs, .nodes = old->nodes, .outputs = old->outputs};
+          graph = {.inputs = old->inputs, .nodes = old->nodes, .outputs = old->outputs, .states = old->states};
     float **constants = NEW(builder->arena, float *, old->tensors.count);
     int *renumbered = NEW(builder->arena, int, old->tensors.count + 1) + 1;
     renumbered[ZEROS] = ZEROS;
@@ -367,6 +372,10 @@ static float **compact(GraphBuilder *builder) {
         input->tensor = renumbered[input->tensor];
     EACH (output, graph.outputs)
         output->value.tensor = renumbered[output->value.tensor];
+    EACH (state, graph.states) {
+        state->tensor = renumbered[state->tensor];
+        state->next.tensor = renumbered[state->next.tensor];
+    }
     *old = graph;
     return constants;
 }

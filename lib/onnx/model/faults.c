@@ -19,10 +19,7 @@ static bool is_computed(const Traversal *traversal, const char *name) {
     TensorRef value = traversal_known_value(traversal, name);
     if (!is_present(value) || is_constant(value))
         return false;
-    EACH (input, traversal->builder->graph.inputs)
-        if (input->tensor == value.tensor)
-            return false;
-    return true;
+    return producer_of(value);
 }
 
 static bool has_failed(const Traversal *traversal, const Onnx__Node *node) {

@@ -107,6 +107,10 @@ static const char *operator_name(Arena *arena, const Onnx__Node *node) {
     return is_standard(node->domain) ? type : arena_printf(arena, "%s.%s", node->domain, type);
 }
 
+static bool has_no_static_shape(const char *type) {
+    return !strcmp(type, "NonMaxSuppression") || !strcmp(type, "Unique") || !strcmp(type, "Compress");
+}
+
 static void record_fault(const Scope *scope, int index, const char *fault) {
     Traversal *traversal = scope->traversal;
     Arena *arena = traversal->builder->arena;
@@ -138,7 +142,7 @@ static void mark_indices(const OperatorCall *call, int first_new_node) {
     Graph *graph = &call->builder->graph;
     bool has_indices = false;
     EACH (operand, call->inputs)
-        has_indices |= is_index_value(*operand);
+        has_indices |= is_index_value(*operand) && !call->op->moves_data;
     EACH (output, call->outputs)
         has_indices |= is_index_value(*output);
     for (int i = first_new_node; i < graph->nodes.count; i++)
@@ -321,7 +325,9 @@ static void run_node(Traversal *traversal, Scope *scope, int index) {
     if (function)
         call_function(node, &call, function);
     else if (!call.op)
-        fault = "the operator is not supported";
+        fault = has_no_static_shape(text_or_empty(node->op_type))
+                    ? "the size of its result depends on the data, and a chip's tensors have static shapes; run it on the host"
+                    : "the operator is not supported";
     else if (!(fault = attribute_fault(&call)) && ready)
         fault = call_operator(node, &call);
     if (fault && *fault)

@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #define MICROSOFT "com.microsoft."
+#define ML "ai.onnx.ml."
+#define SCATTER "reduction=none|add|mul|max|min"
 #define QONNX "qonnx.custom_op.general."
 #define QUANT "signed narrow rounding_mode=ROUND|HALF_EVEN|FLOOR|CEIL"
 #define LEGACY "broadcast axis"
@@ -169,14 +171,28 @@ static const Operator operators[] = {
     {.name = "Split", op_split, "axis split num_outputs"},
     {.name = "Slice", op_slice, "starts ends axes"},
     {.name = "Pad", op_pad, "mode=constant|reflect|edge|wrap pads value"},
-    {.name = "Gather", op_gather, "axis"},
-    {.name = "GatherElements", op_gather_elements, "axis"},
-    {.name = "GatherND", op_gather_nd, "batch_dims"},
-    {.name = "ScatterND", op_scatter_nd, "reduction=none|add|mul|max|min"},
     {.name = "Trilu", op_trilu, "upper"},
     {.name = "Resize", op_resize, RESIZE},
     {.name = "Upsample", op_resize, "mode=nearest|linear|bilinear scales"},
 
+    // Indices
+    {.name = "Gather", op_gather, "axis", .moves_data = true},
+    {.name = "GatherElements", op_gather_elements, "axis", .moves_data = true},
+    {.name = "GatherND", op_gather_nd, "batch_dims", .moves_data = true},
+    {.name = "ScatterND", op_scatter_nd, SCATTER, .moves_data = true},
+    {.name = "ScatterElements", op_scatter_elements, SCATTER " axis", .moves_data = true},
+    {.name = "Scatter", op_scatter_elements, "axis", .moves_data = true},
+    {.name = "TensorScatter", op_tensor_scatter, "axis mode=linear|circular", .moves_data = true},
+    {.name = "OneHot", op_one_hot, "axis", .type = OWN_TYPE, .moves_data = true},
+    {.name = "ArgMax", op_arg_max, "axis keepdims select_last_index", "x", TYPE_INT64, .discontinuous = true},
+    {.name = "ArgMin", op_arg_max, "axis keepdims select_last_index", "-x", TYPE_INT64, .discontinuous = true},
+    {.name = "TopK", op_top_k, "axis k largest sorted", .type = OWN_TYPE, .discontinuous = true},
+    // What scikit-learn's converter writes
+    {.name = ML "Scaler", op_scaler, "offset scale", .type = TYPE_FLOAT},
+    {.name = ML "Normalizer", op_normalizer, "norm=MAX|L1|L2", .type = TYPE_FLOAT},
+    {.name = ML "Binarizer", op_formula, "threshold:0", "greater(x, threshold)", .discontinuous = true},
+    {.name = ML "ArrayFeatureExtractor", op_array_feature_extractor, .moves_data = true},
+    {.name = ML "ZipMap", op_zip_map, "classlabels_int64s classlabels_strings"},
     // Types and quantisation
     {.name = "Cast", op_cast, "to saturate=1 round_mode", .type = OWN_TYPE},
     {.name = "CastLike", op_cast_like, "saturate=1 round_mode", .type = OWN_TYPE},
