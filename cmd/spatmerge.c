@@ -51,7 +51,7 @@ int main(int argc, char **argv) {
     require_stage(reader, read_header(reader), STAGE_SPAT);
     Writer *writer = writer_open(arena);
     Graph *graph = graph_read(arena, reader);
-    if (is_one_width(target_widths(&options->request.target)))
+    if (is_one_width(target_widths(&options->request.target)) && !graph_has_indices(graph))
         graph_remove_types(arena, graph);
     warn_of_stated_widths(options, graph);
     float **constants = NULL;

@@ -121,6 +121,12 @@ static bool interpret(Check *check) {
     Command command = {0};
     ADD_WORDS(arena, &command, "spatrun", "-o", in_work(check, "reference"), in_work(check, "model.spat"));
     add_inputs(check, &command);
+    EACH (argument, options->arguments) {
+        if (!strcmp(argument->option->name, "first-state"))
+            ADD_WORDS(arena, &command, "--state", argument->value);
+        if (!strcmp(argument->option->name, "rounds"))
+            ADD_WORDS(arena, &command, "--rounds", argument->value);
+    }
     if (!check->inputs.count)
         ADD_WORDS(arena, &command, arena_printf(arena, "--seed=%d", options->seed < 0 ? 1 : options->seed),
                   options->samples ? arena_printf(arena, "--samples=%d", options->samples) : NULL);
@@ -238,7 +244,7 @@ static void explain_mismatch(Check *check, const char *saved) {
 
 // The tensors that were saved with a model do not fit it once its inputs or outputs are changed.
 static bool may_use_saved(const CheckOptions *options) {
-    static const char *const changes[] = {"input-value", "output-value", "fix"};
+    static const char *const changes[] = {"input-value", "output-value", "fix", "state"};
     EACH (argument, options->arguments)
         for (int i = 0; i < LENGTH(changes); i++)
             if (!strcmp(argument->option->name, changes[i]))

@@ -14,14 +14,15 @@
 const Tool *const driven_tools[] = {&onnx2spat_tool,   &spatmerge_tool, &spat2pim_tool, &pimbuf_tool,
                                     &pimcoalesce_tool, &pimemit_tool,   &pimsim_tool};
 
-// onnx2spat's --input and --output name values of the model, but a driver's name files.
+// onnx2spat's --input and --output name values of the model, but a driver's name files. --state is onnx2spat's.
 static const struct {
+    int tool;
     const char *in_tool, *in_driver;
-} renamed[] = {{"input", "input-value"}, {"output", "output-value"}};
+} renamed[] = {{STAGE_SPAT, "input", "input-value"}, {STAGE_SPAT, "output", "output-value"}, {TOOL_SIMULATOR, "state", "first-state"}};
 
 static const char *driver_spelling(int tool, const char *name) {
-    for (int i = 0; tool == STAGE_SPAT && i < LENGTH(renamed); i++)
-        if (!strcmp(name, renamed[i].in_tool))
+    for (int i = 0; i < LENGTH(renamed); i++)
+        if (tool == renamed[i].tool && !strcmp(name, renamed[i].in_tool))
             return renamed[i].in_driver;
     return name;
 }

@@ -36,7 +36,9 @@ static void list_attributes(FILE *out, const Node *node) {
         fprintf(out, " op=%s axis=%d window=%d stride=%d dilation=%d pad=%d", step_names[node->reduce.op],
                 node->reduce.axis, window->size, window->stride, window->dilation, window->pad);
     }
-    int value = node->inputs.count;
+    if (node_is_indexed(node))
+ fprintf(out, " axis=%d", node->axis);
+ int value = node->inputs.count;
     EACH (step, node->steps) {
         fprintf(out, "; $%d = ", value++);
         if (step->op == STEP_NUMBER)
@@ -70,6 +72,12 @@ void list_graph(Arena *arena, const Graph *graph, FILE *out) {
     EACH (input, graph->inputs) {
         list_tensor(out, graph, "input", input->tensor);
         fprintf(out, "  # %s\n", plain_text(arena, input->name));
+    }
+    EACH (state, graph->states) {
+        list_tensor(out, graph, "state", state->tensor);
+        fputs(" next=", out);
+        list_input(out, graph, &state->next);
+        fprintf(out, "  # %s\n", plain_text(arena, state->name));
     }
     for (int tensor = 0; tensor < graph->tensors.count; tensor++) {
         if (graph->tensors.at[tensor].kind == TENSOR_CONSTANT) {

@@ -25,6 +25,17 @@ static int add_vertex(Outliner *outliner, int role, const char *name, const char
                          .shape = ""});
 }
 
+static void add_source(Outliner *outliner, const Graph *graph, int tensor, const char *name, const char *role) {
+    const Shape *shape = &graph->tensors.at[tensor].shape;
+    outliner->makers[tensor] = 1 + add_vertex(outliner, VERTEX_INPUT, name, role);
+    LAST(outliner->outline.vertices).shape = sizes_text(outliner->arena, shape->rank, shape->size);
+}
+
+static void add_sink(Outliner *outliner, const Operand *value, const char *name, const char *role) {
+    add_edge(outliner, value->tensor, add_vertex(outliner, VERTEX_OUTPUT, name, role));
+    LAST(outliner->outline.vertices).shape = sizes_text(outliner->arena, value->view.rank, value->view.size);
+}
+
 static void count_work(Outliner *outliner, Vertex *vertex, const Graph *graph, const Node *node) {
     vertex->nodes++;
     vertex->products += node_macs(graph, node);
@@ -39,16 +50,15 @@ static void count_work(Outliner *outliner, Vertex *vertex, const Graph *graph, c
 Outline outline_graph(Arena *arena, const Graph *graph) {
     Outliner outliner = {arena, .makers = NEW(arena, int, graph->tensors.count), .edges = {.arena = arena},
                          .weights = {.arena = arena}};
-    outliner.outline.vertices.capacity = graph->inputs.count + graph->nodes.count + graph->outputs.count;
+    outliner.outline.vertices.capacity = graph->inputs.count + graph->nodes.count + graph->outputs.count + 2 * graph->states.count;
     outliner.outline.vertices.at = NEW(arena, Vertex, outliner.outline.vertices.capacity);
-    EACH (input, graph->inputs) {
-        const Shape *shape = &graph->tensors.at[input->tensor].shape;
-        outliner.makers[input->tensor] = 1 + add_vertex(&outliner, VERTEX_INPUT, input->name, "input");
-        LAST(outliner.outline.vertices).shape = sizes_text(arena, shape->rank, shape->size);
-    }
+    EACH (input, graph->inputs)
+        add_source(&outliner, graph, input->tensor, input->name, "input");
+    EACH (state, graph->states)
+        add_source(&outliner, graph, state->tensor, state->name, "state");
     Interner names = {.arena = arena};
     EACH (node, graph->nodes) {
-        int number = graph->inputs.count + intern(&names, node->name, strlen(node->name));
+        int number = graph->inputs.count + graph->states.count + intern(&names, node->name, strlen(node->name));
         if (number == outliner.outline.vertices.count)
             add_vertex(&outliner, VERTEX_LAYER, node->name, node->operation);
         Vertex *vertex = &outliner.outline.vertices.at[number];
@@ -61,11 +71,9 @@ Outline outline_graph(Arena *arena, const Graph *graph) {
             add_edge(&outliner, piece->from.tensor, number);
         outliner.makers[node->result] = number + 1;
     }
-    EACH (output, graph->outputs) {
-        const View *view = &output->value.view;
-        add_edge(&outliner, output->value.tensor,
-                 add_vertex(&outliner, VERTEX_OUTPUT, output->name, "output"));
-        LAST(outliner.outline.vertices).shape = sizes_text(arena, view->rank, view->size);
-    }
+    EACH (output, graph->outputs)
+        add_sink(&outliner, &output->value, output->name, "output");
+    EACH (state, graph->states)
+        add_sink(&outliner, &state->next, state->name, "next state");
     return outliner.outline;
 }

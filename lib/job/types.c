@@ -101,7 +101,7 @@ static void share_scale(Typer *typer, int tensor, int other) {
 
 static bool may_narrow(const Typer *typer, int tensor) {
     const Tensor *tensors = typer->mapping->graph.tensors.at;
-    return tensor != ZEROS && !typer->narrowings[tensor].is_sums && tensors[tensor].kind != TENSOR_CONSTANT &&
+    return tensor != ZEROS && !typer->narrowings[tensor].is_sums && tensors[tensor].kind != TENSOR_CONSTANT && tensors[tensor].kind != TENSOR_STATE &&
            !tensors[tensor].type.bits;
 }
 
@@ -154,6 +154,8 @@ static void find_centred_inputs(Typer *typer, Arena *scratch) {
     int *origins = NEW(scratch, int, graph->tensors.count); // by tensor: the input that it is a copy of
     for (int tensor = 0; tensor < graph->tensors.count; tensor++)
         origins[tensor] = graph->tensors.at[tensor].kind == TENSOR_INPUT ? tensor : ONLY_CONSTANTS;
+ EACH (state, graph->states)
+ origins[state->tensor] = COMPUTED;
     EACH (node, graph->nodes) {
         int origin = ONLY_CONSTANTS;
         for (int i = 0; i < node_operand_count(node); i++) {
@@ -222,7 +224,9 @@ static void type_node(Typer *typer, int number) {
     *result = stored_type(typer, node->result, widths);
     int common = common_type(typer, node, *result);
     bool is_view = typer->mapping->methods.at[number].method == METHOD_VIEW;
-    if (is_view || (node_only_selects(node) && is_integer(typer, common)))
+    if (node->kind == NODE_SCATTER && node_opens_state(&typer->mapping->graph, node))
+        *result = types->operands = typer->typing->tensors[node->inputs.at[TABLE].tensor];
+    else if (is_view || (node_only_selects(node) && is_integer(typer, common)))
         *result = types->operands = common;
     else if (is_index_tensor(&typer->mapping->graph.tensors.at[node->result]))
         types->operands = *result;
@@ -260,7 +264,9 @@ void assign_types(Arena *arena, Mapping *mapping) {
     EACH (input, graph->inputs)
         typing->tensors[input->tensor] = stored_type(
             &typer, input->tensor, typer.is_centred[input->tensor] ? in_full_precision(widths) : widths);
-    for (int number = 0; number < graph->nodes.count; number++)
+    EACH (state, graph->states)
+ typing->tensors[state->tensor] = stored_type(&typer, state->tensor, widths);
+ for (int number = 0; number < graph->nodes.count; number++)
         type_node(&typer, number);
     arena_free(scratch);
 }

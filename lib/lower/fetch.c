@@ -63,7 +63,7 @@ static void clear_around(Lowering *lowering, MemRef value, const Box *filled) {
     }
 }
 
-static MemRef fetch_ranges_as(Lowering *lowering, const Operand *operand, const AxisRange *ranges, int count,
+MemRef fetch_ranges_as(Lowering *lowering, const Operand *operand, const AxisRange *ranges, int count,
                               int type) {
     int outer = lowering->type;
     lowering->type = type;

@@ -38,10 +38,10 @@ static MemRef constant_global(Lowering *lowering, Global global, const View *sha
 }
 
 // The host lays each view of a constant out in the order in which it is wanted, so it is loaded in one run.
-static void load_constant(Lowering *lowering, Calls *job, MemRef to, Operand constant) {
-    Global global = {.kind = GLOBAL_CONSTANT, .size = VOLUME(to.view), .contents = constant};
+MemRef constant_in_global(Lowering *lowering, Operand constant) {
+    Global global = {.kind = GLOBAL_CONSTANT, .size = VOLUME(constant.view), .contents = constant};
     views_collapse(&global.contents.view, 1);
-    ADD(lowering, job, OP_LD, to, constant_global(lowering, global, &to.view));
+    return constant_global(lowering, global, &constant.view);
 }
 
 void load_number(Lowering *lowering, MemRef to, double number) {
@@ -71,7 +71,7 @@ static void bring(Lowering *lowering, Calls *job, MemRef to, const Part *part) {
     else if (lowering->mapping->graph.tensors.at[part->tensor].kind == TENSOR_INPUT)
         load_input(lowering, job, to, (MemRef){lowering->host_globals[part->tensor], part->move.from});
     else
-        load_constant(lowering, job, to, (Operand){part->tensor, part->move.from});
+        ADD(lowering, job, OP_LD, to, constant_in_global(lowering, (Operand){part->tensor, part->move.from}));
 }
 
 // Where a part can be added from: its tile, or a new value that it is brought to.

@@ -83,7 +83,8 @@ Lowered *lower_tasks(Arena *arena, const Mapping *mapping) {
                          .contents = empty,
                          .holding_keys = empty,
                          .constant_keys = empty,
-                         .weight_sets = empty,
+                         .state_keys = empty,
+.weight_sets = empty,
                          .matrix_keys = empty,
                          .group_keys = empty};
     declare_host_memory(&lowering);

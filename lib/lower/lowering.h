@@ -52,6 +52,9 @@ typedef struct {
     Interner matrix_keys; // of the graph's matrices
     Interner group_keys;  // a worker and a share of weights
     Ints first_groups;
+Interner state_keys; // a view of a state
+    Ints state_buffers;
+    bool transposes_cache; // the present scatter's
 } Lowering;
 
 // A dense buffer on the task's worker.
@@ -93,6 +96,7 @@ void enter_layer(Lowering *lowering, const char *name, const char *operation);
 // Fills `to` with an operand whose `parts` have been looked up. Overlapping parts are partial sums, and are
 // added.
 void gather(Lowering *lowering, MemRef to, const Operand *operand, Parts parts);
+MemRef constant_in_global(Lowering *lowering, Operand constant); // dense
 void load_number(Lowering *lowering, MemRef to, double number); // `to` has one element
 
 int part_type(const Lowering *lowering, const Part *part); // constants and zeros have the current type
@@ -111,6 +115,8 @@ typedef struct {
 
 MemRef fetch_ranges(Lowering *lowering, const Operand *operand, const AxisRange *ranges, int count); // dense
 
+MemRef fetch_ranges_as(Lowering *lowering, const Operand *operand, const AxisRange *ranges, int count, int type);
+
 static inline MemRef fetch(Lowering *lowering, const Operand *operand) {
     return fetch_ranges(lowering, operand, NULL, 0);
 }
@@ -127,6 +133,13 @@ void lower_vector_task(Lowering *lowering, const Box *box);
 
 // Each element of `to` becomes the dot product of `a` and `b` along their one further axis.
 MemRef add_dot_products(Lowering *lowering, MemRef to, MemRef a, MemRef b);
+
+// ---- table.c: these yield a box of the node's result, or move a box of a state.
+
+MemRef lower_gather(Lowering *lowering, const Node *node, const Box *box);
+MemRef lower_scatter(Lowering *lowering, const Node *node, const Box *box);
+MemRef read_state(Lowering *lowering, int tensor, const Box *box);
+void write_state(Lowering *lowering, int tensor, const Box *box, MemRef value); // of the state's type
 
 // ---- weights.c
 

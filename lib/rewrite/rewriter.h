@@ -38,6 +38,9 @@ void quantize_on_host(Rewriter *rewriter);
 // Adds the copies that load the inputs and store the outputs, and sets the mapping's layouts.
 void add_host_tensors(Rewriter *rewriter, Mapping *mapping);
 
+// Adds copies that read and write each state, unless a scatter can update it where it lies.
+void add_state_copies(Rewriter *rewriter);
+
 // A conv leaves partial sums, and whoever reads them adds them up. Unless the conv has one reader that takes
 // each element once, this adds a copy to do the adding, so that it is not done twice.
 void sum_convs(Rewriter *rewriter);

@@ -109,6 +109,7 @@ void bind_workers(Arena *arena, Lowered *lowered, Tasks tasks) {
     share_groups(scratch, &graph->pim);
     add_sums_before_sending(arena, graph);
     redirect_readers(arena, scratch, graph, share_fetched(scratch, lowered));
-    remove_dead_calls(arena, scratch, graph);
+    spill_state(arena, graph);
+ remove_dead_calls(arena, scratch, graph);
     arena_free(scratch);
 }

@@ -6,7 +6,7 @@
 
 // As pimsim(1) describes its options. A NULL text or a 0 is one that was not given.
 typedef struct {
-    Strings inputs, calibration;
+    Strings inputs, calibration, states;
     const char *output;
     bool timing_only, as_pimsim_nn, json;
     int rounds, threads;

@@ -216,6 +216,22 @@ static inline int table_rows(const Node *indexed) {
     return indexed->inputs.at[TABLE].view.size[indexed->axis];
 }
 
+// Whether the node takes its result from a state: it is a copy of one, or a scatter into one.
+static inline bool node_opens_state(const Graph *graph, const Node *node) {
+    int source = node->kind == NODE_SCATTER ? node->inputs.at[TABLE].tensor
+                 : node->pieces.count == 1  ? node->pieces.at->from.tensor
+                                            : ZEROS;
+    return source != ZEROS && graph->tensors.at[source].kind == TENSOR_STATE;
+}
+
+// The state whose next value is the node's result, or NULL.
+static inline const State *state_after(const Graph *graph, const Node *node) {
+    EACH (state, graph->states)
+        if (state->next.tensor == node->result)
+            return state;
+    return NULL;
+}
+
 // The multiply-adds of a conv or a matmul as papers count them, with the taps that fall on padding.
 static inline double node_macs(const Graph *graph, const Node *node) {
     if (node->kind == NODE_CONV)

@@ -131,8 +131,7 @@ static void check_indexed(const GraphCheck *check, const Node *node, const Shape
     const View *table = &node->inputs.at[TABLE].view;
     expect(check, node->axis >= 0 && node->axis < table->rank, "has no such axis");
     expect(check, table_rows(node) <= MAX_TABLE_ROWS, "has more rows than an index can count");
-    expect(check, is_index_tensor(&check->graph->tensors.at[node->inputs.at[INDICES].tensor]),
-           "has indices that are no float32");
+    
     View rows = *table;
     rows.size[node->axis] = node->inputs.at[INDICES].view.size[0];
     expect(check,

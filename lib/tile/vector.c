@@ -8,9 +8,21 @@
 
 #include <math.h>
 
+// The input that comes from a cache, or NULL. A cache is too large to move, so its readers come to it.
+static const Operand *cached_input(const Tiler *tiler) {
+    EACH (input, tiler->node->inputs)
+        if (tiler->is_cache[input->tensor])
+            return input;
+    return NULL;
+}
+
 // The most elements of the node's result that one task should make.
 static int largest_result(const Tiler *tiler) {
     const Node *node = tiler->node;
+    if (node->kind == NODE_MATMUL && cached_input(tiler)) { // one row, which can read the cache where it lies
+        const View *view = &node->inputs.at->view;
+        return (int)MAX(MIN(tiler->problem->budget.resident / view->size[view->rank - 1], view->size[MAX(view->rank - 2, 0)]), 1);
+    }
     return MAX(tiler->largest /
                    (node->kind == NODE_REDUCE ? node->reduce.window.size : 1 + node->inputs.count / 4),
                1);
@@ -31,6 +43,11 @@ static bool anchor_of(const Tiler *tiler, Operand *anchor, Box *anchored) {
     const Shape *shape = result_shape(&tiler->mapping->graph, node);
     const Operand *main = main_input(&tiler->mapping->graph, node);
     *anchored = box_of(shape->rank, shape->size);
+    const Operand *cache = cached_input(tiler);
+    if (node->kind == NODE_MATMUL && cache) {
+        *anchor = (Operand){cache->tensor, view_remove_axis(cache->view, shape->rank)};
+        return true;
+    }
     if (!main || node->kind == NODE_MATMUL)
         return false;
     *anchor = *main;
@@ -57,7 +74,7 @@ static bool has_short_runs(const Tiler *tiler, const View *anchor) {
     bool is_stored = false;
     EACH (output, tiler->mapping->graph.outputs)
         is_stored |= tiler->node->kind == NODE_COPY && output->value.tensor == tiler->node->result;
-    if (inner < 0 || tiler->node->kind == NODE_REDUCE || (!is_stored && abs(anchor->stride[inner]) <= 1))
+    if (inner < 0 || tiler->node->kind == NODE_REDUCE || cached_input(tiler) || (!is_stored && abs(anchor->stride[inner]) <= 1))
         return false;
     double runs = 0;
     EACH (tile, tiler->tiles)
@@ -225,10 +242,19 @@ static bool is_too_concentrated(Tiler *tiler) {
     int origin = tiler->tiling->workers.at[tiler->tiles.at->holder].node, wanted = useful_workers(tiler);
     if (has_block(tiler->problem, origin))
         wanted = MIN(wanted, tiler->plan->choices[origin].strips);
-    return tiler->node->kind != NODE_COPY && MOST_CONCENTRATION * holders.count < wanted;
+    return tiler->node->kind != NODE_COPY && !cached_input(tiler) && MOST_CONCENTRATION * holders.count < wanted;
 }
 
 void tile_vector_node(Tiler *tiler) {
+    const State *state = state_after(&tiler->mapping->graph, tiler->node);
+    if (node_is_indexed(tiler->node)) {
+        tile_indexed_node(tiler);
+        return;
+    }
+    if (state) {
+        tile_next_state(tiler, state);
+        return;
+    }
     if (constrained_workers(tiler) || !follow_input(tiler) || is_too_concentrated(tiler))
         tile_afresh(tiler);
     else if (reduces_rows(tiler))

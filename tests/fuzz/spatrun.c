@@ -35,5 +35,8 @@ static void fuzz(Arena *arena, const uint8_t *bytes, size_t size) {
         inputs[i] = data[graph->inputs.at[i].tensor];
     for (int i = 0; i < graph->outputs.count; i++)
         outputs[i] = NEW(arena, float, VOLUME(graph->outputs.at[i].value.view));
-    interpret_graph(arena, graph, data, inputs, outputs);
+    float **states = NEW(arena, float *, graph->states.count);
+    for (int i = 0; i < graph->states.count; i++)
+        states[i] = data[graph->states.at[i].tensor];
+    interpret_graph(arena, graph, data, &(GraphRound){0, inputs, outputs, states});
 }

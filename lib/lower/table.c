@@ -1,0 +1,124 @@
+// Lowers gathers and scatters, and the copies into and out of a state.
+//
+// sld reads only global memory. So a task stores its indices there, and then moves each row by one call that
+// names its index. A constant table stays in global memory, and any other is brought to the task's worker.
+#include "lower/lowering.h"
+
+#include "base/number.h"
+
+// The elements of a gather's or scatter's operand that lie in the task's columns.
+static Operand in_columns(const Node *node, int input, Box box) {
+    const Operand *operand = &node->inputs.at[input];
+    box.start[node->axis] = 0;
+    box.size[node->axis] = operand->view.size[node->axis];
+    return (Operand){operand->tensor, view_crop(operand->view, &box)};
+}
+
+static MemRef store_indices(Lowering *lowering, int first, int count) {
+    const Operand *indices = &lowering->node->inputs.at[INDICES];
+    int type = lowering->mapping->typing.tensors[indices->tensor];
+    type = type == NO_TYPE ? lowering->type : type;
+    MemRef local = fetch_ranges_as(lowering, indices, &(AxisRange){0, first, count, 1}, 1, type);
+    MemRef stored = {new_global(&lowering->builder, (Global){.kind = GLOBAL_SCRATCH, .size = count, .type = type}),
+                     view_dense(1, &count)};
+    ADD(lowering, &lowering->own_job, OP_ST, stored, local);
+    return stored;
+}
+
+// Moves a row for each index. Operand `table` is read or written at that index, and the other one in order.
+static void move_rows(Lowering *lowering, Opcode op, const MemRef ends[2], int table, MemRef indices) {
+    int axis = lowering->node->axis;
+    for (int i = 0; i < indices.view.size[0]; i++) {
+        MemRef operands[MAX_OPERANDS] = {[INDEX_OPERAND] = memref_slice(indices, 0, i, 1)};
+        for (int end = 0; end < 2; end++)
+            operands[end] = memref_slice(ends[end], axis, end == table ? 0 : i, 1);
+        Kernel kernel = kernel_indexed(op, (View[]){operands[0].view, operands[1].view}, table,
+                                       ends[table].view.size[axis], ends[table].view.stride[axis]);
+        add_call(lowering, &lowering->own_job, make_call(&lowering->builder, &kernel, operands));
+    }
+}
+
+MemRef lower_gather(Lowering *lowering, const Node *node, const Box *box) {
+    Operand table = in_columns(node, TABLE, *box);
+    bool is_constant = lowering->mapping->graph.tensors.at[table.tensor].kind == TENSOR_CONSTANT;
+    MemRef source = is_constant ? constant_in_global(lowering, table) : fetch(lowering, &table);
+    MemRef indices = store_indices(lowering, box->start[node->axis], box->size[node->axis]);
+    MemRef result = new_value(lowering, box->rank, box->size);
+    move_rows(lowering, is_constant ? OP_LD : OP_LMV, (MemRef[]){result, source}, 1, indices);
+    return result;
+}
+
+// The buffer that keeps a view of a state from round to round. It is made when it is first needed.
+static MemRef state_buffer(Lowering *lowering, Operand part) {
+    const Mapping *mapping = lowering->mapping;
+    int number = intern(&lowering->state_keys, &part, sizeof part);
+    if (number == lowering->state_buffers.count) {
+        const State *state = mapping->graph.states.at;
+        while (state->tensor != part.tensor)
+            state++;
+        int buffer = new_typed(lowering, mapping->typing.tensors[part.tensor], part.view.rank, part.view.size).value;
+        lowering->pim->buffers.at[buffer].state =
+            1 + PUSH(lowering->builder.arena, lowering->pim->states,
+                     (StatePart){state->name, mapping->graph.tensors.at[part.tensor].shape, part.view});
+        PUSH(lowering->scratch, lowering->state_buffers, buffer);
+    }
+    return (MemRef){ITEM(lowering->state_buffers, number), view_dense(part.view.rank, part.view.size)};
+}
+
+// Whether a matmul sums over the rows of the scatter's result, as attention does over its values.
+static bool is_summed_over_rows(Lowering *lowering, const Node *scatter) {
+    const Graph *graph = &lowering->mapping->graph;
+    const Shape *shape = result_shape(graph, scatter);
+    int row_stride = view_dense(shape->rank, shape->size).stride[scatter->axis];
+    for (const Node *node = scatter; node < graph->nodes.at + graph->nodes.count; node++)
+        for (int i = 0; node->kind == NODE_MATMUL && i < node->inputs.count; i++) {
+            Operand line = node->inputs.at[i];
+            while (line.view.rank > 1)
+                line.view = view_remove_axis(line.view, 0);
+            Parts parts = owner_map_find(lowering->owner_map, &line, view_dense(1, line.view.size));
+            if (parts.at->tensor == scatter->result && parts.at->move.from.rank == 1 &&
+                parts.at->move.from.stride[0] == row_stride)
+                return true;
+        }
+    return false;
+}
+
+// A dot product needs its terms side by side. So a cache whose rows are summed is kept transposed, which costs
+// a little for each new row and saves transposing all of them in every round.
+static MemRef open_cache(Lowering *lowering, const Node *node, Operand table) {
+    if (!lowering->tiles.count)
+        lowering->transposes_cache = is_summed_over_rows(lowering, node);
+    if (!lowering->transposes_cache)
+        return state_buffer(lowering, table);
+    int axis = node->axis, last = table.view.rank - 1, rows = table.view.size[axis];
+    table.view = view_insert_axis(view_remove_axis(table.view, axis), last, rows, table.view.stride[axis]);
+    MemRef cache = state_buffer(lowering, table);
+    return (MemRef){cache.value, view_insert_axis(view_remove_axis(cache.view, last), axis, rows, 1)};
+}
+
+static MemRef copy_of(Lowering *lowering, MemRef value) {
+    MemRef copy = new_typed(lowering, type_of(lowering, value), value.view.rank, value.view.size);
+    ADD(lowering, &lowering->own_job, OP_LMV, copy, value);
+    return copy;
+}
+
+MemRef lower_scatter(Lowering *lowering, const Node *node, const Box *box) {
+    Operand table = in_columns(node, TABLE, *box), rows = in_columns(node, UPDATES, *box);
+    MemRef updates = fetch(lowering, &rows), indices = store_indices(lowering, 0, rows.view.size[node->axis]);
+    MemRef result = node_opens_state(&lowering->mapping->graph, node) ? open_cache(lowering, node, table)
+                                                                      : copy_of(lowering, fetch(lowering, &table));
+    move_rows(lowering, OP_LMV, (MemRef[]){result, updates}, 0, indices);
+    return result;
+}
+
+// Readers get a copy, so that none of them can see the next value.
+MemRef read_state(Lowering *lowering, int tensor, const Box *box) {
+    const Shape *shape = &lowering->mapping->graph.tensors.at[tensor].shape;
+    return copy_of(lowering, state_buffer(lowering, (Operand){tensor, view_crop(view_dense(shape->rank, shape->size), box)}));
+}
+
+void write_state(Lowering *lowering, int tensor, const Box *box, MemRef value) {
+    const Shape *shape = &lowering->mapping->graph.tensors.at[tensor].shape;
+    MemRef part = state_buffer(lowering, (Operand){tensor, view_crop(view_dense(shape->rank, shape->size), box)});
+    ADD(lowering, &lowering->own_job, OP_LMV, part, value);
+}

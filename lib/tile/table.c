@@ -1,0 +1,68 @@
+// Tiles gathers and scatters, and the nodes around a state. An index may name any row, so a task has all the
+// rows of its table, and only some of the columns.
+#include "tile/tiler.h"
+
+#include "base/number.h"
+
+// How many elements of each row one task takes. A cache is cut down to its last axis, which in attention gives
+// each head a worker.
+static int columns_per_task(const Tiler *tiler, const Box *row) {
+    const Node *node = tiler->node;
+    const Graph *graph = &tiler->mapping->graph;
+    if (node->kind == NODE_GATHER && graph->tensors.at[node->inputs.at[TABLE].tensor].kind == TENSOR_CONSTANT)
+        return tiler->largest;
+    int64_t columns = tiler->problem->budget.resident / MAX(table_rows(node), node->inputs.at[INDICES].view.size[0]);
+    if (node_opens_state(graph, node))
+        columns = MIN(columns, MAX(row->size[row->rank - 1 - (node->axis && node->axis == row->rank - 1)],
+                                   TYPICAL_RUN / table_rows(node)));
+    return (int)MAX(columns, 1);
+}
+
+void tile_indexed_node(Tiler *tiler) {
+    const Node *node = tiler->node;
+    const Shape *shape = result_shape(&tiler->mapping->graph, node);
+    int axis = node->axis, length = shape->size[axis];
+    Box row = box_of(shape->rank, shape->size);
+    row.size[axis] = 1;
+    Boxes pieces = cut_box(tiler, row, columns_per_task(tiler, &row));
+    EACH (piece, pieces) {
+        int most = node->kind == NODE_SCATTER ? length : MAX(tiler->largest / VOLUME(*piece), 1);
+        require_tasks(tiler, tiler->tiles.count + ceil_div(length, most));
+        for (; piece->start[axis] < length; piece->start[axis] += piece->size[axis]) {
+            piece->size[axis] = MIN(most, length - piece->start[axis]);
+            add_tile(tiler, 0, *piece);
+        }
+    }
+    int workers = tiler->problem->constraints[tiler->number].cores.count, first = tiler->tiling->workers.count;
+    workers = workers ? workers : MIN(tiler->tiles.count, tiler->mapping->chip.cores);
+    for (int i = 0; i < workers; i++)
+        PUSH(tiler->arena, tiler->tiling->workers, (Worker){.node = tiler->number});
+    for (int i = 0; i < tiler->tiles.count; i++) {
+        Tile *tile = &tiler->tiles.at[i];
+        tile->holder = first + (int)((int64_t)i * workers / tiler->tiles.count);
+        add_task(tiler, tile->holder, tile->box);
+    }
+}
+
+void tile_next_state(Tiler *tiler, const State *state) {
+    const Graph *graph = &tiler->mapping->graph;
+    const Tasks *tasks = &tiler->tiling->mapping.tasks;
+    for (int i = 0, count = tasks->count; i < count && graph->nodes.at[tasks->at[i].node].kind == NODE_COPY; i++) {
+        Task task = tasks->at[i];
+        if (graph->nodes.at[task.node].pieces.at->from.tensor != state->tensor)
+            continue;
+        add_tile(tiler, task.worker, task.box);
+        add_task(tiler, task.worker, task.box);
+    }
+}
+
+bool *find_caches(Arena *arena, const Graph *graph) {
+    bool *is_cache = NEW(arena, bool, graph->tensors.count);
+    for (int number = 0; number < graph->nodes.count && graph->states.count; number++) {
+        const Node *node = &graph->nodes.at[number];
+        const Operand *main = node->kind == NODE_MAP || node->kind == NODE_COPY ? main_input(graph, node) : NULL;
+        is_cache[node->result] = main ? is_cache[main->tensor]
+                                      : node->kind == NODE_SCATTER && node_opens_state(graph, node);
+    }
+    return is_cache;
+}
