@@ -29,7 +29,9 @@ static void run_samples(void *context) {
     Run *run = context;
     const Graph *graph = run->graph;
     Samples *samples = &run->samples;
-    samples_set_rounds(samples, run->rounds, graph->states.count);
+    REQUIRE(!run->rounds || !samples->stacked || run->rounds == samples->count, "--rounds is %d, but the input has %d samples",
+            run->rounds, samples->count);
+    samples_repeat(samples, graph->states.count ? run->rounds : 1);
     Dense *results = run->results = NEW(run->arena, Dense, graph->outputs.count);
     for (int i = 0; i < graph->outputs.count; i++) {
         const View *view = &graph->outputs.at[i].value.view;

@@ -5,12 +5,14 @@
 
 enum { NO_VALUE = -1, NO_BOUND = -2 }; // the second stands for INT32_MAX, which as a bound of vrsu is none
 
-// `values` stand for rd, rs1 and rs2. A global address has a register of its own, and NO_VALUE here.
+// `values` stand for rd, rs1 and rs2. A global address has a register of its own, and NO_VALUE here. An sld
+// has in field A the bytes by which its index is to be multiplied.
 typedef struct {
     Instruction instruction;
     int values[MAX_OPERANDS];
     int global_address, layer, lag;
     int input_type, output_type; // that the last setbw must have set; NO_TYPE where any will do
+unsigned indexed; // a bit for the operand whose address is `global_address` plus the last sld's offset
 } Operation;
 typedef ARRAY(Operation) Operations;
 

@@ -98,11 +98,10 @@ static void make_first_instruction(const Emission *emission, const Call *call, i
                              0,
                              call->layer,
                              call->lag,
-                             NO_TYPE,
-                             NO_TYPE};
-    for (int i = 0; i < call->operands; i++) {
+                             NO_TYPE, NO_TYPE, kernel->rows ? 1U << kernel->indexed : 0};
+    for (int i = 0; i < kernel_operands(kernel->op); i++) {
         first->addresses[i] =
-            operand_space(pim, call, i) == SPACE_GLOBAL ? &operation->global_address : &operation->values[i];
+            operand_space(pim, call, i) == SPACE_GLOBAL || operation->indexed >> i & 1 ? &operation->global_address : &operation->values[i];
         first->element_bytes[i] = type_bytes(pim, operand_type(pim, call, i));
     }
     instruction->d = kernel->length * (moves_elements(kernel->op) ? first->element_bytes[0] : 1);
@@ -138,17 +137,29 @@ static void make_first_instruction(const Emission *emission, const Call *call, i
     }
 }
 
+// The sld that comes before the first of an indexed call's transfers.
+static Operation index_load(const Pim *pim, const Call *call, Operation transfer) {
+    const Kernel *kernel = call_kernel(pim, call);
+    const Global *indices = &pim->globals.at[call->value[INDEX_OPERAND]];
+    int row_bytes = kernel->rows > 1 ? kernel->row_stride * type_bytes(pim, operand_type(pim, call, 0)) : 0;
+    transfer.instruction = (Instruction){.op = OP_SLD, .a = row_bytes, .d = kernel->rows};
+    transfer.global_address = indices->address + call->offset[INDEX_OPERAND] * type_bytes(pim, indices->type);
+    return transfer;
+}
+
 static void unroll(Arena *arena, const Emission *emission, const Call *call, int core,
                    Operations *operations) {
     const Pim *pim = emission->pim;
     const Kernel *kernel = call_kernel(pim, call);
     FirstInstruction first = {0};
     make_first_instruction(emission, call, core, &first);
-    RESERVE(arena, *operations, kernel_instructions(kernel));
+    if (kernel->rows)
+ PUSH(arena, *operations, index_load(pim, call, first.operation));
+ RESERVE(arena, *operations, kernel_instructions(kernel));
     assert(operations->at);
     int index[MAX_RANK] = {0};
     do {
-        for (int i = 0; i < call->operands; i++) {
+        for (int i = 0; i < kernel_operands(kernel->op); i++) {
             if (!first.addresses[i])
                 continue;
             int element = call->offset[i], number = call->value[i];
@@ -264,6 +275,18 @@ static void describe_global_memory(Arena *arena, const Emission *emission, Progr
     }
 }
 
+static void describe_states(Arena *arena, const Emission *emission, Program *program) {
+    const Pim *pim = emission->pim;
+    EACH (buffer, pim->buffers)
+        if (buffer->state)
+            PUSH(arena, program->states,
+                 (StateHome){pim->states.at[buffer->state - 1], buffer->core, buffer->address, type_number(emission, buffer->type), NULL});
+    EACH (global, pim->globals)
+        if (global->state)
+            PUSH(arena, program->states,
+                 (StateHome){pim->states.at[global->state - 1], GLOBAL_MEMORY, global->address, type_number(emission, global->type), NULL});
+}
+
 // Such a program needs no table of types.
 static bool has_one_type(const Pim *pim) {
     const ValueType *type = pim->types.at;
@@ -287,5 +310,6 @@ void emit_program(Arena *arena, const Pim *pim, Reader *reader, ArtifactOptions 
     write_weights(arena, &emission);
     write_cores(arena, &emission);
     describe_global_memory(arena, &emission, &program);
+ describe_states(arena, &emission, &program);
     artifact_commit(emission.artifact, &program);
 }

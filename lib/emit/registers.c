@@ -4,14 +4,16 @@
 
 #include "base/number.h"
 
-// The last two registers are a global address and its high word.
-enum { GLOBAL_REGISTER = REGISTER_COUNT - 2, NEVER = INT_MAX };
+// The last two registers are a global or indexed address and its high word. A core that loads indices keeps the
+// one before them for a row's offset.
+enum { GLOBAL_REGISTER = REGISTER_COUNT - 2, OFFSET_REGISTER = GLOBAL_REGISTER - 1, NEVER = INT_MAX };
 
 typedef struct {
     Arena *arena;
     ARRAY(Instruction) code;
     int value[REGISTER_COUNT], next_use[REGISTER_COUNT];
-    int *register_of; // by value, plus one
+    int usable; // the registers below this one hold local addresses
+ int *register_of; // by value, plus one
     int input_type, output_type;
 } Registers;
 
@@ -26,7 +28,7 @@ static int hold(Registers *registers, int value, int now) {
     int number = registers->register_of[value] - 1;
     if (number < 0) {
         int latest = -1;
-        for (int i = 0; i < GLOBAL_REGISTER && latest < NEVER; i++)
+        for (int i = 0; i < registers->usable && latest < NEVER; i++)
             if (registers->next_use[i] > latest)
                 latest = registers->next_use[number = i];
         if (registers->value[number] != NO_VALUE)
@@ -71,6 +73,23 @@ static void set_types(Registers *registers, const Program *program, const Operat
     PUSH(registers->arena, registers->code, setbw(program, input, registers->output_type));
 }
 
+// Adds the sld, and returns the smuli that makes an offset of its index.
+static Instruction load_offset(Registers *registers, const Operation *operation) {
+    set(registers, GLOBAL_REGISTER + 1, 0);
+    set(registers, GLOBAL_REGISTER, operation->global_address);
+    PUSH(registers->arena, registers->code,
+         (Instruction){.op = OP_SLD, .rd = OFFSET_REGISTER, .rs1 = GLOBAL_REGISTER, .d = operation->instruction.d});
+    return (Instruction){.op = OP_SMULI, .a = operation->instruction.a};
+}
+
+// Returns the register that has the address in the indexed row.
+static int add_offset(Registers *registers, int address) {
+    PUSH(registers->arena, registers->code,
+         (Instruction){.op = OP_SADDI, .rd = GLOBAL_REGISTER, .rs1 = OFFSET_REGISTER, .a = address});
+    registers->value[GLOBAL_REGISTER] = NO_VALUE;
+    return GLOBAL_REGISTER;
+}
+
 // A table that takes any value as its index, from NO_BOUND on.
 static int *table_by_value(Arena *arena, size_t values) {
     return NEW(arena, int, values - NO_BOUND) - NO_BOUND;
@@ -79,11 +98,14 @@ static int *table_by_value(Arena *arena, size_t values) {
 void allocate_registers(Arena *arena, Operations operations, const Program *program, int idle_cycles,
                         CoreProgram *core) {
     size_t values = 1;
-    EACH (operation, operations)
+    int usable = GLOBAL_REGISTER;
+    EACH (operation, operations) {
+        usable = operation->indexed ? OFFSET_REGISTER : usable;
         for (int i = 0; i < MAX_OPERANDS; i++)
             values = MAX(values, (size_t)MAX(operation->values[i], 0) + 1);
+    }
     const int *next = next_uses(arena, operations, table_by_value(arena, values));
-    Registers registers = {.arena = arena, .register_of = table_by_value(arena, values)};
+    Registers registers = {.arena = arena, .usable = usable, .register_of = table_by_value(arena, values)};
     for (int i = 0; i < REGISTER_COUNT; i++) {
         registers.value[i] = NO_VALUE;
         registers.next_use[i] = NEVER;
@@ -103,7 +125,12 @@ void allocate_registers(Arena *arena, Operations operations, const Program *prog
         for (int i = 0; i < MAX_OPERANDS; i++)
             if (operation->values[i] != NO_VALUE)
                 registers.next_use[numbers[i]] = next[i];
-        if (instruction.op == OP_LD || instruction.op == OP_ST) {
+        if (instruction.op == OP_SLD) {
+            instruction = load_offset(&registers, operation);
+            numbers[0] = numbers[1] = OFFSET_REGISTER;
+        } else if (operation->indexed) {
+            numbers[operation->indexed >> 1] = add_offset(&registers, operation->global_address);
+        } else if (instruction.op == OP_LD || instruction.op == OP_ST) {
             set(&registers, GLOBAL_REGISTER + 1, 0);
             set(&registers, numbers[instruction.op == OP_LD] = GLOBAL_REGISTER, operation->global_address);
         }

@@ -77,6 +77,12 @@ static void list_weights(const Pim *pim, FILE *out) {
     }
 }
 
+static void list_state_part(Arena *arena, const StatePart *part, FILE *out) {
+    fputs(" keeps ", out);
+    list_view(out, &part->view);
+    fprintf(out, "  # %s", plain_text(arena, part->name));
+}
+
 static void list_storage(Arena *arena, const Pim *pim, bool placed, FILE *out) {
     EACH (global, pim->globals) {
         fprintf(out, "global g%td %s size=%d", global - pim->globals.at, global_kind_names[global->kind],
@@ -89,7 +95,9 @@ static void list_storage(Arena *arena, const Pim *pim, bool placed, FILE *out) {
         } else if (global->kind == GLOBAL_CONSTANT) {
             fputs(" = ", out);
             list_operand(out, &global->contents);
-        } else if (global->kind != GLOBAL_SCRATCH && global->kind != GLOBAL_WEIGHTS) {
+        } else if (global->kind == GLOBAL_STATE) {
+ list_state_part(arena, &pim->states.at[global->state - 1], out);
+} else if (global->kind != GLOBAL_SCRATCH && global->kind != GLOBAL_WEIGHTS) {
             fputc(' ', out);
             list_view(out, &global->layout);
             fprintf(out, "  # %s", plain_text(arena, global->name));
@@ -101,6 +109,8 @@ static void list_storage(Arena *arena, const Pim *pim, bool placed, FILE *out) {
         list_type(out, buffer->type);
         if (placed)
             fprintf(out, " address=%d", buffer->address);
+ if (buffer->state)
+ list_state_part(arena, &pim->states.at[buffer->state - 1], out);
         fputc('\n', out);
     }
 }
@@ -113,6 +123,8 @@ static void list_address(FILE *out, const Pim *pim, const Call *call, const Kern
     for (int loop = 0; loop < kernel->loops; loop++)
         if (kernel->loop_stride[operand][loop])
             fprintf(out, "%+d%c", kernel->loop_stride[operand][loop], 'i' + loop);
+    if (kernel->rows && operand == kernel->indexed)
+        fprintf(out, "+%drow", kernel->row_stride);
     fputc(']', out);
 }
 
@@ -136,7 +148,9 @@ static void list_call(const Pim *pim, const Call *call, const char *layer, FILE 
         fprintf(out, " register=%d signals=%d", pim->events.at[call->event].number, kernel->length);
     if (kernel->op == OP_MVMUL)
         fprintf(out, " columns=%d group=x%d", kernel->columns, call->group);
-    if (kernel->op == OP_VMV)
+    if (kernel->rows)
+ fprintf(out, " rows=%d", kernel->rows);
+ if (kernel->op == OP_VMV)
         fprintf(out, " stride=%d", kernel->stride);
     if (variant_is_extension(kernel->variant))
         fprintf(out, " variant=%s", variant_names[kernel->variant]);
@@ -188,6 +202,17 @@ static void list_host_tensors(Arena *arena, const char *role, HostTensors tensor
     }
 }
 
+static void list_states(Arena *arena, const Program *program, FILE *out) {
+    EACH (home, program->states) {
+        fputs("state", out);
+        if (home->core != GLOBAL_MEMORY)
+            fprintf(out, " core %d", home->core);
+        fprintf(out, " address=%lld", (long long)home->address);
+        list_state_part(arena, &home->part, out);
+        fputc('\n', out);
+    }
+}
+
 static void list_core(const CoreProgram *core, int number, const char **names, FILE *out) {
     EACH (group, core->groups) {
         fprintf(out, "core %d group %td: %dx%d crossbars=%d", number, group - core->groups.at, group->rows,
@@ -226,6 +251,7 @@ void list_inspected(Arena *arena, const Inspected *inspected, FILE *out) {
     } else {
         list_host_tensors(arena, "input", inspected->program->inputs, out);
         list_host_tensors(arena, "output", inspected->program->outputs, out);
+ list_states(arena, inspected->program, out);
         for (int core = 0; core < inspected->cores; core++)
             list_core(&inspected->program->cores.at[core], core, names, out);
     }

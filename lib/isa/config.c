@@ -125,6 +125,33 @@ static void parse_tensors(const ConfigParser *parser, HostTensors *tensors, cons
     }
 }
 
+// Returns the number of items.
+static int parse_vector(const ConfigParser *parser, const json_t *entry, const char *key, int least, int *items) {
+    const json_t *list = json_object_get(entry, key);
+    REQUIRE(json_is_array(list) && json_array_size(list) <= MAX_RANK, "%s: %s must list at most %d numbers",
+            parser->source, key, MAX_RANK);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        items[i] = (int)whole(parser, json_array_get(list, i), key, least, INT_MAX);
+    return (int)json_array_size(list);
+}
+
+static void parse_states(const ConfigParser *parser, const json_t *entries) {
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const json_t *entry = json_array_get(entries, i);
+        StateHome home = {.part.name = text_at(parser, entry, "name"),
+                          .core = count_at(parser, entry, "core", GLOBAL_MEMORY, INT_MAX),
+                          .address = count_at(parser, entry, "address", 0, INT_MAX),
+                          .type = optional_count_at(parser, entry, "type")};
+        View *view = &home.part.view;
+        home.part.shape.rank = parse_vector(parser, entry, "shape", 1, home.part.shape.size);
+        view->offset = count_at(parser, entry, "offset", 0, INT_MAX);
+        view->rank = parse_vector(parser, entry, "sizes", 1, view->size);
+        REQUIRE(parse_vector(parser, entry, "strides", -INT_MAX, view->stride) == view->rank,
+                "%s: state '%s' needs sizes and strides of one length", parser->source, home.part.name);
+        PUSH(parser->arena, parser->program->states, home);
+    }
+}
+
 static void parse_types(const ConfigParser *parser, const json_t *entries) {
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i), *scale = json_object_get(entry, "scale");
@@ -183,6 +210,7 @@ void config_parse(Arena *arena, Program *program, const char *source, const char
     }
     parse_tensors(&parser, &program->inputs, json_object_get(config, "inputs"));
     parse_tensors(&parser, &program->outputs, json_object_get(config, "outputs"));
+ parse_states(&parser, json_object_get(config, "states"));
 }
 
 static void print_counts(const Program *program, const CoreProgram *core, FILE *file) {
@@ -265,6 +293,23 @@ static void print_tensors(const char *key, const HostTensors *tensors, FILE *fil
     fputs("\n  ]", file);
 }
 
+static void print_states(const Program *program, FILE *file) {
+    fputs(",\n  \"states\": [", file);
+    EACH (home, program->states) {
+        const StatePart *part = &home->part;
+        fprintf(file, "%s\n    {\"name\": ", home > program->states.at ? "," : "");
+        json_print_text(file, part->name);
+        print_ints("shape", part->shape.size, part->shape.rank, file);
+        fprintf(file, ", \"offset\": %d", part->view.offset);
+        print_ints("sizes", part->view.size, part->view.rank, file);
+        print_ints("strides", part->view.stride, part->view.rank, file);
+        fprintf(file, ", \"core\": %d, \"address\": %lld", home->core, (long long)home->address);
+        print_type_number(home->type, file);
+        fputc('}', file);
+    }
+    fputs("\n  ]", file);
+}
+
 static void print_types(const ValueTypes *types, FILE *file) {
     fputs(",\n  \"types\": [", file);
     EACH (type, *types) {
@@ -292,6 +337,8 @@ static void print_extension(const Program *program, unsigned variants, FILE *fil
         print_types(&program->types, file);
     print_tensors("inputs", &program->inputs, file);
     print_tensors("outputs", &program->outputs, file);
+ if (program->states.count)
+ print_states(program, file);
     fputs(",\n  \"layers\": [", file);
     EACH (layer, program->layers) {
         fprintf(file, "%s\n    {\"name\": ", layer > program->layers.at ? "," : "");

@@ -53,7 +53,7 @@ const NamedField *const form_fields[] = {
     [FORM_NONE] = FIELDS({0}),
     [FORM_IMMEDIATE] = FIELDS({"imm", 'a', false}),
     [FORM_REGISTERS] = FIELDS({"rs2", 'a', false}),
-    [FORM_SLD] = FIELDS({"offset_value", 'c', false}),
+    [FORM_SLD] = FIELDS({"offset_value", 'c', false}, {"table_rows", 'd', true}),
     [FORM_SETBW] =
         FIELDS({"ibiw", 'b', false}, {"obiw", 'c', false}, {"itype", 'a', true}, {"otype", 'd', true}),
     [FORM_MVMUL] = FIELDS({"mbiw", 'a', false}, {"relu", 'b', false}, {"group", 'c', false}),

@@ -9,8 +9,8 @@ typedef enum {
     FORM_NONE,
     FORM_IMMEDIATE, // A imm
     FORM_REGISTERS, // A rs2
-    FORM_SLD,       // C offset_value
-    FORM_SETBW,     // B ibiw, C obiw; with types, A itype and D otype, which count from 1
+    FORM_SLD,       // C offset_value; D rows, if it loads an index
+ FORM_SETBW,     // B ibiw, C obiw; with types, A itype and D otype, which count from 1
     FORM_MVMUL,     // A mbiw, B relu, C group
     FORM_MVWR,      // A mbiw, B first_row, C group, D rows
     FORM_VECTOR,    // A rs2, B offset_select, C offset_value, D elements
@@ -138,6 +138,11 @@ static inline int element_width(int bits) { // in bytes
 
 static inline Unit unit_of(int op) {
     return opcode_units[op];
+}
+
+// An sld that states the rows of a table checks its value against them, and is timed as the load that it is.
+static inline bool is_index_load(const Instruction *instruction) {
+    return instruction->op == OP_SLD && instruction->d;
 }
 
 static inline bool has_output_width(int op) {

@@ -39,7 +39,8 @@ static inline uint32_t registers_read(const Instruction *instruction) {
     }
 }
 
-// Executes any scalar instruction but sld, whose value only the caller can know. Arithmetic wraps.
+// Executes a scalar instruction. Only the caller can know what an sld loads, so an index counts as 0, and any
+// other sld does nothing. Arithmetic wraps.
 static inline void scalars_execute(Scalars *state, const Instruction *instruction) {
     int32_t *registers = state->registers;
     if (__builtin_expect(instruction->op == OP_SLDI, true)) {
@@ -61,7 +62,10 @@ static inline void scalars_execute(Scalars *state, const Instruction *instructio
     case OP_SMULI:
         registers[instruction->rd] = (int32_t)(left * right);
         break;
-    case OP_SETBW:
+    case OP_SLD:
+ registers[instruction->rd] = is_index_load(instruction) ? 0 : registers[instruction->rd];
+ break;
+ case OP_SETBW:
         state->input_bits = instruction->b;
         state->output_bits = instruction->c;
         state->input_type = instruction->a;
@@ -108,6 +112,11 @@ static inline AddressRange global_operand(const Scalars *state, const Instructio
     return address_range(address_in(state, loads ? instruction->rs1 : instruction->rd, instruction,
                                     loads ? OFFSET_RS1 : OFFSET_RD, 1),
                          instruction->d);
+}
+
+// The element of global memory that an sld reads.
+static inline AddressRange scalar_operand(const Scalars *state, const Instruction *instruction, int width) {
+    return address_range((int64_t)(uint32_t)state->registers[instruction->rs1] + instruction->c, width);
 }
 
 // The range of local memory that a send reads or a recv writes.

@@ -3,6 +3,7 @@
 
 #include "base/view.h"
 #include "chip/chip.h"
+#include "chip/network.h"
 #include "isa/isa.h"
 #include "isa/ring.h"
 #include "isa/type.h"
@@ -61,6 +62,27 @@ typedef struct {
 } HostTensor;
 typedef ARRAY(HostTensor) HostTensors;
 
+// Some elements of a state. The view is of the whole, which has the model's shape and is row-major.
+typedef struct {
+    const char *name;
+    Shape shape;
+    View view;
+} StatePart;
+extern const struct Schema state_part_schema;
+
+static inline bool state_part_is_valid(const StatePart *part) {
+    return sizes_are_valid(part->shape.rank, part->shape.size) && view_fits(&part->view, VOLUME(part->shape));
+}
+
+// Where the chip keeps a part, in the row-major order of its view. The host fills it before the first round.
+typedef struct {
+    StatePart part;
+    int core; // or GLOBAL_MEMORY
+    int64_t address;
+    int type;           // see program_type
+    const float *first; // the whole state's first value, or NULL for zeros; not in any file
+} StateHome;
+
 typedef struct {
     int rows, columns;
     const char *file;    // inside the artifact directory
@@ -76,6 +98,7 @@ typedef struct {
     ARRAY(CoreProgram) cores;
     ARRAY(Layer) layers;
     HostTensors inputs, outputs;
+ ARRAY(StateHome) states;
     int64_t memory_size; // bytes of global memory used
     int delay;           // round k loads sample k, and stores result k - delay
 
@@ -114,6 +137,10 @@ static inline int program_type_bits(const Program *program, int number) {
 
 // Where a tensor's elements lie in the memory image, which has a float for each `bits` of memory.
 View program_image_view(const Program *program, const HostTensor *tensor);
+
+static inline int64_t state_bytes(const Program *program, const StateHome *home) {
+    return (int64_t)VOLUME(home->part.view) * element_width(program_type_bits(program, home->type));
+}
 
 int program_layer_at(const CoreProgram *core, int instruction); // or NO_LAYER
 int program_lag_at(const CoreProgram *core, int instruction);

@@ -17,7 +17,7 @@ int new_global(JobBuilder *builder, Global global) {
 Call make_call(JobBuilder *builder, const Kernel *kernel, const MemRef *operands) {
     Call call = {.kernel = kernel_number(&builder->kernels, kernel),
                  .layer = builder->layer,
-                 .operands = kernel_operands(kernel->op)};
+                 .operands = call_operands(kernel)};
     for (int i = 0; i < call.operands; i++) {
         call.value[i] = operands[i].value;
         call.offset[i] = operands[i].view.offset;

@@ -71,14 +71,14 @@ static bool is_root(const Bufferizer *self, int buffer) {
 static bool may_alias(Bufferizer *self, int buffer, int container) {
     const Buffer *part = &self->pim->buffers.at[buffer],
                  *root = &self->pim->buffers.at[root_of(&self->sets, container)];
-    return part->type == root->type && (!self->is_tight[part->core] || root->size <= part->size) &&
+    return !part->state && part->type == root->type && (!self->is_tight[part->core] || root->size <= part->size) &&
            !outlives_round(self, buffer, root_of(&self->sets, container));
 }
 
 // Whether the call copies one run that is the whole of that operand's buffer.
 static bool copies_whole(const Pim *pim, const Call *call, int operand) {
     const Kernel *kernel = call_kernel(pim, call);
-    return kernel->op == OP_LMV && !kernel->loops &&
+    return kernel->op == OP_LMV && !kernel->loops && !kernel->rows &&
            kernel->length == pim->buffers.at[call->value[operand]].size;
 }
 
@@ -118,9 +118,9 @@ static bool creates_value(const Bufferizer *self, int at) {
 static bool compose_reader(const Bufferizer *self, Access access, const View *source, View *composed) {
     const Call *call = &self->pim->calls.at[access.call];
     const Kernel *kernel = call_kernel(self->pim, call);
-    if (kernel->loops == MAX_RANK)
-        return false;
-    View read = kernel_view(kernel, access.operand, call->offset[access.operand]);
+    if (kernel->loops == MAX_RANK || kernel->rows)
+ return false;
+ View read = kernel_view(kernel, access.operand, call->offset[access.operand]);
     return region_compose(&read, source, composed) &&
            (kernel->length == 1 || composed->stride[kernel->loops] == read.stride[kernel->loops]);
 }
@@ -198,7 +198,7 @@ void bufferize(Arena *arena, Pim *pim) {
         dropped[at] = embed_source(&self, at);
     for (int at = 0; at < pim->calls.count; at++) {
         const Kernel *kernel = call_kernel(pim, &pim->calls.at[at]);
-        if (dropped[at] || !creates_value(&self, at))
+        if (dropped[at] || kernel->rows || !creates_value(&self, at))
             continue;
         if (kernel->op == OP_LMV || kernel->op == OP_VMV)
             dropped[at] = view_source(&self, at);

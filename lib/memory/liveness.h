@@ -42,5 +42,5 @@ static inline bool is_same_access(Access a, Access b) {
 // buffers whose whole lives lie there. `held` is zeros for each core, and is left so.
 int64_t peak_live_bytes(const Pim *pim, const Liveness *liveness, int first, int end, int64_t *held);
 
-// Per call: whether no store depends on its result.
+// Per call: whether no store or state depends on its result.
 bool *find_dead_calls(Arena *arena, const Pim *pim);

@@ -80,6 +80,15 @@ Kernel kernel_over(Opcode op, Variant variant, const View *views) {
     return kernel;
 }
 
+Kernel kernel_indexed(Opcode op, const View *views, int indexed, int rows, int row_stride) {
+    Kernel kernel = kernel_over(OP_LD, VARIANT_NONE, views); // which never turns into a vmv
+    kernel.op = op;
+    kernel.rows = rows;
+    kernel.row_stride = row_stride;
+    kernel.indexed = indexed;
+    return kernel;
+}
+
 Kernel kernel_product(Opcode op, const View *views) {
     int last = views->rank - 1, operands = kernel_operands(op);
     Kernel kernel = {.op = op, .length = views[1].size[last], .columns = views[0].size[last]};
@@ -92,6 +101,8 @@ Kernel kernel_product(Opcode op, const View *views) {
 }
 
 static int operand_length(const Kernel *kernel, int operand) {
+ if (kernel->rows && operand == INDEX_OPERAND)
+ return 1;
     return !operand && kernel->columns ? kernel->columns : kernel->length;
 }
 
@@ -114,7 +125,9 @@ View kernel_view(const Kernel *kernel, int operand, int offset) {
 void kernel_span(const Kernel *kernel, int operand, int offset, int64_t *least, int64_t *greatest) {
     *least = offset;
     *greatest = offset + (int64_t)(operand_length(kernel, operand) - 1) * operand_stride(kernel, operand);
-    for (int i = 0; i < kernel->loops; i++) {
+    if (kernel->rows && operand == kernel->indexed)
+ *greatest += (kernel->rows - 1LL) * kernel->row_stride;
+ for (int i = 0; i < kernel->loops; i++) {
         int64_t reach = (int64_t)(kernel->count[i] - 1) * kernel->loop_stride[operand][i];
         *(reach < 0 ? least : greatest) += reach;
     }
@@ -131,7 +144,8 @@ Kernel kernel_shortened(Kernel kernel, int iterations) {
         memcpy(nest[v].stride, kernel.loop_stride[v], sizeof kernel.count);
         nest[v] = view_remove_axis(nest[v], 0);
     }
-    Kernel inner = {kernel.op, kernel.variant, kernel.length, kernel.stride, kernel.columns, 0, {0}, {{0}}};
+    Kernel inner = {0};
+ memcpy(&inner, &kernel, offsetof(Kernel, loops));
     set_loops(&inner, nest, kernel.loops - 1);
     return inner;
 }

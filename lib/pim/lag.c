@@ -38,11 +38,13 @@ Life *find_lives(Arena *arena, const Pim *pim) {
 
 bool *find_carried_buffers(Arena *arena, const Pim *pim) {
     bool *is_carried = NEW(arena, bool, pim->buffers.count);
+ for (int buffer = 0; buffer < pim->buffers.count && pim->states.count; buffer++)
+ is_carried[buffer] = pim->buffers.at[buffer].state;
     if (!pim_delay(pim))
         return is_carried;
     Life *lives = find_lives(arena, pim);
     for (int buffer = 0; buffer < pim->buffers.count; buffer++)
-        is_carried[buffer] = lives[buffer].first / pim->calls.count < lives[buffer].last / pim->calls.count;
+        is_carried[buffer] |= lives[buffer].first / pim->calls.count < lives[buffer].last / pim->calls.count;
     arena_release(lives);
     return is_carried;
 }

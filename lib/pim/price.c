@@ -73,9 +73,16 @@ static inline OperandWidths call_widths(const Pim *pim, const Call *call) {
     const ValueType *types = pim->types.at;
     if (!call->operands)
         return (OperandWidths){0};
-    return (OperandWidths){types[operand_type(pim, call, call->operands - 1)].bits,
+    return (OperandWidths){types[operand_type(pim, call, kernel_operands(call_op(pim, call)) - 1)].bits,
                            types[operand_type(pim, call, 0)].bits,
                            call_op(pim, call) == OP_MVMUL ? types[pim->groups.at[call->group].type].bits : 0};
+}
+
+// An sld comes before an indexed call's transfers, and its time is spread over them.
+static void add_index_load(CallPrice *price, const Chip *chip, int core) {
+    Cost cost = cost_load(chip, core, sizeof(float));
+    price->ns += (float)((cost.ns + cycle_ns(chip)) / price->iterations);
+    price->pj += (float)cost.pj;
 }
 
 static CallPrice price_local_call(const Pim *pim, CoreKind cores, const Call *call) {
@@ -94,7 +101,9 @@ static CallPrice price_local_call(const Pim *pim, CoreKind cores, const Call *ca
     if (kernel->op == OP_LD || kernel->op == OP_ST)
         price.port_ns =
             (float)(instructions * global_port_ns(chip, call_bytes(pim, call), kernel->op == OP_ST));
-    if (kernel->op == OP_SYNC)
+    if (kernel->rows)
+ add_index_load(&price, chip, cores == CORES_VIRTUAL ? 0 : call_core(pim, call));
+ if (kernel->op == OP_SYNC)
         price.link_ns = (float)link_ns(chip, call->signaller, pim->events.at[call->event].core);
     return price;
 }
@@ -129,7 +138,7 @@ CallPrice *price_calls(Arena *arena, const Pim *pim, CoreKind cores) {
             prices[at] = price_write(pim, call);
             continue;
         }
-        bool uses_network = op == OP_SEND || op == OP_LD || op == OP_ST || !call->operands;
+        bool uses_network = op == OP_SEND || op == OP_LD || op == OP_ST || !call->operands || call_kernel(pim, call)->rows;
         KernelPrice *same = &known[call->kernel];
         OperandWidths bits = call_widths(pim, call);
         if (!uses_network && !memcmp(&same->bits, &bits, sizeof bits)) {

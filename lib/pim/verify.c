@@ -21,6 +21,7 @@ typedef struct {
     Interner constants;  // by tensor
     int64_t *written;    // per buffer, then per global: elements written so far, with repeats
     ScratchUse *scratch; // per global
+bool *has_home; // per part of a state
 } PimCheck;
 
 static inline void expect(const PimCheck *check, bool condition, const char *fault) {
@@ -128,13 +129,27 @@ static void check_groups(PimCheck *check) {
     }
 }
 
+// Each part of a state has one home, which is a buffer or a global of its size.
+static void check_home(const PimCheck *check, int state, int size) {
+    expect(check,
+           state > 0 && state <= check->pim->states.count && !check->has_home[state - 1] &&
+               VOLUME(check->pim->states.at[state - 1].view) == size,
+           "names a part of a state that is missing, taken or of another size");
+    check->has_home[state - 1] = true;
+}
+
 static void check_globals(PimCheck *check) {
+    EACH_NUMBERED (part, check->pim->states, "state part")
+        expect(check, state_part_is_valid(part), "is empty, or leaves its state");
     EACH_NUMBERED (global, check->pim->globals, "global") {
         expect(check, global->size > 0, "is empty");
         expect_type(check, global->type);
         if (global->kind == GLOBAL_INPUT || global->kind == GLOBAL_OUTPUT)
             expect(check, view_permutes(&global->layout, global->size),
                    "has a layout that does more than permute");
+        expect(check, global->kind == GLOBAL_STATE || !global->state, "names a state, but is of another kind");
+        if (global->kind == GLOBAL_STATE)
+            check_home(check, global->state, global->size);
         if (global->kind == GLOBAL_CONSTANT) {
             check_contents(check, &global->contents);
             expect(check, VOLUME(global->contents.view) == global->size, "differs in size from its contents");
@@ -154,6 +169,14 @@ static void check_kernel(const PimCheck *check, const Kernel *kernel) {
            kernel_operands(kernel->op) || (!kernel->loops && (kernel->op == OP_WAIT || kernel->length == 1)),
            "is a sync or wait in a loop, or a sync whose length is not 1");
     expect(check, kernel->stride >= 0 && (kernel->op == OP_VMV || !kernel->stride), "has a wrong stride");
+    bool may_index = kernel->indexed == 0 ? kernel->op == OP_LMV || kernel->op == OP_ST
+                                          : kernel->indexed == 1 && (kernel->op == OP_LMV || kernel->op == OP_LD);
+    expect(check,
+           kernel->rows ? may_index && kernel->rows > 0 && kernel->rows <= MAX_TABLE_ROWS && kernel->row_stride >= 0
+                        : !kernel->row_stride && !kernel->indexed,
+           "has wrong rows, or indexes an operand that cannot be indexed");
+    for (int loop = 0; kernel->rows && loop < kernel->loops; loop++)
+        expect(check, !kernel->loop_stride[INDEX_OPERAND][loop], "has a loop that moves its index");
     expect(check, opcode_has_variant(kernel->op, kernel->variant), "has a variant of another opcode");
     expect(check,
            is_product ? kernel->columns > 0 && (kernel->op == OP_MVMUL || kernel->columns == 1)
@@ -161,8 +184,22 @@ static void check_kernel(const PimCheck *check, const Kernel *kernel) {
            "has a wrong number of columns");
 }
 
+// No signals order a state or an index, so only one core may use it.
+static void check_private_access(const PimCheck *check, const Call *call, int operand, GlobalKind kind) {
+    ScratchUse *use = &check->scratch[call->value[operand]];
+    int core = call_core(check->pim, call);
+    if (kind == GLOBAL_STATE && !use->is_stored)
+        *use = (ScratchUse){.is_stored = true, .storer = core};
+    expect(check, use->is_stored && use->storer == core,
+           "uses another core's state, or an index that its own core has not stored");
+}
+
 static void check_global_access(const PimCheck *check, const Call *call, int operand) {
     GlobalKind kind = check->pim->globals.at[call->value[operand]].kind;
+    if (kind == GLOBAL_STATE || operand == INDEX_OPERAND) {
+        check_private_access(check, call, operand, kind);
+        return;
+    }
     expect(check, kind == GLOBAL_SCRATCH || (kind == GLOBAL_OUTPUT) == !operand,
            "loads an output, or stores to an input or a constant");
     expect(check, kind == GLOBAL_INPUT ? !call->lag : kind != GLOBAL_OUTPUT || call->lag == check->delay,
@@ -221,14 +258,14 @@ static void check_call(const PimCheck *check, const Call *call) {
                (is_index(call->layer, pim->layers.count) || (call->layer == NO_LAYER && !call->operands)),
            "names a missing kernel or layer");
     const Kernel *kernel = call_kernel(pim, call);
-    expect(check, call->operands == kernel_operands(kernel->op), "has the wrong number of operands");
+    expect(check, call->operands == call_operands(kernel), "has the wrong number of operands");
     for (int i = 0; i < call->operands; i++)
         expect(check, is_index(call->value[i], values_in(pim, operand_space(pim, call, i))),
                "names a missing buffer, global or group");
     if (!call->operands)
         expect(check, is_index(call->event, pim->events.count) && is_index(call->signaller, pim->chip.cores),
                "names a missing event register or core");
-    if (call->operands == 2 &&
+    if (kernel_operands(kernel->op) == 2 &&
         (unit_of(kernel->op) == UNIT_TRANSFER || kernel->op == OP_VMV || kernel->op == OP_MVWR))
         expect(check, operand_type(pim, call, 0) == operand_type(pim, call, 1), "copies between two types");
     else if (unit_of(kernel->op) == UNIT_VECTOR)
@@ -296,6 +333,7 @@ void pim_verify(const Pim *pim, const char *source) {
                     .pim = pim,
                     .source = source,
                     .constants = {.arena = arena},
+ .has_home = NEW(arena, bool, pim->states.count),
                     .written = NEW(arena, int64_t, (size_t)pim->buffers.count + pim->globals.count),
                     .scratch = NEW(arena, ScratchUse, pim->globals.count)};
     check_types(check);
@@ -306,6 +344,10 @@ void pim_verify(const Pim *pim, const char *source) {
         expect(check, is_index(buffer->core, pim->chip.cores) && buffer->size > 0,
                "is empty or on a missing core");
         expect_type(check, buffer->type);
+        if (buffer->state) {
+            check_home(check, buffer->state, buffer->size);
+            check->written[check->number] = buffer->size;
+        }
     }
     EACH_NUMBERED (event, pim->events, "event")
         expect(check, is_index(event->core, pim->chip.cores) && is_index(event->number, EVENT_COUNT),

@@ -65,7 +65,7 @@ static bool *parse_cores(Arena *arena, const Program *program, Strings texts) {
 
 // NULL if values are to be computed.
 static const char *why_no_values(const Program *program, const Simulation *simulation) {
-    bool asked = simulation->inputs.count || simulation->device || simulation->labels || simulation->output ||
+    bool asked = simulation->inputs.count || simulation->states.count || simulation->device || simulation->labels || simulation->output ||
                  simulation->dumps.count || simulation->traced_cores.count;
     if (simulation->timing_only)
         return "--timing-only";
@@ -84,7 +84,9 @@ static int compute_values(Arena *arena, Program *program, const Simulation *simu
             "--rounds is %d, but the input has %d samples%s", simulation->rounds, inputs.count,
             program->delay ? arena_printf(arena, ", and the program's delay adds %d rounds", program->delay)
                            : "");
-    Dense labels =
+    samples_repeat(&inputs, program->states.count ? results : 1);
+ host_read_states(arena, program, simulation->states);
+ Dense labels =
         simulation->labels ? labels_read(arena, simulation->labels, program, inputs.count) : (Dense){0};
     Samples calibration = simulation->calibration.count
                               ? host_read_inputs(arena, program, simulation->calibration)

@@ -207,10 +207,8 @@ float **states_read(Arena *arena, Strings arguments, const InputSpec *specs, int
     return states;
 }
 
-void samples_set_rounds(Samples *samples, int rounds, bool has_state) {
-    REQUIRE(!rounds || !samples->stacked || rounds == samples->count, "--rounds is %d, but the input has %d samples",
-            rounds, samples->count);
-    if (has_state && rounds > 1) {
+void samples_repeat(Samples *samples, int rounds) {
+    if (!samples->stacked && rounds > 1) {
         samples->stacked = true;
         samples->count = rounds;
     }

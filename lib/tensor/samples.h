@@ -44,6 +44,6 @@ void numbered_write(Arena *arena, const char *folder, const char *stem, const De
 // Reads the first value of each state from arguments NAME=TENSOR. A state that none names starts as zeros.
 float **states_read(Arena *arena, Strings arguments, const InputSpec *specs, int count);
 
-// A network with state has a result for each round, even if its inputs stay the same. `rounds` may be 0, for
-// as many as there are samples.
-void samples_set_rounds(Samples *samples, int rounds, bool has_state);
+// A network with state has a result for each round, even if its inputs stay the same. So this makes a
+// single sample count as that many.
+void samples_repeat(Samples *samples, int rounds);

@@ -318,6 +318,14 @@ static void tag_global_memory(FlowTracer *tracer) {
     }
 }
 
+static void tag_states(FlowTracer *tracer) {
+    EACH (home, tracer->program->states) {
+        AddressRange bytes = address_range(home->address, state_bytes(tracer->program, home));
+        Ints *memory = home->core == GLOBAL_MEMORY ? &tracer->global : &tracer->locals[home->core];
+        fill_tags(tags_of(tracer, memory, bytes), elements_in(tracer, bytes), TAG_INPUT);
+    }
+}
+
 // exp and the sigmoids are flat, to within half a step, from (bits + 1) ln 2 on.
 static Interval relevant_to(int readers, int bits) {
     float flat = (float)((bits + 1) * M_LN2);
@@ -421,8 +429,9 @@ static void trace_round(FlowTracer *tracer, Evaluator *evaluator) {
     for (int tag = TAG_FILL; tag <= TAG_INPUT; tag++)
         PUSH(tracer->arena, tracer->results, (TracedResult){.layer = NO_LAYER - 1});
     tag_global_memory(tracer);
+ tag_states(tracer);
     // Only an sld can make an address depend on a product.
-    Hooks hooks = {evaluator->dry_run ? skip_product : NULL, trace_instruction, tracer};
+    Hooks hooks = {evaluator->dry_run && !evaluator->dry_run->loads_indices ? skip_product : NULL, trace_instruction, tracer};
     evaluator_run(tracer->arena, evaluator, 1, hooks, (DumpRanges){0});
 }
 

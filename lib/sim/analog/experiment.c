@@ -53,8 +53,9 @@ static const Dense *run_ideally(Evaluator *evaluator, const Experiment *experime
     if (!ranges->has_ranges || !(ranges->has_adc_limits || device->adc_limit)) {
         int wanted = (int)MIN(round_up(device->calibration_samples, LANES), INT_MAX);
         const Samples *set = experiment->calibration ? experiment->calibration : inputs;
-        if (set->stacked)
-            set = calibration_set(scratch, set, evaluator->program->inputs.count, wanted);
+        // A state depends on all the samples before it, so a sequence is taken whole.
+ if (set->stacked && !evaluator->program->states.count)
+ set = calibration_set(scratch, set, evaluator->program->inputs.count, wanted);
         int calibrated = set->stacked ? set->count : MIN(evaluator->rounds, wanted);
         bool sees_all = set == inputs && calibrated >= evaluator->rounds;
         bool is_shared = set == inputs && calibrated >= rounds;

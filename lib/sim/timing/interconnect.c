@@ -83,14 +83,14 @@ static void request_access(TimedCore *core, const RobEntry *entry, Time now, int
 static void access_global(TimedCore *core, Time now) {
     TimedRun *run = core->run;
     RobEntry *entry = core->transfer;
-    bool loads = entry->instruction->op == OP_LD;
+    bool loads = entry->instruction->op != OP_ST;
     Work work = (loads ? work_read : work_write)(&run->chip->global, entry->result_bytes);
     entry->waited = MAX(run->global_free - now, 0);
     charge(core, entry->layer, ENERGY_GLOBAL_MEMORY, work.pj);
     run->timing->global_port_busy += work.time;
     Time end = core->link_free = reserve_port(&run->global_free, now, work.time);
-    if (loads)
-        core_schedule(core, timestamp(end, DELTA_WOKEN), entry, MICRO_WRITE);
+    if (entry->instruction->op == OP_LD)
+ core_schedule(core, timestamp(end, DELTA_WOKEN), entry, MICRO_WRITE);
     else
         core_end(core, entry, timestamp(end, DELTA_WOKEN), end);
     unblock(core, NULL);
@@ -115,7 +115,8 @@ void transfer_start(TimedCore *core, RobEntry *entry, Timestamp now) {
     core->transfer = entry;
     core->awaits_transfer = instruction->op != OP_SYNC;
     switch (instruction->op) {
-    case OP_LD:
+    case OP_SLD:
+ case OP_LD:
         request_access(core, entry, time, 1);
         break;
     case OP_ST:

@@ -4,6 +4,11 @@
 
 enum { SOFTMAX_PASSES = 3, PROGRESS_EVERY = 1 << 18 };
 
+// An index comes through the transfer unit, so it follows the store that made it and precedes its use.
+static inline Unit timed_unit(const Instruction *instruction) {
+    return is_index_load(instruction) ? UNIT_TRANSFER : unit_of(instruction->op);
+}
+
 void core_schedule(TimedCore *core, Timestamp when, RobEntry *entry, MicroOpKind kind) {
     int place = core->micro_op_count++;
     for (; place && core->micro_ops[place - 1].when <= when; place--)
@@ -34,7 +39,7 @@ void core_end(TimedCore *core, RobEntry *entry, Timestamp now, Time end) {
     bool known_early = now <= timestamp(end - period, DELTA_TIMED);
     Time seen = (Time)((uint64_t)(end - known_early) / period + 1) * period;
     entry->done = seen + period;
-    Unit unit = unit_of(entry->instruction->op);
+    Unit unit = timed_unit(entry->instruction);
     if (unit == UNIT_VECTOR) {
         core->vector_free = entry->done;
     } else if (unit == UNIT_TRANSFER) {
@@ -111,7 +116,7 @@ static inline void retire(TimedCore *core) {
     TimedRun *run = core->run;
     const RobEntry *entry = entry_at(core, core->oldest++);
     Usage *layer = &run->timing->layers[entry->layer];
-    Activity activity = activity_of(unit_of(entry->instruction->op));
+    Activity activity = activity_of(timed_unit(entry->instruction));
     Time start = MAX(core->retired, entry->issued - run->period), end = MAX(core->retired, entry->done);
     Time ready = entry->waited ? MIN(MAX(entry->issued + entry->waited, start), end) : start;
     account_time(core, layer, ACTIVITY_SCALAR, start - core->retired);
@@ -164,12 +169,14 @@ static inline const Instruction *decode(TimedCore *core) {
     const TimedRun *run = core->run;
     while (core->next_edge < run->time_limit && (core->next < core->layer_end || enter_span(core))) {
         const Instruction *instruction = &core->program->code[core->next];
-        bool is_scalar = unit_of(instruction->op) == UNIT_SCALAR;
+        bool is_scalar = timed_unit(instruction) == UNIT_SCALAR;
         if (run->counts_control)
             charge(core, core->layer, ENERGY_CONTROL,
                    control_step(run->chip, &core->control, &core->scalars, instruction, core->stalled));
         else if (is_scalar)
             scalars_execute(&core->scalars, instruction);
+        if (core->indexed.registers)
+            follow_index(&core->indexed, instruction);
         if (!is_scalar)
             return instruction;
         advance(core, core->next_edge);
@@ -189,7 +196,7 @@ static inline void fill_entry(TimedCore *core, const Instruction *instruction) {
     entry->result_bytes = instruction->d;
     int rows = run->chip->crossbar_rows;
     int64_t columns = 0;
-    Unit unit = unit_of(instruction->op);
+    Unit unit = timed_unit(instruction);
     if (instruction->op == OP_MVWR) {
         columns = core->program->groups.at[instruction->c].columns;
         entry->result_bytes = 0;
@@ -206,11 +213,20 @@ static inline void fill_entry(TimedCore *core, const Instruction *instruction) {
         bool widens = (opcode_traits[instruction->op] & (OUTPUT_WIDTH | ONE_RESULT)) == OUTPUT_WIDTH;
         entry->result_bytes *= element_width(widens ? scalars->output_bits : scalars->input_bits);
     }
+    if (instruction->op == OP_SLD) {
+        entry->result_bytes = sizeof(float);
+        scalars_execute(&core->scalars, instruction);
+        follow_index(&core->indexed, instruction);
+    }
     if (!scalars->input_bits && unit != UNIT_TRANSFER)
         run->timing->widthless++;
     if (run->chip->rob_size > 1)
         entry->operands = run->options.as_pimsim_nn ? pimsim_nn_operands(scalars, instruction, rows, columns)
                                                     : operands_of(scalars, instruction, rows, columns);
+    if (uses_index(&core->indexed, instruction)) { // no value may affect time, so it may touch any row
+        entry->operands.result = over_all_rows(&core->indexed, instruction->rd, entry->operands.result);
+        entry->operands.first = over_all_rows(&core->indexed, instruction->rs1, entry->operands.first);
+    }
     core->checked = core->oldest;
     core->decoded = true;
 }
@@ -251,7 +267,7 @@ static inline Time next_issue(TimedCore *core) {
         fill_entry(core, instruction);
     }
     const RobEntry *entry = entry_at(core, core->newest);
-    Unit unit = unit_of(entry->instruction->op);
+    Unit unit = timed_unit(entry->instruction);
     Time free = unit == UNIT_MATRIX   ? core->slot_free
                 : unit == UNIT_VECTOR ? core->vector_free
                                       : core->transfer_free;
@@ -277,7 +293,7 @@ static inline void issue(TimedCore *core, Timestamp now) {
     entry->issued = time_at(now);
     core->decoded = false;
     advance(core, entry->issued);
-    Unit unit = unit_of(entry->instruction->op);
+    Unit unit = timed_unit(entry->instruction);
     if (unit == UNIT_MATRIX)
         leave_slot(core, entry);
     else if (unit == UNIT_VECTOR)

@@ -8,7 +8,7 @@
 // requests to global memory and the arrivals of signals.
 #pragma once
 
-#include "isa/operands.h"
+#include "isa/indexed.h"
 #include "sim/timing/timing.h"
 
 #define NEVER ((Time)1 << 59)
@@ -101,6 +101,7 @@ typedef struct {
     Timestamp resume_at;          // of the core's valid CHIP_EVENT_RESUME; any other is stale
     int64_t signals[EVENT_COUNT]; // the event registers
     Scalars scalars;
+ IndexedRegisters indexed;
     ControlInputs control;
 } TimedCore;
 

@@ -8,9 +8,11 @@ typedef struct {
     int64_t *local_elements; // in use, by core; with types, in bytes
     uint8_t **local_widths;  // by core and byte: the width that it was last written with; NULL without types
     int64_t global_elements;
-    bool carries_state;             // a round depends on the one before
+    AddressRange tables; // elements of the image that look-ups read and nothing changes, so machines share them
+ bool loads_indices;
+ bool carries_state;             // a round depends on the one before
     const char *uninitialised_read; // the first instruction that reads unwritten local memory, or NULL
 } DryRun;
 
-// Returns NULL for a program with an sld, whose addresses depend on values.
+// Returns NULL for a program whose addresses depend on values in other ways than indexed.h follows.
 DryRun *dry_run_program(Arena *arena, const Host *host);

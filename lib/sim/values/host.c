@@ -1,6 +1,7 @@
 // A region keeps each sample as it would lie in global memory.
 #include "sim/values/host.h"
 
+#include "base/intern.h"
 #include "base/number.h"
 #include "base/search.h"
 
@@ -17,6 +18,23 @@ Samples host_read_inputs(Arena *arena, const Program *program, Strings arguments
     for (int i = 0; i < program->inputs.count; i++)
         specs[i] = (InputSpec){program->inputs.at[i].name, shape_of(&program->inputs.at[i].view)};
     return samples_read(arena, arguments, specs, program->inputs.count);
+}
+
+void host_read_states(Arena *arena, Program *program, Strings arguments) {
+    if (!arguments.count)
+        return;
+    Interner names = {.arena = arena};
+    InputSpec *specs = NEW(arena, InputSpec, program->states.count);
+    EACH (home, program->states) {
+        int known = names.count, state = intern(&names, home->part.name, strlen(home->part.name));
+        if (state == known)
+            specs[state] = (InputSpec){home->part.name, home->part.shape};
+        REQUIRE(VOLUME(specs[state].shape) == VOLUME(home->part.shape), "%s: the parts of state '%s' differ in its shape",
+                program->source, home->part.name);
+    }
+    float **values = states_read(arena, arguments, specs, names.count);
+    EACH (home, program->states)
+        home->first = values[intern_find(&names, home->part.name, strlen(home->part.name))];
 }
 
 static int64_t first_element(const Host *host, const HostTensor *tensor) {

@@ -33,3 +33,6 @@ void host_store(const Host *host, const float *memory, int64_t first, int64_t co
 
 // Each output: of all samples along a leading axis if `stacked`, or else of the last.
 Dense *host_outputs(Arena *arena, const Host *host, bool stacked);
+
+// Gives the parts of the program's states their first values, from arguments NAME=TENSOR.
+void host_read_states(Arena *arena, Program *program, Strings arguments);

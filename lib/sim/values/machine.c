@@ -195,22 +195,82 @@ static void execute_vector(void *context, CoreCursor *core, const Instruction *i
     store_result(machine, core, operands.result, out);
 }
 
-// Brings the host's part of the elements into global memory, and returns their slots.
+static AddressRange shared_tables(const Machine *machine) {
+    return machine->dry_run ? machine->dry_run->tables : (AddressRange){0};
+}
+
+// Gives every lane those elements of the memory image.
+static void copy_image(const Machine *machine, int64_t first, int64_t end) {
+    float *global = machine->global.slots;
+    for (int64_t i = first; i < end; i++)
+        for (int lane = 0; lane < machine->lanes; lane++)
+            global[i * machine->lanes + lane] = machine->program->image[i];
+}
+
+// Brings what the host and the tables have of the elements into global memory, and returns their slots.
 static float *fetch_global(const Machine *machine, AddressRange elements, int round) {
     float *slots = slots_at(machine, &machine->global, elements);
+    AddressRange tables = shared_tables(machine);
+    copy_image(machine, MAX(elements.start, tables.start), MIN(elements.end, tables.end));
     host_load(machine->host, slots, elements.start, (int64_t)range_length(elements), machine->sample + round,
               machine->lanes);
     return slots;
 }
 
+static int32_t checked_index(Machine *machine, const CoreCursor *core, float index, int lane) {
+    int rows = next_instruction(core)->d, sample = machine->sample + core->round + lane;
+    if (is_row_number(index, rows))
+        return (int32_t)index;
+    if (machine->fault.message && machine->fault.sample <= sample)
+        return 0;
+    const Program *program = machine->program;
+    int layer = program_layer_at(core->program, core->next);
+    const char *place = layer == NO_LAYER ? program_place(machine->arena, program, core->id, core->next)
+                                          : arena_printf(machine->arena, "'%s' (%s)", program->layers.at[layer].name,
+                                                         program->layers.at[layer].operation);
+    machine->fault = (IndexFault){sample, arena_printf(machine->arena, "sample %d: %s has the index %.9g, but its axis has %d positions", sample, place, index, rows)};
+    return 0;
+}
+
 static void execute_load_scalar(void *context, CoreCursor *core, const Instruction *instruction) {
     Machine *machine = context;
-    int64_t address = (int64_t)(uint32_t)core->scalars.registers[instruction->rs1] + instruction->c;
     AddressRange element =
-        memory_elements(&machine->global, core, address_range(address, machine->global.width));
-    double value = *fetch_global(machine, element, core->round);
-    core->scalars.registers[instruction->rd] =
-        isnan(value) ? 0 : (int32_t)MAX(MIN(value, INT32_MAX), INT32_MIN);
+        memory_elements(&machine->global, core, scalar_operand(&core->scalars, instruction, machine->global.width));
+    const float *values = fetch_global(machine, element, core->round);
+    int32_t *rd = &core->scalars.registers[instruction->rd];
+    if (!is_index_load(instruction)) {
+        *rd = isnan(*values) ? 0 : (int32_t)MAX(MIN((double)*values, INT32_MAX), INT32_MIN);
+        return;
+    }
+    for (int lane = 0; lane < machine->lanes; lane++)
+        machine->indices[core->id][lane] = checked_index(machine, core, values[lane], lane);
+    *rd = machine->indices[core->id][0];
+}
+
+// An ld or lmv whose lanes each have a row of their own. The registers are those of lane 0. An ld then reads the
+// shared tables, since the dry run allows a batch no other.
+static void move_by_lane(Machine *machine, const CoreCursor *core, const Instruction *instruction) {
+    const int32_t *indices = machine->indices[core->id];
+    int number = core->indexed.registers >> instruction->rd & 1 ? instruction->rd : instruction->rs1;
+    size_t lanes = machine->lanes, spacing = element_spacing(machine->program, instruction->flags);
+    CoreCursor own = *core;
+    for (size_t lane = 0; lane < lanes; lane++) {
+        own.scalars.registers[number] = (int32_t)(core->scalars.registers[number] + (int64_t)(indices[lane] - indices[0]) * core->indexed.step[number]);
+        LocalVectors operands = local_vectors(machine, &own, instruction);
+        float *row = scratch_for(machine, operands.result);
+        const float *from = operands.first.slots + lane;
+        size_t stride = lanes;
+        if (instruction->op == OP_LD) {
+            from = machine->program->image + memory_elements(&machine->global, core, global_operand(&own.scalars, instruction)).start;
+            stride = spacing;
+        }
+        for (size_t i = 0; i < operands.result.count; i++)
+            row[i] = from[i * stride];
+        for (size_t i = 0; i < operands.result.count; i++)
+            operands.result.slots[i * lanes + lane] = row[i];
+    }
+    LocalVector result = local_vectors(machine, core, instruction).result;
+    store_result(machine, core, result, result.slots);
 }
 
 // Copies elements that lie `to_spacing` and `from_spacing` slots apart.
@@ -245,6 +305,10 @@ static bool load_kept_weights(const Machine *machine, const CoreCursor *core,
 
 static void execute_move(void *context, CoreCursor *core, const Instruction *instruction) {
     Machine *machine = context;
+    if (machine->lanes > 1 && uses_index(&core->indexed, instruction)) {
+        move_by_lane(machine, core, instruction);
+        return;
+    }
     if (load_kept_weights(machine, core, instruction))
         return;
     AddressRange global = {0};
@@ -305,6 +369,20 @@ static void add_local_memories(Machine *machine, int core) {
                              machine->lanes * sizeof(float), used / spacing);
 }
 
+// A program with state runs with one lane.
+static void fill_state(Machine *machine, const StateHome *home) {
+    const Program *program = machine->program;
+    int width = element_width(program_type_bits(program, home->type));
+    bool is_global = home->core == GLOBAL_MEMORY;
+    SimulatedMemory *memory = is_global ? &machine->global : local_memory(machine, home->core, width);
+    AddressRange elements = memory_elements(memory, NULL, address_range(home->address, state_bytes(program, home)));
+    View to = view_dense(home->part.view.rank, home->part.view.size);
+    for (int axis = 0; is_global && axis < to.rank; axis++)
+        to.stride[axis] *= element_spacing(program, width);
+    if (home->first)
+        view_copy(slots_at(machine, memory, elements), to, home->first, home->part.view);
+}
+
 Machine *machine_new(Arena *arena, const Host *host, int lanes, const DryRun *dry_run) {
     static const InstructionHandlers handlers = {.matrix = execute_matrix,
                                                  .write = execute_write,
@@ -328,15 +406,16 @@ Machine *machine_new(Arena *arena, const Host *host, int lanes, const DryRun *dr
                   .global = global_memory_new(arena, program, slot_size,
                                               dry_run ? dry_run->global_elements : program->image_elements),
                   .written = NEW(arena, WrittenGroup *, program->cores.count),
-                  .queues = matrix_queues_new(arena, program)};
+                  .indices = arena_alloc(arena, program->cores.count, sizeof *machine->indices),
+ .queues = matrix_queues_new(arena, program)};
     for (int id = 0; id < program->cores.count; id++) {
         add_local_memories(machine, id);
         machine->written[id] = NEW(arena, WrittenGroup, program->cores.at[id].groups.count);
     }
-    float *global = machine->global.slots;
-    for (int64_t i = 0; i < program->image_elements; i++)
-        for (int lane = 0; lane < lanes; lane++)
-            global[i * lanes + lane] = program->image[i];
+    copy_image(machine, 0, shared_tables(machine).start);
+    copy_image(machine, shared_tables(machine).end, program->image_elements);
+    EACH (home, program->states)
+        fill_state(machine, home);
     return machine;
 }
 

@@ -33,6 +33,12 @@ typedef struct {
     float *weights;  // only if they are computed
 } WrittenGroup;
 
+// The first sample that had an index outside its table. Threads cannot end the process, so row 0 stands in.
+typedef struct {
+    int sample;
+    const char *message; // NULL if there is none
+} IndexFault;
+
 struct Machine {
     Arena *arena;
     const Program *program;
@@ -48,6 +54,8 @@ struct Machine {
     WrittenGroup **written;          // by core and group
     MatrixQueues queues;
     ARRAY(float) scratch;
+ int32_t (*indices)[LANES]; // by core: the last that it has loaded
+ IndexFault fault;
 };
 
 // The group that an mvmul uses.

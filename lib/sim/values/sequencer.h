@@ -3,7 +3,7 @@
 // handlers, which compute values in machine.c and only take notes in dry_run.c.
 #pragma once
 
-#include "isa/operands.h"
+#include "isa/indexed.h"
 
 // Where one core is in its program.
 typedef struct {
@@ -12,6 +12,7 @@ typedef struct {
     int next, round;
     bool blocked; // in its next instruction, which is a send, recv or wait
     Scalars scalars;
+ IndexedRegisters indexed;
     int64_t signals[EVENT_COUNT]; // the event registers
 } CoreCursor;
 

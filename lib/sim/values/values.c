@@ -17,11 +17,15 @@ typedef struct ThreadMachines {
     Machine *single, *batch;
 } ThreadMachines;
 
-// Half of the memory that this process may use.
-static double spare_bytes(void) {
+static rlim_t address_space(void) {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_AS, &limit);
-    return MIN((double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE), (double)limit.rlim_cur) / 2;
+    return limit.rlim_cur;
+}
+
+// Half of the memory that this process may use.
+static double spare_bytes(void) {
+    return MIN((double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE), (double)address_space()) / 2;
 }
 
 // Each sample then has matrices of its own, so a batch could share none.
@@ -36,6 +40,8 @@ static bool computes_weights(const Program *program) {
 // Every lane of every thread has its own copy of the chip's memory, so large programs get fewer of both.
 static void limit_to_memory(Evaluator *evaluator) {
     double elements = (double)evaluator->dry_run->global_elements + 1;
+    if (address_space() == RLIM_INFINITY) // room that is never touched then costs nothing
+        elements -= (double)range_length(evaluator->dry_run->tables);
     for (int id = 0; id < evaluator->program->cores.count; id++)
         elements += (double)evaluator->dry_run->local_elements[id];
     if (evaluator->program->types.count) // each width has slots of its own: 1 + 1/2 + 1/4 for a byte
@@ -102,6 +108,21 @@ static void run_item(void *context, int item, int thread) {
     progress_show("values", (double)++run->finished / run->items);
 }
 
+static const Machine *with_earlier_fault(const Machine *a, const Machine *b) {
+    return !b || !b->fault.message || (a && a->fault.sample <= b->fault.sample) ? a : b;
+}
+
+// Names the first sample at fault, however the threads have shared the samples.
+static void require_valid_indices(const Evaluator *evaluator, const Machine *sequential) {
+    const Machine *first = with_earlier_fault(NULL, sequential);
+    for (const ThreadMachines *own = evaluator->machines; own < evaluator->machines + evaluator->threads; own++)
+        first = with_earlier_fault(with_earlier_fault(first, own->single), own->batch);
+    if (first) {
+        progress_clear();
+        die("%s", first->fault.message);
+    }
+}
+
 RunOutputs evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks, DumpRanges dumps) {
     Arena *scratch = arena_new(arena);
     evaluator->host = host_new(scratch, evaluator->program, evaluator->inputs, rounds);
@@ -115,12 +136,14 @@ RunOutputs evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks h
         machine->hooks = hooks;
         machine->sparse = evaluator->sparse;
         machine_run(machine, 0, rounds);
-        keep_dumps(&run, machine, 0);
+        require_valid_indices(evaluator, machine);
+ keep_dumps(&run, machine, 0);
     } else {
         run.batches = evaluator->batches ? rounds / LANES + (rounds % LANES >= MIN_BATCH) : 0;
         run.items = run.batches + MAX(rounds - run.batches * LANES, 0);
         progress_show("values", 0);
         parallel_for(run.items, evaluator->threads, run_item, &run);
+ require_valid_indices(evaluator, NULL);
     }
     progress_clear();
     RunOutputs values = {host_outputs(arena, &evaluator->host, evaluator->inputs->stacked), run.dumps};

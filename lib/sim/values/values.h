@@ -19,7 +19,7 @@ typedef struct {
     int threads;
     bool sequential;       // rounds run one after another, on one machine with one lane
     bool batches;          // machines may have LANES lanes
-    const DryRun *dry_run; // NULL if the program has an sld
+    const DryRun *dry_run; // may be NULL
     const SparseMatrix *sparse;
     Host host;
     struct ThreadMachines *machines; // by thread
