@@ -29,8 +29,8 @@ static void run_samples(void *context) {
     Run *run = context;
     const Graph *graph = run->graph;
     Samples *samples = &run->samples;
-    REQUIRE(!run->rounds || !samples->stacked || run->rounds == samples->count, "--rounds is %d, but the input has %d samples",
-            run->rounds, samples->count);
+    REQUIRE(!run->rounds || !samples->stacked || run->rounds == samples->count,
+            "--rounds is %d, but the input has %d samples", run->rounds, samples->count);
     samples_repeat(samples, graph->states.count ? run->rounds : 1);
     Dense *results = run->results = NEW(run->arena, Dense, graph->outputs.count);
     for (int i = 0; i < graph->outputs.count; i++) {
@@ -77,7 +77,8 @@ int main(int argc, char **argv) {
         {"output", "DIR", "write output_N.npy there", 'o', .text = &folder},
         {"seed", "N", "make random inputs, and save them as input_N.npy", .number = &seed},
         {"samples", "N", "with --seed: make N samples, along a leading axis", .number = &count, .least = 1},
-        {"state", "INPUT=FILE", "the first value of this state, in place of zeros", .texts = &run.state_files},
+        {"state", "INPUT=FILE", "the first value of this state, in place of zeros",
+         .texts = &run.state_files},
         {"rounds", "N", "with state: run N rounds on the same inputs", .number = &run.rounds, .least = 1},
         {0},
     };

@@ -14,11 +14,14 @@
 const Tool *const driven_tools[] = {&onnx2spat_tool,   &spatmerge_tool, &spat2pim_tool, &pimbuf_tool,
                                     &pimcoalesce_tool, &pimemit_tool,   &pimsim_tool};
 
-// onnx2spat's --input and --output name values of the model, but a driver's name files. --state is onnx2spat's.
+// onnx2spat's --input and --output name values of the model, but a driver's name files. --state is
+// onnx2spat's.
 static const struct {
     int tool;
     const char *in_tool, *in_driver;
-} renamed[] = {{STAGE_SPAT, "input", "input-value"}, {STAGE_SPAT, "output", "output-value"}, {TOOL_SIMULATOR, "state", "first-state"}};
+} renamed[] = {{STAGE_SPAT, "input", "input-value"},
+               {STAGE_SPAT, "output", "output-value"},
+               {TOOL_SIMULATOR, "state", "first-state"}};
 
 static const char *driver_spelling(int tool, const char *name) {
     for (int i = 0; i < LENGTH(renamed); i++)

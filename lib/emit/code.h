@@ -12,7 +12,7 @@ typedef struct {
     int values[MAX_OPERANDS];
     int global_address, layer, lag;
     int input_type, output_type; // that the last setbw must have set; NO_TYPE where any will do
-unsigned indexed; // a bit for the operand whose address is `global_address` plus the last sld's offset
+    unsigned indexed; // a bit for the operand whose address is `global_address` plus the last sld's offset
 } Operation;
 typedef ARRAY(Operation) Operations;
 

@@ -98,10 +98,13 @@ static void make_first_instruction(const Emission *emission, const Call *call, i
                              0,
                              call->layer,
                              call->lag,
-                             NO_TYPE, NO_TYPE, kernel->rows ? 1U << kernel->indexed : 0};
+                             NO_TYPE,
+                             NO_TYPE,
+                             kernel->rows ? 1U << kernel->indexed : 0};
     for (int i = 0; i < kernel_operands(kernel->op); i++) {
-        first->addresses[i] =
-            operand_space(pim, call, i) == SPACE_GLOBAL || operation->indexed >> i & 1 ? &operation->global_address : &operation->values[i];
+        first->addresses[i] = operand_space(pim, call, i) == SPACE_GLOBAL || operation->indexed >> i & 1
+                                  ? &operation->global_address
+                                  : &operation->values[i];
         first->element_bytes[i] = type_bytes(pim, operand_type(pim, call, i));
     }
     instruction->d = kernel->length * (moves_elements(kernel->op) ? first->element_bytes[0] : 1);
@@ -154,8 +157,8 @@ static void unroll(Arena *arena, const Emission *emission, const Call *call, int
     FirstInstruction first = {0};
     make_first_instruction(emission, call, core, &first);
     if (kernel->rows)
- PUSH(arena, *operations, index_load(pim, call, first.operation));
- RESERVE(arena, *operations, kernel_instructions(kernel));
+        PUSH(arena, *operations, index_load(pim, call, first.operation));
+    RESERVE(arena, *operations, kernel_instructions(kernel));
     assert(operations->at);
     int index[MAX_RANK] = {0};
     do {
@@ -280,11 +283,13 @@ static void describe_states(Arena *arena, const Emission *emission, Program *pro
     EACH (buffer, pim->buffers)
         if (buffer->state)
             PUSH(arena, program->states,
-                 (StateHome){pim->states.at[buffer->state - 1], buffer->core, buffer->address, type_number(emission, buffer->type), NULL});
+                 (StateHome){pim->states.at[buffer->state - 1], buffer->core, buffer->address,
+                             type_number(emission, buffer->type), NULL});
     EACH (global, pim->globals)
         if (global->state)
             PUSH(arena, program->states,
-                 (StateHome){pim->states.at[global->state - 1], GLOBAL_MEMORY, global->address, type_number(emission, global->type), NULL});
+                 (StateHome){pim->states.at[global->state - 1], GLOBAL_MEMORY, global->address,
+                             type_number(emission, global->type), NULL});
 }
 
 // Such a program needs no table of types.
@@ -310,6 +315,6 @@ void emit_program(Arena *arena, const Pim *pim, Reader *reader, ArtifactOptions 
     write_weights(arena, &emission);
     write_cores(arena, &emission);
     describe_global_memory(arena, &emission, &program);
- describe_states(arena, &emission, &program);
+    describe_states(arena, &emission, &program);
     artifact_commit(emission.artifact, &program);
 }

@@ -4,16 +4,16 @@
 
 #include "base/number.h"
 
-// The last two registers are a global or indexed address and its high word. A core that loads indices keeps the
-// one before them for a row's offset.
+// The last two registers are a global or indexed address and its high word. A core that loads indices keeps
+// the one before them for a row's offset.
 enum { GLOBAL_REGISTER = REGISTER_COUNT - 2, OFFSET_REGISTER = GLOBAL_REGISTER - 1, NEVER = INT_MAX };
 
 typedef struct {
     Arena *arena;
     ARRAY(Instruction) code;
     int value[REGISTER_COUNT], next_use[REGISTER_COUNT];
-    int usable; // the registers below this one hold local addresses
- int *register_of; // by value, plus one
+    int usable;       // the registers below this one hold local addresses
+    int *register_of; // by value, plus one
     int input_type, output_type;
 } Registers;
 
@@ -78,7 +78,8 @@ static Instruction load_offset(Registers *registers, const Operation *operation)
     set(registers, GLOBAL_REGISTER + 1, 0);
     set(registers, GLOBAL_REGISTER, operation->global_address);
     PUSH(registers->arena, registers->code,
-         (Instruction){.op = OP_SLD, .rd = OFFSET_REGISTER, .rs1 = GLOBAL_REGISTER, .d = operation->instruction.d});
+         (Instruction){
+             .op = OP_SLD, .rd = OFFSET_REGISTER, .rs1 = GLOBAL_REGISTER, .d = operation->instruction.d});
     return (Instruction){.op = OP_SMULI, .a = operation->instruction.a};
 }
 

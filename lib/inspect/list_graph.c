@@ -37,8 +37,8 @@ static void list_attributes(FILE *out, const Node *node) {
                 node->reduce.axis, window->size, window->stride, window->dilation, window->pad);
     }
     if (node_is_indexed(node))
- fprintf(out, " axis=%d", node->axis);
- int value = node->inputs.count;
+        fprintf(out, " axis=%d", node->axis);
+    int value = node->inputs.count;
     EACH (step, node->steps) {
         fprintf(out, "; $%d = ", value++);
         if (step->op == STEP_NUMBER)

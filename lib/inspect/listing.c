@@ -96,8 +96,8 @@ static void list_storage(Arena *arena, const Pim *pim, bool placed, FILE *out) {
             fputs(" = ", out);
             list_operand(out, &global->contents);
         } else if (global->kind == GLOBAL_STATE) {
- list_state_part(arena, &pim->states.at[global->state - 1], out);
-} else if (global->kind != GLOBAL_SCRATCH && global->kind != GLOBAL_WEIGHTS) {
+            list_state_part(arena, &pim->states.at[global->state - 1], out);
+        } else if (global->kind != GLOBAL_SCRATCH && global->kind != GLOBAL_WEIGHTS) {
             fputc(' ', out);
             list_view(out, &global->layout);
             fprintf(out, "  # %s", plain_text(arena, global->name));
@@ -109,8 +109,8 @@ static void list_storage(Arena *arena, const Pim *pim, bool placed, FILE *out) {
         list_type(out, buffer->type);
         if (placed)
             fprintf(out, " address=%d", buffer->address);
- if (buffer->state)
- list_state_part(arena, &pim->states.at[buffer->state - 1], out);
+        if (buffer->state)
+            list_state_part(arena, &pim->states.at[buffer->state - 1], out);
         fputc('\n', out);
     }
 }
@@ -149,8 +149,8 @@ static void list_call(const Pim *pim, const Call *call, const char *layer, FILE 
     if (kernel->op == OP_MVMUL)
         fprintf(out, " columns=%d group=x%d", kernel->columns, call->group);
     if (kernel->rows)
- fprintf(out, " rows=%d", kernel->rows);
- if (kernel->op == OP_VMV)
+        fprintf(out, " rows=%d", kernel->rows);
+    if (kernel->op == OP_VMV)
         fprintf(out, " stride=%d", kernel->stride);
     if (variant_is_extension(kernel->variant))
         fprintf(out, " variant=%s", variant_names[kernel->variant]);
@@ -251,7 +251,7 @@ void list_inspected(Arena *arena, const Inspected *inspected, FILE *out) {
     } else {
         list_host_tensors(arena, "input", inspected->program->inputs, out);
         list_host_tensors(arena, "output", inspected->program->outputs, out);
- list_states(arena, inspected->program, out);
+        list_states(arena, inspected->program, out);
         for (int core = 0; core < inspected->cores; core++)
             list_core(&inspected->program->cores.at[core], core, names, out);
     }

@@ -25,7 +25,8 @@ static int add_vertex(Outliner *outliner, int role, const char *name, const char
                          .shape = ""});
 }
 
-static void add_source(Outliner *outliner, const Graph *graph, int tensor, const char *name, const char *role) {
+static void add_source(Outliner *outliner, const Graph *graph, int tensor, const char *name,
+                       const char *role) {
     const Shape *shape = &graph->tensors.at[tensor].shape;
     outliner->makers[tensor] = 1 + add_vertex(outliner, VERTEX_INPUT, name, role);
     LAST(outliner->outline.vertices).shape = sizes_text(outliner->arena, shape->rank, shape->size);
@@ -50,7 +51,8 @@ static void count_work(Outliner *outliner, Vertex *vertex, const Graph *graph, c
 Outline outline_graph(Arena *arena, const Graph *graph) {
     Outliner outliner = {arena, .makers = NEW(arena, int, graph->tensors.count), .edges = {.arena = arena},
                          .weights = {.arena = arena}};
-    outliner.outline.vertices.capacity = graph->inputs.count + graph->nodes.count + graph->outputs.count + 2 * graph->states.count;
+    outliner.outline.vertices.capacity =
+        graph->inputs.count + graph->nodes.count + graph->outputs.count + 2 * graph->states.count;
     outliner.outline.vertices.at = NEW(arena, Vertex, outliner.outline.vertices.capacity);
     EACH (input, graph->inputs)
         add_source(&outliner, graph, input->tensor, input->name, "input");
@@ -58,7 +60,8 @@ Outline outline_graph(Arena *arena, const Graph *graph) {
         add_source(&outliner, graph, state->tensor, state->name, "state");
     Interner names = {.arena = arena};
     EACH (node, graph->nodes) {
-        int number = graph->inputs.count + graph->states.count + intern(&names, node->name, strlen(node->name));
+        int number =
+            graph->inputs.count + graph->states.count + intern(&names, node->name, strlen(node->name));
         if (number == outliner.outline.vertices.count)
             add_vertex(&outliner, VERTEX_LAYER, node->name, node->operation);
         Vertex *vertex = &outliner.outline.vertices.at[number];

@@ -126,7 +126,8 @@ static void parse_tensors(const ConfigParser *parser, HostTensors *tensors, cons
 }
 
 // Returns the number of items.
-static int parse_vector(const ConfigParser *parser, const json_t *entry, const char *key, int least, int *items) {
+static int parse_vector(const ConfigParser *parser, const json_t *entry, const char *key, int least,
+                        int *items) {
     const json_t *list = json_object_get(entry, key);
     REQUIRE(json_is_array(list) && json_array_size(list) <= MAX_RANK, "%s: %s must list at most %d numbers",
             parser->source, key, MAX_RANK);
@@ -210,7 +211,7 @@ void config_parse(Arena *arena, Program *program, const char *source, const char
     }
     parse_tensors(&parser, &program->inputs, json_object_get(config, "inputs"));
     parse_tensors(&parser, &program->outputs, json_object_get(config, "outputs"));
- parse_states(&parser, json_object_get(config, "states"));
+    parse_states(&parser, json_object_get(config, "states"));
 }
 
 static void print_counts(const Program *program, const CoreProgram *core, FILE *file) {
@@ -337,8 +338,8 @@ static void print_extension(const Program *program, unsigned variants, FILE *fil
         print_types(&program->types, file);
     print_tensors("inputs", &program->inputs, file);
     print_tensors("outputs", &program->outputs, file);
- if (program->states.count)
- print_states(program, file);
+    if (program->states.count)
+        print_states(program, file);
     fputs(",\n  \"layers\": [", file);
     EACH (layer, program->layers) {
         fprintf(file, "%s\n    {\"name\": ", layer > program->layers.at ? "," : "");

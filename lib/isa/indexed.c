@@ -3,7 +3,8 @@
 
 static bool may_read_index(const IndexedRegisters *indexed, const Instruction *instruction) {
     int op = instruction->op;
-    bool at_one_end = (indexed->registers >> instruction->rd & 1) != (indexed->registers >> instruction->rs1 & 1);
+    bool at_one_end =
+        (indexed->registers >> instruction->rd & 1) != (indexed->registers >> instruction->rs1 & 1);
     return op == OP_SADDI || op == OP_SMULI || ((op == OP_LD || op == OP_ST || op == OP_LMV) && at_one_end);
 }
 

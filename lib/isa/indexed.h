@@ -1,15 +1,15 @@
 // Follows an index through a core's registers.
 //
 // An indexed transfer gets its address from an sld of an index, by smuli and saddi. That address then lies a
-// whole number of steps from the one for index 0. So the simulator knows all that the transfer may touch without
-// any value, and can give each sample of a batch an address of its own.
+// whole number of steps from the one for index 0. So the simulator knows all that the transfer may touch
+// without any value, and can give each sample of a batch an address of its own.
 #pragma once
 
 #include "isa/operands.h"
 
 typedef struct {
-    uint32_t registers;          // a bit for each that follows the last index
-    int rows;                    // which that index is below
+    uint32_t registers;           // a bit for each that follows the last index
+    int rows;                     // which that index is below
     int32_t step[REGISTER_COUNT]; // what one more row adds to such a register
 } IndexedRegisters;
 

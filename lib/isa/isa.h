@@ -10,7 +10,7 @@ typedef enum {
     FORM_IMMEDIATE, // A imm
     FORM_REGISTERS, // A rs2
     FORM_SLD,       // C offset_value; D rows, if it loads an index
- FORM_SETBW,     // B ibiw, C obiw; with types, A itype and D otype, which count from 1
+    FORM_SETBW,     // B ibiw, C obiw; with types, A itype and D otype, which count from 1
     FORM_MVMUL,     // A mbiw, B relu, C group
     FORM_MVWR,      // A mbiw, B first_row, C group, D rows
     FORM_VECTOR,    // A rs2, B offset_select, C offset_value, D elements

@@ -63,9 +63,9 @@ static inline void scalars_execute(Scalars *state, const Instruction *instructio
         registers[instruction->rd] = (int32_t)(left * right);
         break;
     case OP_SLD:
- registers[instruction->rd] = is_index_load(instruction) ? 0 : registers[instruction->rd];
- break;
- case OP_SETBW:
+        registers[instruction->rd] = is_index_load(instruction) ? 0 : registers[instruction->rd];
+        break;
+    case OP_SETBW:
         state->input_bits = instruction->b;
         state->output_bits = instruction->c;
         state->input_type = instruction->a;

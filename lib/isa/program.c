@@ -38,9 +38,9 @@ static const Schema tensor_schema = SCHEMA(HostTensor, FIELD(HostTensor, name, "
                                            VECTOR_FIELD(HostTensor, view.stride, "strides", view.rank),
                                            FIELD(HostTensor, type, "type", FIELD_INT, .optional = true));
 
-const Schema state_part_schema =
-    SCHEMA(StatePart, FIELD(StatePart, name, "name", FIELD_TEXT), VECTOR_FIELD(StatePart, shape.size, "shape", shape.rank),
-           FIELD(StatePart, view, "view", FIELD_RECORD, .schema = &view_schema));
+const Schema state_part_schema = SCHEMA(StatePart, FIELD(StatePart, name, "name", FIELD_TEXT),
+                                        VECTOR_FIELD(StatePart, shape.size, "shape", shape.rank),
+                                        FIELD(StatePart, view, "view", FIELD_RECORD, .schema = &view_schema));
 
 static const Schema state_schema =
     SCHEMA(StateHome, FIELD(StateHome, part, "", FIELD_INLINE, .schema = &state_part_schema),
@@ -64,8 +64,8 @@ const Schema streamed_program_schema =
            FIELD(StreamedProgram, program, "program", FIELD_RECORD, .schema = &summary_schema),
            FIELD(StreamedProgram, program.types, "type", FIELD_LIST, .schema = &type_schema),
            LIST(inputs, "input", tensor_schema), LIST(outputs, "output", tensor_schema),
-           LIST(states, "state", state_schema), LIST(layers, "layer", layer_schema), LIST(matrices, "matrix", matrix_schema),
-           LIST(cores, "core", core_schema));
+           LIST(states, "state", state_schema), LIST(layers, "layer", layer_schema),
+           LIST(matrices, "matrix", matrix_schema), LIST(cores, "core", core_schema));
 
 Program *program_read_stream(Arena *arena, Reader *reader) {
     StreamedProgram *document = NEW(arena, StreamedProgram, 1);

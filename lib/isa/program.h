@@ -98,7 +98,7 @@ typedef struct {
     ARRAY(CoreProgram) cores;
     ARRAY(Layer) layers;
     HostTensors inputs, outputs;
- ARRAY(StateHome) states;
+    ARRAY(StateHome) states;
     int64_t memory_size; // bytes of global memory used
     int delay;           // round k loads sample k, and stores result k - delay
 

@@ -35,7 +35,8 @@ static void verify_state(const Program *program, const StateHome *home) {
     const char *name = home->part.name;
     REQUIRE(is_type_number(program, home->type) && program->bits && state_part_is_valid(&home->part) &&
                 home->core >= GLOBAL_MEMORY && home->core < program->cores.count,
-            "%s: a part of state '%s' leaves the state, or names a missing type or core", program->source, name);
+            "%s: a part of state '%s' leaves the state, or names a missing type or core", program->source,
+            name);
     int64_t limit = home->core == GLOBAL_MEMORY ? program->memory_size : INT32_MAX;
     REQUIRE(home->address >= 0 && home->address <= limit - state_bytes(program, home) &&
                 home->address % element_width(program_type_bits(program, home->type)) == 0,
@@ -100,8 +101,8 @@ void program_verify_structure(const Program *program) {
                 matrix->columns, MAX_MATRIX_ELEMENTS);
     verify_tensors(program, &program->inputs);
     verify_tensors(program, &program->outputs);
- EACH (home, program->states)
- verify_state(program, home);
+    EACH (home, program->states)
+        verify_state(program, home);
 }
 
 // The values that a field may have: from `least` to `least + more`.
@@ -124,7 +125,7 @@ static FieldRange range_of(const char *key, const Program *program, const CorePr
         {"mbiw", {1, MAX_ELEMENT_BITS - 1}},
         {"group", {0, core->groups.count - 1}},
         {"len", {0, INT32_MAX}},
-{"table_rows", {0, INT32_MAX}},
+        {"table_rows", {0, INT32_MAX}},
         {"size", {0, INT32_MAX}},
         {"wait_value", {0, INT32_MAX}},
         {"core", {0, program->cores.count - 1}},

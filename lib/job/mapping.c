@@ -14,7 +14,8 @@ const char *const method_names[] = {"view", "crossbar", "vector", "relay", "vect
 static const unsigned suited_kinds[] = {
     [METHOD_VIEW] = 1 << NODE_COPY,
     [METHOD_CROSSBAR] = 1 << NODE_CONV,
-    [METHOD_VECTOR] = 1 << NODE_MATMUL | 1 << NODE_MAP | 1 << NODE_REDUCE | 1 << NODE_COPY | 1 << NODE_GATHER | 1 << NODE_SCATTER,
+    [METHOD_VECTOR] = 1 << NODE_MATMUL | 1 << NODE_MAP | 1 << NODE_REDUCE | 1 << NODE_COPY |
+                      1 << NODE_GATHER | 1 << NODE_SCATTER,
     [METHOD_RELAY] = 1 << NODE_COPY,
     [METHOD_VECTOR_CONV] = 1 << NODE_CONV,
 };

@@ -101,8 +101,8 @@ static void share_scale(Typer *typer, int tensor, int other) {
 
 static bool may_narrow(const Typer *typer, int tensor) {
     const Tensor *tensors = typer->mapping->graph.tensors.at;
-    return tensor != ZEROS && !typer->narrowings[tensor].is_sums && tensors[tensor].kind != TENSOR_CONSTANT && tensors[tensor].kind != TENSOR_STATE &&
-           !tensors[tensor].type.bits;
+    return tensor != ZEROS && !typer->narrowings[tensor].is_sums && tensors[tensor].kind != TENSOR_CONSTANT &&
+           tensors[tensor].kind != TENSOR_STATE && !tensors[tensor].type.bits;
 }
 
 static void find_sums(Typer *typer) {
@@ -154,8 +154,8 @@ static void find_centred_inputs(Typer *typer, Arena *scratch) {
     int *origins = NEW(scratch, int, graph->tensors.count); // by tensor: the input that it is a copy of
     for (int tensor = 0; tensor < graph->tensors.count; tensor++)
         origins[tensor] = graph->tensors.at[tensor].kind == TENSOR_INPUT ? tensor : ONLY_CONSTANTS;
- EACH (state, graph->states)
- origins[state->tensor] = COMPUTED;
+    EACH (state, graph->states)
+        origins[state->tensor] = COMPUTED;
     EACH (node, graph->nodes) {
         int origin = ONLY_CONSTANTS;
         for (int i = 0; i < node_operand_count(node); i++) {
@@ -265,8 +265,8 @@ void assign_types(Arena *arena, Mapping *mapping) {
         typing->tensors[input->tensor] = stored_type(
             &typer, input->tensor, typer.is_centred[input->tensor] ? in_full_precision(widths) : widths);
     EACH (state, graph->states)
- typing->tensors[state->tensor] = stored_type(&typer, state->tensor, widths);
- for (int number = 0; number < graph->nodes.count; number++)
+        typing->tensors[state->tensor] = stored_type(&typer, state->tensor, widths);
+    for (int number = 0; number < graph->nodes.count; number++)
         type_node(&typer, number);
     arena_free(scratch);
 }

@@ -64,7 +64,7 @@ static void clear_around(Lowering *lowering, MemRef value, const Box *filled) {
 }
 
 MemRef fetch_ranges_as(Lowering *lowering, const Operand *operand, const AxisRange *ranges, int count,
-                              int type) {
+                       int type) {
     int outer = lowering->type;
     lowering->type = type;
     MemRef fetched = fetch_ranges(lowering, operand, ranges, count);

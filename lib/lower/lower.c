@@ -84,7 +84,7 @@ Lowered *lower_tasks(Arena *arena, const Mapping *mapping) {
                          .holding_keys = empty,
                          .constant_keys = empty,
                          .state_keys = empty,
-.weight_sets = empty,
+                         .weight_sets = empty,
                          .matrix_keys = empty,
                          .group_keys = empty};
     declare_host_memory(&lowering);

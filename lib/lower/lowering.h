@@ -52,7 +52,7 @@ typedef struct {
     Interner matrix_keys; // of the graph's matrices
     Interner group_keys;  // a worker and a share of weights
     Ints first_groups;
-Interner state_keys; // a view of a state
+    Interner state_keys; // a view of a state
     Ints state_buffers;
     bool transposes_cache; // the present scatter's
 } Lowering;
@@ -97,7 +97,7 @@ void enter_layer(Lowering *lowering, const char *name, const char *operation);
 // added.
 void gather(Lowering *lowering, MemRef to, const Operand *operand, Parts parts);
 MemRef constant_in_global(Lowering *lowering, Operand constant); // dense
-void load_number(Lowering *lowering, MemRef to, double number); // `to` has one element
+void load_number(Lowering *lowering, MemRef to, double number);  // `to` has one element
 
 int part_type(const Lowering *lowering, const Part *part); // constants and zeros have the current type
 
@@ -115,7 +115,8 @@ typedef struct {
 
 MemRef fetch_ranges(Lowering *lowering, const Operand *operand, const AxisRange *ranges, int count); // dense
 
-MemRef fetch_ranges_as(Lowering *lowering, const Operand *operand, const AxisRange *ranges, int count, int type);
+MemRef fetch_ranges_as(Lowering *lowering, const Operand *operand, const AxisRange *ranges, int count,
+                       int type);
 
 static inline MemRef fetch(Lowering *lowering, const Operand *operand) {
     return fetch_ranges(lowering, operand, NULL, 0);

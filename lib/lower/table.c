@@ -19,8 +19,9 @@ static MemRef store_indices(Lowering *lowering, int first, int count) {
     int type = lowering->mapping->typing.tensors[indices->tensor];
     type = type == NO_TYPE ? lowering->type : type;
     MemRef local = fetch_ranges_as(lowering, indices, &(AxisRange){0, first, count, 1}, 1, type);
-    MemRef stored = {new_global(&lowering->builder, (Global){.kind = GLOBAL_SCRATCH, .size = count, .type = type}),
-                     view_dense(1, &count)};
+    MemRef stored = {
+        new_global(&lowering->builder, (Global){.kind = GLOBAL_SCRATCH, .size = count, .type = type}),
+        view_dense(1, &count)};
     ADD(lowering, &lowering->own_job, OP_ST, stored, local);
     return stored;
 }
@@ -56,7 +57,8 @@ static MemRef state_buffer(Lowering *lowering, Operand part) {
         const State *state = mapping->graph.states.at;
         while (state->tensor != part.tensor)
             state++;
-        int buffer = new_typed(lowering, mapping->typing.tensors[part.tensor], part.view.rank, part.view.size).value;
+        int buffer =
+            new_typed(lowering, mapping->typing.tensors[part.tensor], part.view.rank, part.view.size).value;
         lowering->pim->buffers.at[buffer].state =
             1 + PUSH(lowering->builder.arena, lowering->pim->states,
                      (StatePart){state->name, mapping->graph.tensors.at[part.tensor].shape, part.view});
@@ -83,8 +85,8 @@ static bool is_summed_over_rows(Lowering *lowering, const Node *scatter) {
     return false;
 }
 
-// A dot product needs its terms side by side. So a cache whose rows are summed is kept transposed, which costs
-// a little for each new row and saves transposing all of them in every round.
+// A dot product needs its terms side by side. So a cache whose rows are summed is kept transposed, which
+// costs a little for each new row and saves transposing all of them in every round.
 static MemRef open_cache(Lowering *lowering, const Node *node, Operand table) {
     if (!lowering->tiles.count)
         lowering->transposes_cache = is_summed_over_rows(lowering, node);
@@ -105,8 +107,9 @@ static MemRef copy_of(Lowering *lowering, MemRef value) {
 MemRef lower_scatter(Lowering *lowering, const Node *node, const Box *box) {
     Operand table = in_columns(node, TABLE, *box), rows = in_columns(node, UPDATES, *box);
     MemRef updates = fetch(lowering, &rows), indices = store_indices(lowering, 0, rows.view.size[node->axis]);
-    MemRef result = node_opens_state(&lowering->mapping->graph, node) ? open_cache(lowering, node, table)
-                                                                      : copy_of(lowering, fetch(lowering, &table));
+    MemRef result = node_opens_state(&lowering->mapping->graph, node)
+                        ? open_cache(lowering, node, table)
+                        : copy_of(lowering, fetch(lowering, &table));
     move_rows(lowering, OP_LMV, (MemRef[]){result, updates}, 0, indices);
     return result;
 }
@@ -114,11 +117,14 @@ MemRef lower_scatter(Lowering *lowering, const Node *node, const Box *box) {
 // Readers get a copy, so that none of them can see the next value.
 MemRef read_state(Lowering *lowering, int tensor, const Box *box) {
     const Shape *shape = &lowering->mapping->graph.tensors.at[tensor].shape;
-    return copy_of(lowering, state_buffer(lowering, (Operand){tensor, view_crop(view_dense(shape->rank, shape->size), box)}));
+    return copy_of(
+        lowering,
+        state_buffer(lowering, (Operand){tensor, view_crop(view_dense(shape->rank, shape->size), box)}));
 }
 
 void write_state(Lowering *lowering, int tensor, const Box *box, MemRef value) {
     const Shape *shape = &lowering->mapping->graph.tensors.at[tensor].shape;
-    MemRef part = state_buffer(lowering, (Operand){tensor, view_crop(view_dense(shape->rank, shape->size), box)});
+    MemRef part =
+        state_buffer(lowering, (Operand){tensor, view_crop(view_dense(shape->rank, shape->size), box)});
     ADD(lowering, &lowering->own_job, OP_LMV, part, value);
 }

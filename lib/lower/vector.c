@@ -198,24 +198,24 @@ static View result_view(const Lowering *lowering, const Box *box) {
 static MemRef lower_copy(Lowering *lowering, const Node *node, const Box *box) {
     const Operand *source = &node->pieces.at->from;
     if (node_opens_state(&lowering->mapping->graph, node))
- return read_state(lowering, source->tensor, box);
- if (node->pieces.count == 1 && source->tensor != ZEROS &&
+        return read_state(lowering, source->tensor, box);
+    if (node->pieces.count == 1 && source->tensor != ZEROS &&
         lowering->mapping->typing.tensors[source->tensor] != lowering->type) // partial sums are added first
         return fetch(lowering, &(Operand){source->tensor, view_crop(source->view, box)});
     return fetch(lowering, &(Operand){node->result, result_view(lowering, box)});
 }
 
 void lower_vector_task(Lowering *lowering, const Box *box) {
-    static MemRef (*const by_kind[])(Lowering *, const Node *, const Box *) = {[NODE_MATMUL] = lower_matmul,
-                                                                               [NODE_MAP] = lower_map,
-                                                                               [NODE_REDUCE] = lower_reduce,
-                                                                               [NODE_COPY] = lower_copy, [NODE_GATHER] = lower_gather, [NODE_SCATTER] = lower_scatter};
+    static MemRef (*const by_kind[])(Lowering *, const Node *, const Box *) = {
+        [NODE_MATMUL] = lower_matmul, [NODE_MAP] = lower_map,       [NODE_REDUCE] = lower_reduce,
+        [NODE_COPY] = lower_copy,     [NODE_GATHER] = lower_gather, [NODE_SCATTER] = lower_scatter};
     const Node *node = lowering->node;
     MemRef result = converted(lowering, by_kind[node->kind](lowering, node, box), result_type(lowering));
     PUSH(lowering->scratch, lowering->tiles, (Tile){*box, result.view, result.value});
     const State *state = node->kind == NODE_COPY ? state_after(&lowering->mapping->graph, node) : NULL;
     if (state)
-        write_state(lowering, state->tensor, box, converted(lowering, result, lowering->mapping->typing.tensors[state->tensor]));
+        write_state(lowering, state->tensor, box,
+                    converted(lowering, result, lowering->mapping->typing.tensors[state->tensor]));
     int output = lowering->host_globals[node->result];
     if (output >= 0)
         ADD(lowering, &lowering->own_job, OP_ST, {output, result_view(lowering, box)}, result);

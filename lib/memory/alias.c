@@ -71,7 +71,8 @@ static bool is_root(const Bufferizer *self, int buffer) {
 static bool may_alias(Bufferizer *self, int buffer, int container) {
     const Buffer *part = &self->pim->buffers.at[buffer],
                  *root = &self->pim->buffers.at[root_of(&self->sets, container)];
-    return !part->state && part->type == root->type && (!self->is_tight[part->core] || root->size <= part->size) &&
+    return !part->state && part->type == root->type &&
+           (!self->is_tight[part->core] || root->size <= part->size) &&
            !outlives_round(self, buffer, root_of(&self->sets, container));
 }
 
@@ -119,8 +120,8 @@ static bool compose_reader(const Bufferizer *self, Access access, const View *so
     const Call *call = &self->pim->calls.at[access.call];
     const Kernel *kernel = call_kernel(self->pim, call);
     if (kernel->loops == MAX_RANK || kernel->rows)
- return false;
- View read = kernel_view(kernel, access.operand, call->offset[access.operand]);
+        return false;
+    View read = kernel_view(kernel, access.operand, call->offset[access.operand]);
     return region_compose(&read, source, composed) &&
            (kernel->length == 1 || composed->stride[kernel->loops] == read.stride[kernel->loops]);
 }

@@ -56,8 +56,8 @@ RootSpan span_of(AliasSets *sets, Access access) {
 }
 
 bool is_used_later(AliasSets *sets, RootSpan span, int now, bool writes_only, bool prunes) {
- if (!writes_only && sets->pim->buffers.at[span.root].state) // by the next round
- return true;
+    if (!writes_only && sets->pim->buffers.at[span.root].state) // by the next round
+        return true;
     for (int *link = &sets->aliases[span.root].first_member; *link >= 0;) {
         Alias *member = &sets->aliases[*link];
         Accesses accesses = accesses_of(&sets->liveness, *link);

@@ -41,9 +41,9 @@ JobMemory job_memory(Arena *arena, const JobGraph *graph) {
 Ledger ledger_new(Arena *arena, const JobMemory *memory) {
     const Pim *pim = &memory->graph->pim;
     Ledger ledger = {.memory = memory,
-                    .is_taken = NEW(arena, bool, pim->buffers.count),
-                    .sharers = arena_copy(arena, memory->sharers, pim->buffers.count * sizeof(int)),
-                    .held = NEW(arena, int64_t, pim->chip.cores)};
+                     .is_taken = NEW(arena, bool, pim->buffers.count),
+                     .sharers = arena_copy(arena, memory->sharers, pim->buffers.count * sizeof(int)),
+                     .held = NEW(arena, int64_t, pim->chip.cores)};
     for (int number = 0; number < pim->buffers.count && pim->states.count; number++) {
         const Buffer *buffer = &pim->buffers.at[number];
         if (!buffer->state)

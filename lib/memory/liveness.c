@@ -45,8 +45,8 @@ int64_t peak_live_bytes(const Pim *pim, const Liveness *liveness, int first, int
 bool *find_dead_calls(Arena *arena, const Pim *pim) {
     bool *is_read = NEW(arena, bool, pim->buffers.count), *is_dead = NEW(arena, bool, pim->calls.count);
     for (int buffer = 0; buffer < pim->buffers.count && pim->states.count; buffer++)
- is_read[buffer] = pim->buffers.at[buffer].state;
- for (int at = pim->calls.count - 1; at >= 0; at--) {
+        is_read[buffer] = pim->buffers.at[buffer].state;
+    for (int at = pim->calls.count - 1; at >= 0; at--) {
         const Call *call = &pim->calls.at[at];
         is_dead[at] =
             call->operands && operand_space(pim, call, 0) == SPACE_LOCAL && !is_read[call->value[0]];

@@ -43,13 +43,14 @@ static Strings demand_outputs(Traversal *traversal, const ImportOptions *options
         PUSH(arena, names, traversal_find(traversal, *wanted));
     for (size_t i = 0; i < graph->n_output && !options->outputs.count; i++)
         if (!feeds_state(states, text_or_empty(graph->output[i]->name)))
- PUSH(arena, names, text_or_empty(graph->output[i]->name));
-    REQUIRE(names.count || !states.count, "%s: every output stays on the chip as state; name one with --output", traversal->source);
+            PUSH(arena, names, text_or_empty(graph->output[i]->name));
+    REQUIRE(names.count || !states.count,
+            "%s: every output stays on the chip as state; name one with --output", traversal->source);
     REQUIRE(names.count, "%s: the graph has no output", traversal->source);
     EACH (name, names)
         traversal_demand(traversal, *name);
- EACH (state, states)
- traversal_demand(traversal, state->next);
+    EACH (state, states)
+        traversal_demand(traversal, state->next);
     return names;
 }
 
@@ -68,13 +69,13 @@ static void add_output(Traversal *traversal, const char *name) {
 Imported onnx_import(Arena *arena, Bytes *bytes, const ImportOptions *options) {
     Traversal *traversal = open_model(arena, bytes, options, !options->no_data);
     StatePairs states = bind_states(traversal, options->states);
- Strings outputs = demand_outputs(traversal, options, states);
+    Strings outputs = demand_outputs(traversal, options, states);
     const char *faults = describe_faults(traversal, outputs);
     REQUIRE(!faults, "%s", faults);
     EACH (name, outputs)
         add_output(traversal, *name);
     close_states(traversal, states);
- if (options->inputs.count)
+    if (options->inputs.count)
         remove_unread_inputs(traversal->builder);
     float **constants = simplify(traversal->builder);
     graph_verify(&traversal->builder->graph, bytes->name);
@@ -87,7 +88,7 @@ Imported onnx_import(Arena *arena, Bytes *bytes, const ImportOptions *options) {
 ListedValues onnx_list_values(Arena *arena, Bytes *bytes, const ImportOptions *options) {
     Traversal *traversal = open_model(arena, bytes, options, false);
     StatePairs states = bind_states(traversal, options->states);
- const char *faults = describe_faults(traversal, demand_outputs(traversal, options, states));
+    const char *faults = describe_faults(traversal, demand_outputs(traversal, options, states));
     if (faults)
         notice("%s", faults);
     return traversal->values;

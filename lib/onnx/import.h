@@ -16,7 +16,7 @@ typedef struct {
     Strings fixes;      // NAME=NUMBER or NAME=FILE, for inputs that become constants
     Strings inputs;     // values or nodes that become inputs
     Strings outputs;    // values or nodes that replace the model's outputs
-    Strings states; // INPUT=OUTPUT, in which each * stands for the same text on both sides
+    Strings states;     // INPUT=OUTPUT, in which each * stands for the same text on both sides
     int work_limit;     // elements that any model may compute while it is compiled; larger ones get more
     bool no_data;
 } ImportOptions;

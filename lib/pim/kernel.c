@@ -101,8 +101,8 @@ Kernel kernel_product(Opcode op, const View *views) {
 }
 
 static int operand_length(const Kernel *kernel, int operand) {
- if (kernel->rows && operand == INDEX_OPERAND)
- return 1;
+    if (kernel->rows && operand == INDEX_OPERAND)
+        return 1;
     return !operand && kernel->columns ? kernel->columns : kernel->length;
 }
 
@@ -126,8 +126,8 @@ void kernel_span(const Kernel *kernel, int operand, int offset, int64_t *least, 
     *least = offset;
     *greatest = offset + (int64_t)(operand_length(kernel, operand) - 1) * operand_stride(kernel, operand);
     if (kernel->rows && operand == kernel->indexed)
- *greatest += (kernel->rows - 1LL) * kernel->row_stride;
- for (int i = 0; i < kernel->loops; i++) {
+        *greatest += (kernel->rows - 1LL) * kernel->row_stride;
+    for (int i = 0; i < kernel->loops; i++) {
         int64_t reach = (int64_t)(kernel->count[i] - 1) * kernel->loop_stride[operand][i];
         *(reach < 0 ? least : greatest) += reach;
     }
@@ -145,7 +145,7 @@ Kernel kernel_shortened(Kernel kernel, int iterations) {
         nest[v] = view_remove_axis(nest[v], 0);
     }
     Kernel inner = {0};
- memcpy(&inner, &kernel, offsetof(Kernel, loops));
+    memcpy(&inner, &kernel, offsetof(Kernel, loops));
     set_loops(&inner, nest, kernel.loops - 1);
     return inner;
 }

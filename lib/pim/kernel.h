@@ -6,7 +6,7 @@
 #include "base/view.h"
 #include "isa/isa.h"
 
-enum { MAX_OPERANDS = 3 }; // the destination, then the sources
+enum { MAX_OPERANDS = 3 };  // the destination, then the sources
 enum { INDEX_OPERAND = 2 }; // of an indexed kernel: one element of a global
 
 // Every byte is set, so kernels compare as bytes. OP_SEND stands for the send and its recv. OP_VRSU has no
@@ -17,8 +17,8 @@ typedef struct {
     int length;  // elements of each operand, except as the next two say; for OP_WAIT, the signals
     int stride;  // OP_VMV reads every stride-th element
     int columns; // OP_MVMUL writes this many, and OP_VVDMUL one
-    // An ld, st or lmv with `rows` is indexed. Its index is below that number, and moves operand `indexed` on by
-    // `row_stride` elements for each row.
+    // An ld, st or lmv with `rows` is indexed. Its index is below that number, and moves operand `indexed` on
+    // by `row_stride` elements for each row.
     int rows, row_stride, indexed;
     int loops, count[MAX_RANK], loop_stride[MAX_OPERANDS][MAX_RANK];
 } Kernel;

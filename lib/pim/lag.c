@@ -38,8 +38,8 @@ Life *find_lives(Arena *arena, const Pim *pim) {
 
 bool *find_carried_buffers(Arena *arena, const Pim *pim) {
     bool *is_carried = NEW(arena, bool, pim->buffers.count);
- for (int buffer = 0; buffer < pim->buffers.count && pim->states.count; buffer++)
- is_carried[buffer] = pim->buffers.at[buffer].state;
+    for (int buffer = 0; buffer < pim->buffers.count && pim->states.count; buffer++)
+        is_carried[buffer] = pim->buffers.at[buffer].state;
     if (!pim_delay(pim))
         return is_carried;
     Life *lives = find_lives(arena, pim);

@@ -3,7 +3,8 @@
 
 #include "base/number.h"
 
-const char *const global_kind_names[] = {"input", "output", "constant", "number", "scratch", "weights", "state", NULL};
+const char *const global_kind_names[] = {"input",   "output",  "constant", "number",
+                                         "scratch", "weights", "state",    NULL};
 
 const Schema target_schema = SCHEMA(Target, FIELD(Target, bits, "bits", FIELD_INT),
                                     FIELD(Target, weight_bits, "weight_bits", FIELD_INT, .optional = true),
@@ -41,13 +42,13 @@ static const Schema global_schema =
            FIELD(Global, layout, "layout", FIELD_RECORD, .schema = &view_schema, .optional = true),
            FIELD(Global, contents, "contents", FIELD_RECORD, .schema = &operand_schema, .optional = true),
            FIELD(Global, number, "number", FIELD_REAL, .optional = true),
- FIELD(Global, state, "state", FIELD_INT, .optional = true));
+           FIELD(Global, state, "state", FIELD_INT, .optional = true));
 
 static const Schema buffer_schema =
     SCHEMA(Buffer, FIELD(Buffer, core, "core", FIELD_INT), FIELD(Buffer, size, "size", FIELD_INT),
            FIELD(Buffer, type, "type", FIELD_INT, .optional = true),
            FIELD(Buffer, address, "address", FIELD_INT, .optional = true),
- FIELD(Buffer, state, "state", FIELD_INT, .optional = true));
+           FIELD(Buffer, state, "state", FIELD_INT, .optional = true));
 
 static const Schema event_schema = SCHEMA(EventRegister, FIELD(EventRegister, core, "core", FIELD_INT),
                                           FIELD(EventRegister, number, "register", FIELD_INT));
@@ -59,7 +60,10 @@ static const Schema kernel_schema = SCHEMA(
     Kernel, FIELD(Kernel, op, "op", FIELD_CHOICE, .names = opcode_names),
     FIELD(Kernel, variant, "variant", FIELD_CHOICE, .names = variant_names, .optional = true),
     FIELD(Kernel, length, "length", FIELD_INT), FIELD(Kernel, stride, "stride", FIELD_INT, .optional = true),
-    FIELD(Kernel, columns, "columns", FIELD_INT, .optional = true), FIELD(Kernel, rows, "rows", FIELD_INT, .optional = true), FIELD(Kernel, row_stride, "row_stride", FIELD_INT, .optional = true), FIELD(Kernel, indexed, "indexed", FIELD_INT, .optional = true), LOOP_FIELD(count, "loops"),
+    FIELD(Kernel, columns, "columns", FIELD_INT, .optional = true),
+    FIELD(Kernel, rows, "rows", FIELD_INT, .optional = true),
+    FIELD(Kernel, row_stride, "row_stride", FIELD_INT, .optional = true),
+    FIELD(Kernel, indexed, "indexed", FIELD_INT, .optional = true), LOOP_FIELD(count, "loops"),
     LOOP_FIELD(loop_stride[0], "to"), LOOP_FIELD(loop_stride[1], "from"), LOOP_FIELD(loop_stride[2], "with"));
 
 static const Schema call_schema = SCHEMA(
@@ -77,7 +81,7 @@ const Schema pim_body_schema =
            FIELD(Pim, matrices, "matrix", FIELD_LIST, .schema = &matrix_schema, .numbered = true),
            FIELD(Pim, groups, "group", FIELD_LIST, .schema = &group_schema, .numbered = true),
            FIELD(Pim, states, "state_part", FIELD_LIST, .schema = &state_part_schema, .numbered = true),
- FIELD(Pim, globals, "global", FIELD_LIST, .schema = &global_schema, .numbered = true),
+           FIELD(Pim, globals, "global", FIELD_LIST, .schema = &global_schema, .numbered = true),
            FIELD(Pim, buffers, "buffer", FIELD_LIST, .schema = &buffer_schema, .numbered = true),
            FIELD(Pim, events, "event", FIELD_LIST, .schema = &event_schema, .numbered = true),
            FIELD(Pim, kernels, "kernel", FIELD_LIST, .schema = &kernel_schema, .numbered = true),

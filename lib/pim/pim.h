@@ -20,7 +20,7 @@ typedef enum { SPACE_LOCAL, SPACE_GLOBAL, SPACE_CROSSBAR } AddressSpace;
 // Sizes and offsets count elements, and addresses count bytes. `type` is an index into the list of types.
 typedef struct {
     int core, size, type, address;
- int state; // the part of a state that it keeps from round to round, plus one; or 0
+    int state; // the part of a state that it keeps from round to round, plus one; or 0
 } Buffer;
 
 // One core stores to a scratch global. Either other cores load it, or that core loads it back after a spill.
@@ -33,7 +33,7 @@ typedef enum {
     GLOBAL_NUMBER,
     GLOBAL_SCRATCH,
     GLOBAL_WEIGHTS,
- GLOBAL_STATE
+    GLOBAL_STATE
 } GlobalKind;
 extern const char *const global_kind_names[];
 
@@ -44,7 +44,7 @@ typedef struct {
     View layout;      // of an input or output: where the model's elements are
     Operand contents; // of a constant, in row-major order
     double number;
- int state; // as in a buffer
+    int state; // as in a buffer
 } Global;
 
 // Some rows of a matrix, on crossbars side by side.
@@ -122,7 +122,7 @@ typedef struct {
     ARRAY(Matrix) matrices;
     ARRAY(Group) groups;
     ARRAY(StatePart) states;
- ARRAY(Global) globals;
+    ARRAY(Global) globals;
     ARRAY(Buffer) buffers;
     ARRAY(EventRegister) events;
     Kernels kernels;
@@ -148,7 +148,8 @@ static inline Opcode call_op(const Pim *pim, const Call *call) {
 static inline AddressSpace operand_space(const Pim *pim, const Call *call, int operand) {
     Opcode op = call_op(pim, call);
     if (operand)
-        return op == OP_LD || (operand == INDEX_OPERAND && call_kernel(pim, call)->rows) ? SPACE_GLOBAL : SPACE_LOCAL;
+        return op == OP_LD || (operand == INDEX_OPERAND && call_kernel(pim, call)->rows) ? SPACE_GLOBAL
+                                                                                         : SPACE_LOCAL;
     return op == OP_ST ? SPACE_GLOBAL : op == OP_MVWR ? SPACE_CROSSBAR : SPACE_LOCAL;
 }
 
@@ -162,8 +163,8 @@ static inline int call_group(const Pim *pim, const Call *call) {
 }
 
 // Sets `i` to the number of each operand that is a buffer.
-#define EACH_LOCAL(i, pim, call)                                           \
-    for (int i = first_local_operand(pim, call),                           \
+#define EACH_LOCAL(i, pim, call)                                                              \
+    for (int i = first_local_operand(pim, call),                                              \
              i##_end = call_op(pim, call) == OP_LD ? 1 : kernel_operands(call_op(pim, call)); \
          i < i##_end; i++)
 

@@ -102,8 +102,8 @@ static CallPrice price_local_call(const Pim *pim, CoreKind cores, const Call *ca
         price.port_ns =
             (float)(instructions * global_port_ns(chip, call_bytes(pim, call), kernel->op == OP_ST));
     if (kernel->rows)
- add_index_load(&price, chip, cores == CORES_VIRTUAL ? 0 : call_core(pim, call));
- if (kernel->op == OP_SYNC)
+        add_index_load(&price, chip, cores == CORES_VIRTUAL ? 0 : call_core(pim, call));
+    if (kernel->op == OP_SYNC)
         price.link_ns = (float)link_ns(chip, call->signaller, pim->events.at[call->event].core);
     return price;
 }
@@ -138,7 +138,8 @@ CallPrice *price_calls(Arena *arena, const Pim *pim, CoreKind cores) {
             prices[at] = price_write(pim, call);
             continue;
         }
-        bool uses_network = op == OP_SEND || op == OP_LD || op == OP_ST || !call->operands || call_kernel(pim, call)->rows;
+        bool uses_network =
+            op == OP_SEND || op == OP_LD || op == OP_ST || !call->operands || call_kernel(pim, call)->rows;
         KernelPrice *same = &known[call->kernel];
         OperandWidths bits = call_widths(pim, call);
         if (!uses_network && !memcmp(&same->bits, &bits, sizeof bits)) {

@@ -21,7 +21,7 @@ typedef struct {
     Interner constants;  // by tensor
     int64_t *written;    // per buffer, then per global: elements written so far, with repeats
     ScratchUse *scratch; // per global
-bool *has_home; // per part of a state
+    bool *has_home;      // per part of a state
 } PimCheck;
 
 static inline void expect(const PimCheck *check, bool condition, const char *fault) {
@@ -147,7 +147,8 @@ static void check_globals(PimCheck *check) {
         if (global->kind == GLOBAL_INPUT || global->kind == GLOBAL_OUTPUT)
             expect(check, view_permutes(&global->layout, global->size),
                    "has a layout that does more than permute");
-        expect(check, global->kind == GLOBAL_STATE || !global->state, "names a state, but is of another kind");
+        expect(check, global->kind == GLOBAL_STATE || !global->state,
+               "names a state, but is of another kind");
         if (global->kind == GLOBAL_STATE)
             check_home(check, global->state, global->size);
         if (global->kind == GLOBAL_CONSTANT) {
@@ -169,11 +170,13 @@ static void check_kernel(const PimCheck *check, const Kernel *kernel) {
            kernel_operands(kernel->op) || (!kernel->loops && (kernel->op == OP_WAIT || kernel->length == 1)),
            "is a sync or wait in a loop, or a sync whose length is not 1");
     expect(check, kernel->stride >= 0 && (kernel->op == OP_VMV || !kernel->stride), "has a wrong stride");
-    bool may_index = kernel->indexed == 0 ? kernel->op == OP_LMV || kernel->op == OP_ST
-                                          : kernel->indexed == 1 && (kernel->op == OP_LMV || kernel->op == OP_LD);
+    bool may_index = kernel->indexed == 0
+                         ? kernel->op == OP_LMV || kernel->op == OP_ST
+                         : kernel->indexed == 1 && (kernel->op == OP_LMV || kernel->op == OP_LD);
     expect(check,
-           kernel->rows ? may_index && kernel->rows > 0 && kernel->rows <= MAX_TABLE_ROWS && kernel->row_stride >= 0
-                        : !kernel->row_stride && !kernel->indexed,
+           kernel->rows
+               ? may_index && kernel->rows > 0 && kernel->rows <= MAX_TABLE_ROWS && kernel->row_stride >= 0
+               : !kernel->row_stride && !kernel->indexed,
            "has wrong rows, or indexes an operand that cannot be indexed");
     for (int loop = 0; kernel->rows && loop < kernel->loops; loop++)
         expect(check, !kernel->loop_stride[INDEX_OPERAND][loop], "has a loop that moves its index");
@@ -333,7 +336,7 @@ void pim_verify(const Pim *pim, const char *source) {
                     .pim = pim,
                     .source = source,
                     .constants = {.arena = arena},
- .has_home = NEW(arena, bool, pim->states.count),
+                    .has_home = NEW(arena, bool, pim->states.count),
                     .written = NEW(arena, int64_t, (size_t)pim->buffers.count + pim->globals.count),
                     .scratch = NEW(arena, ScratchUse, pim->globals.count)};
     check_types(check);

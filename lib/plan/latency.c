@@ -30,7 +30,7 @@ static void include(Arrival *all, const Arrival *arrivals, int tensor) {
 // The share of its input's rows that the node needs before it makes its first.
 static double share_needed(const Node *node) {
     if (node->kind != NODE_CONV && node->kind != NODE_REDUCE)
- return node->kind == NODE_MATMUL || node_is_indexed(node);
+        return node->kind == NODE_MATMUL || node_is_indexed(node);
     const int *size = ITEM(node->inputs, 0).view.size;
     int axis = node->kind == NODE_CONV ? 1 : node->reduce.axis;
     const Window *window = node->kind == NODE_CONV ? &node->conv.rows : &node->reduce.window;

@@ -29,14 +29,14 @@ Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mappi
         PUSH(arena, rewriter.copy_methods, METHOD_VIEW);
     DETACH(arena, mapping->graph.nodes);
     DETACH(arena, mapping->graph.tensors);
- DETACH(arena, mapping->graph.states);
+    DETACH(arena, mapping->graph.states);
     graph_remove_dead_nodes(arena, &mapping->graph);
     for (int pass = 0; pass < MOST_MERGE_PASSES && merge_maps(&rewriter); pass++)
         continue;
     quantize_on_host(&rewriter);
     add_host_tensors(&rewriter, mapping);
     add_state_copies(&rewriter);
- sum_convs(&rewriter);
+    sum_convs(&rewriter);
     merge_siblings(&rewriter);
     merges.nodes_after = count_computing(&mapping->graph);
     shorten_reductions(&rewriter, longest_window);

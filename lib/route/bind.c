@@ -110,6 +110,6 @@ void bind_workers(Arena *arena, Lowered *lowered, Tasks tasks) {
     add_sums_before_sending(arena, graph);
     redirect_readers(arena, scratch, graph, share_fetched(scratch, lowered));
     spill_state(arena, graph);
- remove_dead_calls(arena, scratch, graph);
+    remove_dead_calls(arena, scratch, graph);
     arena_free(scratch);
 }

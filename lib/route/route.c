@@ -193,7 +193,8 @@ static void route(Router *router, MemRef to, MemRef from) {
 }
 
 static bool is_relayed(const Router *router, const Call *call) {
-    if (!router->routing.relays || call_op(router->pim, call) != OP_LD || call_kernel(router->pim, call)->rows)
+    if (!router->routing.relays || call_op(router->pim, call) != OP_LD ||
+        call_kernel(router->pim, call)->rows)
         return false;
     const Global *global = &router->pim->globals.at[call->value[1]];
     return is_in_image(global) && global->size <= LARGEST_RELAYED_CONSTANT;

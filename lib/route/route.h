@@ -13,5 +13,6 @@ void add_sums_before_sending(Arena *arena, JobGraph *graph); // a part of bindin
 // A new graph, with its dependences, in which each send travels by the cheapest route.
 JobGraph *route_sends(Arena *arena, const JobGraph *graph, Routing routing, CoreKind cores);
 
-// Gives each part of the state that its core cannot keep a place in global memory. The cores must be physical.
+// Gives each part of the state that its core cannot keep a place in global memory. The cores must be
+// physical.
 void spill_state(Arena *arena, JobGraph *graph);

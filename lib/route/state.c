@@ -30,8 +30,10 @@ static int *choose_homes(JobBuilder *builder, Arena *scratch) {
             continue;
         }
         homes = homes ? homes : NEW(scratch, int, pim->buffers.count);
-        homes[buffer - pim->buffers.at] = 1 + new_global(builder, (Global){.kind = GLOBAL_STATE, .size = buffer->size,
-                                                       .type = buffer->type, .state = buffer->state});
+        homes[buffer - pim->buffers.at] = 1 + new_global(builder, (Global){.kind = GLOBAL_STATE,
+                                                                           .size = buffer->size,
+                                                                           .type = buffer->type,
+                                                                           .state = buffer->state});
         buffer->state = 0;
     }
     return homes;
@@ -65,7 +67,8 @@ static void add_transfers(JobBuilder *builder, Arena *scratch, const int *homes)
                     continue;
                 View whole = view_dense(1, &pim->buffers.at[buffer].size);
                 PUSH(scratch, calls,
-                     make_call_over(builder, OP_LD, VARIANT_NONE, (MemRef[]){{buffer, whole}, {homes[buffer] - 1, whole}}));
+                     make_call_over(builder, OP_LD, VARIANT_NONE,
+                                    (MemRef[]){{buffer, whole}, {homes[buffer] - 1, whole}}));
                 is_loaded[buffer] = true;
             }
             PUSH(scratch, calls, *call);
@@ -82,7 +85,8 @@ void spill_state(Arena *arena, JobGraph *graph) {
     if (!graph->pim.states.count)
         return;
     Arena *scratch = arena_new(arena);
-    JobBuilder builder = {.arena = arena, .graph = graph, .kernels = kernel_index(arena, &graph->pim.kernels)};
+    JobBuilder builder = {
+        .arena = arena, .graph = graph, .kernels = kernel_index(arena, &graph->pim.kernels)};
     const int *homes = choose_homes(&builder, scratch);
     if (homes)
         add_transfers(&builder, scratch, homes);

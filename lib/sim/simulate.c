@@ -65,8 +65,9 @@ static bool *parse_cores(Arena *arena, const Program *program, Strings texts) {
 
 // NULL if values are to be computed.
 static const char *why_no_values(const Program *program, const Simulation *simulation) {
-    bool asked = simulation->inputs.count || simulation->states.count || simulation->device || simulation->labels || simulation->output ||
-                 simulation->dumps.count || simulation->traced_cores.count;
+    bool asked = simulation->inputs.count || simulation->states.count || simulation->device ||
+                 simulation->labels || simulation->output || simulation->dumps.count ||
+                 simulation->traced_cores.count;
     if (simulation->timing_only)
         return "--timing-only";
     REQUIRE(program->has_data || !asked, "%s has no weights or memory image, so it can only be timed",
@@ -85,8 +86,8 @@ static int compute_values(Arena *arena, Program *program, const Simulation *simu
             program->delay ? arena_printf(arena, ", and the program's delay adds %d rounds", program->delay)
                            : "");
     samples_repeat(&inputs, program->states.count ? results : 1);
- host_read_states(arena, program, simulation->states);
- Dense labels =
+    host_read_states(arena, program, simulation->states);
+    Dense labels =
         simulation->labels ? labels_read(arena, simulation->labels, program, inputs.count) : (Dense){0};
     Samples calibration = simulation->calibration.count
                               ? host_read_inputs(arena, program, simulation->calibration)

@@ -213,7 +213,8 @@ static void run_copy(const NodeRun *run) {
 
 static int checked_index(const NodeRun *run, float index) {
     int rows = table_rows(run->node);
-    REQUIRE(is_row_number(index, rows), "sample %d: '%s' (%s) has the index %.9g, but its axis has %d positions", run->sample,
+    REQUIRE(is_row_number(index, rows),
+            "sample %d: '%s' (%s) has the index %.9g, but its axis has %d positions", run->sample,
             run->node->name, run->node->operation, index, rows);
     return (int)index;
 }
@@ -235,8 +236,9 @@ static void run_indexed(const NodeRun *run) {
 
 static void run_node(NodeRun run) {
     static void (*const runs[])(const NodeRun *) = {
-        [NODE_CONV] = run_conv,     [NODE_MATMUL] = run_matmul, [NODE_MAP] = run_map,
-        [NODE_REDUCE] = run_reduce, [NODE_COPY] = run_copy, [NODE_GATHER] = run_indexed, [NODE_SCATTER] = run_indexed,
+        [NODE_CONV] = run_conv,       [NODE_MATMUL] = run_matmul, [NODE_MAP] = run_map,
+        [NODE_REDUCE] = run_reduce,   [NODE_COPY] = run_copy,     [NODE_GATHER] = run_indexed,
+        [NODE_SCATTER] = run_indexed,
     };
     run.arena = arena_new(run.arena);
     runs[run.node->kind](&run);
@@ -277,7 +279,8 @@ static void advance_states(Arena *arena, const Graph *graph, float *const *data)
         copy_out(next[i], &graph->states.at[i].next, data);
     }
     for (int i = 0; i < graph->states.count; i++)
-        memcpy(data[graph->states.at[i].tensor], next[i], VOLUME(graph->states.at[i].next.view) * sizeof(float));
+        memcpy(data[graph->states.at[i].tensor], next[i],
+               VOLUME(graph->states.at[i].next.view) * sizeof(float));
 }
 
 void interpret_graph(Arena *parent, const Graph *graph, float *const *constants, const GraphRound *round) {
@@ -289,7 +292,7 @@ void interpret_graph(Arena *parent, const Graph *graph, float *const *constants,
     for (int i = 0; i < graph->inputs.count; i++)
         data[graph->inputs.at[i].tensor] = (float *)round->inputs[i];
     for (int i = 0; i < graph->states.count; i++)
- data[graph->states.at[i].tensor] = round->states[i];
+        data[graph->states.at[i].tensor] = round->states[i];
     const TensorUses *uses = graph_count_uses(arena, graph);
     for (int n = 0; n < graph->nodes.count; n++) {
         const Node *node = &graph->nodes.at[n];

@@ -58,7 +58,7 @@ static const Schema node_schema = SCHEMA(
     FIELD(Node, weight_bits, "weight_bits", FIELD_INT, .optional = true),
     FIELD(Node, reduce, "reduce", FIELD_RECORD, .schema = &reduce_schema, .optional = true),
     FIELD(Node, axis, "axis", FIELD_INT, .optional = true),
-FIELD(Node, steps, "steps", FIELD_LIST, .schema = &step_schema, .optional = true),
+    FIELD(Node, steps, "steps", FIELD_LIST, .schema = &step_schema, .optional = true),
     FIELD(Node, origins, "origins", FIELD_LIST, .schema = &origin_schema, .optional = true),
     FIELD(Node, pieces, "pieces", FIELD_LIST, .schema = &piece_schema, .optional = true));
 
@@ -78,7 +78,7 @@ const Schema graph_schema =
            FIELD(Graph, inputs, "input", FIELD_LIST, .schema = &input_schema),
            FIELD(Graph, nodes, "node", FIELD_LIST, .schema = &node_schema),
            FIELD(Graph, outputs, "output", FIELD_LIST, .schema = &output_schema),
- FIELD(Graph, states, "state", FIELD_LIST, .schema = &state_schema, .optional = true));
+           FIELD(Graph, states, "state", FIELD_LIST, .schema = &state_schema, .optional = true));
 
 Graph *graph_read(Arena *arena, Reader *reader) {
     Graph *graph = NEW(arena, Graph, 1);

@@ -18,8 +18,8 @@ typedef enum { TENSOR_COMPUTED, TENSOR_INPUT, TENSOR_CONSTANT, TENSOR_STATE } Te
 // A constant's elements are the stream's blob with the tensor's number.
 //
 // The mapper chooses a tensor's type, unless the model needs one. The result of a map may have a type with a
-// scale, to which it is then rounded. An index is a float32, and so is all that computes it. A constant of that
-// type lists the positions along an axis.
+// scale, to which it is then rounded. An index is a float32, and so is all that computes it. A constant of
+// that type lists the positions along an axis.
 typedef struct {
     TensorKind kind;
     Shape shape;

@@ -27,7 +27,7 @@ void graph_remove_dead_nodes(Arena *arena, Graph *graph) {
     EACH (output, graph->outputs)
         needed[output->value.tensor] = true;
     EACH (state, graph->states)
- needed[state->next.tensor] = true;
+        needed[state->next.tensor] = true;
     for (int n = graph->nodes.count - 1; n >= 0; n--) {
         const Node *node = &graph->nodes.at[n];
         for (int i = 0; needed[node->result] && i < node_operand_count(node); i++)

@@ -131,7 +131,7 @@ static void check_indexed(const GraphCheck *check, const Node *node, const Shape
     const View *table = &node->inputs.at[TABLE].view;
     expect(check, node->axis >= 0 && node->axis < table->rank, "has no such axis");
     expect(check, table_rows(node) <= MAX_TABLE_ROWS, "has more rows than an index can count");
-    
+
     View rows = *table;
     rows.size[node->axis] = node->inputs.at[INDICES].view.size[0];
     expect(check,
@@ -147,8 +147,9 @@ static bool is_fixed(const GraphCheck *check, const bool *fixed_copy, int tensor
 
 static void check_node(const GraphCheck *check, const Node *node, bool *fixed_copy) {
     static void (*const checks[])(const GraphCheck *, const Node *, const Shape *) = {
-        [NODE_CONV] = check_conv,     [NODE_MATMUL] = check_matmul, [NODE_MAP] = check_map,
-        [NODE_REDUCE] = check_reduce, [NODE_COPY] = check_copy, [NODE_GATHER] = check_indexed, [NODE_SCATTER] = check_indexed,
+        [NODE_CONV] = check_conv,       [NODE_MATMUL] = check_matmul, [NODE_MAP] = check_map,
+        [NODE_REDUCE] = check_reduce,   [NODE_COPY] = check_copy,     [NODE_GATHER] = check_indexed,
+        [NODE_SCATTER] = check_indexed,
     };
     EACH (input, node->inputs)
         check_operand(check, input);
@@ -215,7 +216,9 @@ void graph_verify(const Graph *graph, const char *source) {
         const Tensor *tensor = &graph->tensors.at[state->tensor];
         check.name = state->name;
         check_operand(&check, &state->next);
-        expect(&check, has_sizes(&state->next.view, tensor->shape.rank, tensor->shape.size) && tensor->type.scale == 0,
+        expect(&check,
+               has_sizes(&state->next.view, tensor->shape.rank, tensor->shape.size) &&
+                   tensor->type.scale == 0,
                "has a scale, or a next value of other sizes");
     }
     arena_free(arena);

@@ -197,8 +197,8 @@ float **states_read(Arena *arena, Strings arguments, const InputSpec *specs, int
         Dense tensor = dense_parse(arena, &file);
         bytes_release(&file);
         REQUIRE(same_layout(tensor.rank, tensor.size, spec->shape.rank, spec->shape.size),
-                "%s: has shape %s, but the state is %s", file.name, sizes_text(arena, tensor.rank, tensor.size),
-                specs_text(arena, spec, 1));
+                "%s: has shape %s, but the state is %s", file.name,
+                sizes_text(arena, tensor.rank, tensor.size), specs_text(arena, spec, 1));
         require_exact_integers(arena, &tensor, file.name);
         states[state] = tensor.at;
     }

@@ -4,14 +4,15 @@
 
 #include "base/number.h"
 
-// How many elements of each row one task takes. A cache is cut down to its last axis, which in attention gives
-// each head a worker.
+// How many elements of each row one task takes. A cache is cut down to its last axis, which in attention
+// gives each head a worker.
 static int columns_per_task(const Tiler *tiler, const Box *row) {
     const Node *node = tiler->node;
     const Graph *graph = &tiler->mapping->graph;
     if (node->kind == NODE_GATHER && graph->tensors.at[node->inputs.at[TABLE].tensor].kind == TENSOR_CONSTANT)
         return tiler->largest;
-    int64_t columns = tiler->problem->budget.resident / MAX(table_rows(node), node->inputs.at[INDICES].view.size[0]);
+    int64_t columns =
+        tiler->problem->budget.resident / MAX(table_rows(node), node->inputs.at[INDICES].view.size[0]);
     if (node_opens_state(graph, node))
         columns = MIN(columns, MAX(row->size[row->rank - 1 - (node->axis && node->axis == row->rank - 1)],
                                    TYPICAL_RUN / table_rows(node)));
@@ -33,7 +34,8 @@ void tile_indexed_node(Tiler *tiler) {
             add_tile(tiler, 0, *piece);
         }
     }
-    int workers = tiler->problem->constraints[tiler->number].cores.count, first = tiler->tiling->workers.count;
+    int workers = tiler->problem->constraints[tiler->number].cores.count,
+        first = tiler->tiling->workers.count;
     workers = workers ? workers : MIN(tiler->tiles.count, tiler->mapping->chip.cores);
     for (int i = 0; i < workers; i++)
         PUSH(tiler->arena, tiler->tiling->workers, (Worker){.node = tiler->number});
@@ -47,7 +49,8 @@ void tile_indexed_node(Tiler *tiler) {
 void tile_next_state(Tiler *tiler, const State *state) {
     const Graph *graph = &tiler->mapping->graph;
     const Tasks *tasks = &tiler->tiling->mapping.tasks;
-    for (int i = 0, count = tasks->count; i < count && graph->nodes.at[tasks->at[i].node].kind == NODE_COPY; i++) {
+    for (int i = 0, count = tasks->count; i < count && graph->nodes.at[tasks->at[i].node].kind == NODE_COPY;
+         i++) {
         Task task = tasks->at[i];
         if (graph->nodes.at[task.node].pieces.at->from.tensor != state->tensor)
             continue;
@@ -60,9 +63,10 @@ bool *find_caches(Arena *arena, const Graph *graph) {
     bool *is_cache = NEW(arena, bool, graph->tensors.count);
     for (int number = 0; number < graph->nodes.count && graph->states.count; number++) {
         const Node *node = &graph->nodes.at[number];
-        const Operand *main = node->kind == NODE_MAP || node->kind == NODE_COPY ? main_input(graph, node) : NULL;
-        is_cache[node->result] = main ? is_cache[main->tensor]
-                                      : node->kind == NODE_SCATTER && node_opens_state(graph, node);
+        const Operand *main =
+            node->kind == NODE_MAP || node->kind == NODE_COPY ? main_input(graph, node) : NULL;
+        is_cache[node->result] =
+            main ? is_cache[main->tensor] : node->kind == NODE_SCATTER && node_opens_state(graph, node);
     }
     return is_cache;
 }

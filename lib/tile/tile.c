@@ -68,7 +68,7 @@ Tiling *tile_graph(Arena *arena, const Problem *problem, const Plan *plan) {
                    .tiling = tiling,
                    .owner_map = owner_map_new(arena, &mapping->graph),
                    .first_workers = NEW(arena, int, mapping->graph.nodes.count),
- .is_cache = find_caches(arena, &mapping->graph),
+                   .is_cache = find_caches(arena, &mapping->graph),
                    .largest = problem->budget.tile,
                    .word = word_elements(&mapping->chip, mapping->target.bits)};
     tiler.word = MIN(tiler.word, tiler.largest);

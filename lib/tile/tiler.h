@@ -12,10 +12,10 @@ typedef struct {
     const Plan *plan;
     const Mapping *mapping;
     Tiling *tiling;
-    OwnerMap *owner_map; // whose holders are workers, and whose tiles never overlap
-    int *first_workers;  // per representative
+    OwnerMap *owner_map;  // whose holders are workers, and whose tiles never overlap
+    int *first_workers;   // per representative
     const bool *is_cache; // by tensor
- int largest, word;   // elements of a tile, and of one access to memory
+    int largest, word;    // elements of a tile, and of one access to memory
 
     int number; // of the node being tiled
     const Node *node;
@@ -51,7 +51,8 @@ void adopt_rows(Tiler *tiler);         // later readers of the rows follow the n
 void tile_conv(Tiler *tiler);
 void tile_vector_node(Tiler *tiler);
 void tile_indexed_node(Tiler *tiler);
-void tile_next_state(Tiler *tiler, const State *state); // a copy into a state has the tasks of the copy out of it
+void tile_next_state(Tiler *tiler,
+                     const State *state); // a copy into a state has the tasks of the copy out of it
 
 // By tensor: whether it is a state that a scatter updates in place, or follows from one element by element.
 bool *find_caches(Arena *arena, const Graph *graph);

@@ -21,7 +21,9 @@ static int largest_result(const Tiler *tiler) {
     const Node *node = tiler->node;
     if (node->kind == NODE_MATMUL && cached_input(tiler)) { // one row, which can read the cache where it lies
         const View *view = &node->inputs.at->view;
-        return (int)MAX(MIN(tiler->problem->budget.resident / view->size[view->rank - 1], view->size[MAX(view->rank - 2, 0)]), 1);
+        return (int)MAX(MIN(tiler->problem->budget.resident / view->size[view->rank - 1],
+                            view->size[MAX(view->rank - 2, 0)]),
+                        1);
     }
     return MAX(tiler->largest /
                    (node->kind == NODE_REDUCE ? node->reduce.window.size : 1 + node->inputs.count / 4),
@@ -74,7 +76,8 @@ static bool has_short_runs(const Tiler *tiler, const View *anchor) {
     bool is_stored = false;
     EACH (output, tiler->mapping->graph.outputs)
         is_stored |= tiler->node->kind == NODE_COPY && output->value.tensor == tiler->node->result;
-    if (inner < 0 || tiler->node->kind == NODE_REDUCE || cached_input(tiler) || (!is_stored && abs(anchor->stride[inner]) <= 1))
+    if (inner < 0 || tiler->node->kind == NODE_REDUCE || cached_input(tiler) ||
+        (!is_stored && abs(anchor->stride[inner]) <= 1))
         return false;
     double runs = 0;
     EACH (tile, tiler->tiles)
@@ -242,7 +245,8 @@ static bool is_too_concentrated(Tiler *tiler) {
     int origin = tiler->tiling->workers.at[tiler->tiles.at->holder].node, wanted = useful_workers(tiler);
     if (has_block(tiler->problem, origin))
         wanted = MIN(wanted, tiler->plan->choices[origin].strips);
-    return tiler->node->kind != NODE_COPY && !cached_input(tiler) && MOST_CONCENTRATION * holders.count < wanted;
+    return tiler->node->kind != NODE_COPY && !cached_input(tiler) &&
+           MOST_CONCENTRATION * holders.count < wanted;
 }
 
 void tile_vector_node(Tiler *tiler) {

@@ -30,7 +30,7 @@ enum {
 #define SLOW_SPILL_SHARE 0.1 // if loading the spills takes this share of the time, other task sizes are tried
 #define TASK_SIZE_STEP 1.5   // the factor by which they differ
 #define PACKING_EFFICIENCY 0.75 // the share of a memory that can be live before gaps force a spill
-#define STATE_SHARE 0.7 // of a memory that state may keep from round to round
+#define STATE_SHARE 0.7         // of a memory that state may keep from round to round
 #define RUN_AHEAD_SHARE 0.6     // up to this share of a memory, workers may run as far ahead as they like
 #define HOPELESS_OVERFLOW 1.5   // a schedule that needs this many memories is not worth allocating
 

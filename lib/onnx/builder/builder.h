@@ -24,7 +24,7 @@ typedef struct {
     int weight_bits;     // of a constant that the model has quantised
     TensorRef *items;    // of a sequence
     Negation *negation;  // whose result it is
- WrappedIndices *wrapped; // the last that were made of it
+    WrappedIndices *wrapped; // the last that were made of it
     const char
         *missing_file; // a constant's elements are stand-ins for those in this file, or follow from such
 } TensorInfo;

@@ -16,8 +16,8 @@ TensorRef as_index(TensorRef value) {
 }
 
 TensorRef axis_positions(GraphBuilder *builder, int count, bool reversed) {
-    REQUIRE(count <= MAX_TABLE_ROWS, "an axis of %d positions is over the limit of %d for run-time indices", count,
-            MAX_TABLE_ROWS);
+    REQUIRE(count <= MAX_TABLE_ROWS, "an axis of %d positions is over the limit of %d for run-time indices",
+            count, MAX_TABLE_ROWS);
     TensorRef positions = constant_new(builder, FLOAT32, SHAPE(count));
     for (int i = 0; i < count; i++)
         constant_set(positions, i, reversed ? count - 1 - i : i);
@@ -31,8 +31,8 @@ TensorRef wrap_indices(TensorRef indices, int size) {
     if (known && known->size == size && same_value(known->indices, indices))
         return known->wrapped;
     TensorRef length = number(indices.builder, size);
-    TensorRef wrapped =
-        as_index(FORMULA("indices + select(select(length, less(indices, 0)), less(-length - 1, indices))", indices, length));
+    TensorRef wrapped = as_index(FORMULA(
+        "indices + select(select(length, less(indices, 0)), less(-length - 1, indices))", indices, length));
     info_of(indices)->wrapped =
         arena_copy(indices.builder->arena, &(WrappedIndices){indices, wrapped, size}, sizeof(WrappedIndices));
     return wrapped;

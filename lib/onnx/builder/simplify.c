@@ -328,7 +328,8 @@ static int keep_tensor(GraphBuilder *builder, int tensor, Interner *kept, Graph 
     struct {
         XXH128_hash_t content;
         int64_t elements, identity;
-    } key = {.elements = VOLUME(record.shape), .identity = record.kind == TENSOR_CONSTANT ? -1 - is_index_tensor(&record) : tensor};
+    } key = {.elements = VOLUME(record.shape),
+             .identity = record.kind == TENSOR_CONSTANT ? -1 - is_index_tensor(&record) : tensor};
     float *elements = record.kind == TENSOR_CONSTANT ? tensor_floats(builder, tensor) : NULL;
     if (elements)
         key.content = XXH3_128bits(elements, key.elements * sizeof *elements);
@@ -352,10 +353,11 @@ static float **compact(GraphBuilder *builder) {
     TensorUses *uses = count_live_uses(builder);
     EACH (input, builder->graph.inputs) // the host writes it even if nothing reads it
         uses[input->tensor].operands++;
- EACH (state, builder->graph.states)
- uses[state->tensor].operands++;
+    EACH (state, builder->graph.states)
+        uses[state->tensor].operands++;
     Graph *old = &builder->graph,
-          graph = {.inputs = old->inputs, .nodes = old->nodes, .outputs = old->outputs, .states = old->states};
+          graph = {
+              .inputs = old->inputs, .nodes = old->nodes, .outputs = old->outputs, .states = old->states};
     float **constants = NEW(builder->arena, float *, old->tensors.count);
     int *renumbered = NEW(builder->arena, int, old->tensors.count + 1) + 1;
     renumbered[ZEROS] = ZEROS;

@@ -40,14 +40,16 @@ static int count_stars(const char *text) {
     return count;
 }
 
-// A name may have = in it, so each = is tried as the separator. Returns NULL if the argument is not for `input`.
+// A name may have = in it, so each = is tried as the separator. Returns NULL if the argument is not for
+// `input`.
 static const char *next_name(Arena *arena, const char *argument, const char *input) {
     for (const char *equals = argument; (equals = strchr(equals, '=')); equals++) {
         Strings matched = {0};
         if (!match(arena, arena_copy(arena, argument, equals - argument), input, &matched))
             continue;
         if (count_stars(equals + 1) != matched.count || !equals[1])
-            die_usage("--state is '%s', but must be like h=next_h or 'past_*=present_*', with as many * on each side",
+            die_usage("--state is '%s', but must be like h=next_h or 'past_*=present_*', with as many * on "
+                      "each side",
                       argument);
         return substitute(arena, equals + 1, matched);
     }
@@ -60,8 +62,8 @@ static void bind_argument(Traversal *traversal, const char *argument, StatePairs
     if (!strchr(argument, '='))
         die_usage("--state is '%s', but must be like INPUT=OUTPUT", argument);
     EACH (pair, *pairs)
-        REQUIRE(!next_name(arena, argument, pair->input), "%s: --state names input '%s' twice", traversal->source,
-                pair->input);
+        REQUIRE(!next_name(arena, argument, pair->input), "%s: --state names input '%s' twice",
+                traversal->source, pair->input);
     int kept = 0;
     const char *others = "";
     EACH (input, graph->inputs) {
@@ -99,13 +101,16 @@ void close_states(Traversal *traversal, StatePairs pairs) {
     GraphBuilder *builder = traversal->builder;
     for (int i = 0; i < pairs.count; i++) {
         const StatePair *pair = &pairs.at[i];
-        TensorRef state = traversal_demand(traversal, pair->input), next = traversal_known_value(traversal, pair->next);
+        TensorRef state = traversal_demand(traversal, pair->input),
+                  next = traversal_known_value(traversal, pair->next);
         REQUIRE(is_present(next) && next.type != &sequence_type, "%s: --state needs '%s' to be a tensor",
                 traversal->source, pair->next);
         View view;
         REQUIRE(VOLUME(next.view) == VOLUME(state.view) &&
-                    (has_shape(next, shape_of(state)) || view_reshape(&next.view, state.view.rank, state.view.size, &view)),
-                "%s: --state gives '%s', of shape %s, the value '%s', of shape %s; a state cannot grow, so export "
+                    (has_shape(next, shape_of(state)) ||
+                     view_reshape(&next.view, state.view.rank, state.view.size, &view)),
+                "%s: --state gives '%s', of shape %s, the value '%s', of shape %s; a state cannot grow, so "
+                "export "
                 "a cache of fixed length that is written at a position",
                 traversal->source, pair->input, shape_text(state), pair->next, shape_text(next));
         builder->name = pair->next;

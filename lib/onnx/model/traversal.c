@@ -326,7 +326,8 @@ static void run_node(Traversal *traversal, Scope *scope, int index) {
         call_function(node, &call, function);
     else if (!call.op)
         fault = has_no_static_shape(text_or_empty(node->op_type))
-                    ? "the size of its result depends on the data, and a chip's tensors have static shapes; run it on the host"
+                    ? "the size of its result depends on the data, and a chip's tensors have static shapes; "
+                      "run it on the host"
                     : "the operator is not supported";
     else if (!(fault = attribute_fault(&call)) && ready)
         fault = call_operator(node, &call);

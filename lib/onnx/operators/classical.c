@@ -11,7 +11,8 @@ static TensorRef vector_attribute(const OperatorCall *call, const char *name, do
 }
 
 TensorRef op_scaler(OperatorCall *call) {
-    TensorRef x = input(call, 0), offset = vector_attribute(call, "offset", 0), scale = vector_attribute(call, "scale", 1);
+    TensorRef x = input(call, 0), offset = vector_attribute(call, "offset", 0),
+              scale = vector_attribute(call, "scale", 1);
     return FORMULA("(x - offset) * scale", x, offset, scale);
 }
 

@@ -32,7 +32,8 @@ static Points row_points(TensorRef x, TensorRef indices, int batch_axes) {
         shape_append(&rows, indices.view.size[axis]);
     Points points = {.count = VOLUME(rows), .rank = batch_axes + width};
     for (int i = 0; i < points.rank; i++)
-        points.along[i] = i < batch_axes ? own_positions(x.builder, rows, i) : pick(indices, last, i - batch_axes);
+        points.along[i] =
+            i < batch_axes ? own_positions(x.builder, rows, i) : pick(indices, last, i - batch_axes);
     return points;
 }
 
@@ -132,7 +133,8 @@ static TensorRef overwrite_grid(TensorRef x, Axes cut, const AxisList *lists, Te
     int axis = __builtin_ctz(cut);
     cut &= cut - 1;
     return overwrite_list(x, axis, &lists[axis],
-                          cut ? overwrite_grid(take_list(x, axis, &lists[axis]), cut, lists, updates) : updates);
+                          cut ? overwrite_grid(take_list(x, axis, &lists[axis]), cut, lists, updates)
+                              : updates);
 }
 
 // Equal positions accumulate, so each round takes the first update of every position that is left.
@@ -180,8 +182,8 @@ static TensorRef accumulate_at_run_time(TensorRef rows, TensorRef indices, Tenso
     TensorRef position = axis_positions(rows.builder, rows.view.size[0], false);
     TensorRef target = along(as_index(gather_rows(position, 0, indices)), 0, rank);
     position = along(position, 1, rank);
-    TensorRef offers = choose(as_index(FORMULA("equal(target, position)", target, position)), unsqueeze(updates, 1),
-                              number(rows.builder, reduction->neutral));
+    TensorRef offers = choose(as_index(FORMULA("equal(target, position)", target, position)),
+                              unsqueeze(updates, 1), number(rows.builder, reduction->neutral));
     TensorRef x = rows, y = pick(combine_along(offers, 0, text), 0, 0);
     return FORMULA(text, x, y);
 }
@@ -227,15 +229,20 @@ TensorRef op_scatter_elements(OperatorCall *call) {
 // Each sample of the batch has a position of its own, from which its updates are written.
 TensorRef op_tensor_scatter(OperatorCall *call) {
     GraphBuilder *builder = call->builder;
-    TensorRef cache = input_of_rank(call, 0, 2, MAX_RANK), updates = input_of_rank(call, 1, cache.view.rank, cache.view.rank);
-    int axis = axis_attribute(call, -2, cache.view.rank), batch = cache.view.size[0], count = updates.view.size[axis];
-    REQUIRE(axis && count <= cache.view.size[axis] && has_shape(updates, shape_with(shape_of(cache), axis, count)),
+    TensorRef cache = input_of_rank(call, 0, 2, MAX_RANK),
+              updates = input_of_rank(call, 1, cache.view.rank, cache.view.rank);
+    int axis = axis_attribute(call, -2, cache.view.rank), batch = cache.view.size[0],
+        count = updates.view.size[axis];
+    REQUIRE(axis && count <= cache.view.size[axis] &&
+                has_shape(updates, shape_with(shape_of(cache), axis, count)),
             "an update of shape %s does not suit axis %d of a cache of shape %s", shape_text(updates), axis,
             shape_text(cache));
     if (!VOLUME(updates.view))
         return cache;
-    TensorRef start = optional_input(call, 2), step = iota(builder, count), size = number(builder, cache.view.size[axis]);
-    start = is_present(start) ? reshape(start, SHAPE(batch, 1)) : broadcast(number(builder, 0), SHAPE(batch, 1));
+    TensorRef start = optional_input(call, 2), step = iota(builder, count),
+              size = number(builder, cache.view.size[axis]);
+    start =
+        is_present(start) ? reshape(start, SHAPE(batch, 1)) : broadcast(number(builder, 0), SHAPE(batch, 1));
     TensorRef indices = attribute_is(call, "mode", "circular")
                             ? FORMULA("i = start + step; i - size * floor(i / size)", start, step, size)
                             : FORMULA("start + step", start, step);
@@ -243,7 +250,8 @@ TensorRef op_tensor_scatter(OperatorCall *call) {
     TensorRefs parts = {0};
     for (int sample = 0, together = indices.view.stride[0] ? 1 : batch; sample < batch; sample += together) {
         AxisList list = list_of(pick(indices, 0, sample), cache.view.size[axis]);
-        TensorRef part = overwrite_list(slice(cache, 0, sample, together, 1), axis, &list, slice(updates, 0, sample, together, 1));
+        TensorRef part = overwrite_list(slice(cache, 0, sample, together, 1), axis, &list,
+                                        slice(updates, 0, sample, together, 1));
         PUSH(builder->arena, parts, part);
     }
     return concat(parts.at, parts.count, 0);

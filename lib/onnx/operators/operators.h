@@ -25,7 +25,7 @@ struct Operator {
     bool constants_only;
     bool takes_sequences;
     bool discontinuous; // the last bit of an input can change the result by a whole step
-    bool moves_data; // its indices only say where data goes, so the data need not be exact
+    bool moves_data;    // its indices only say where data goes, so the data need not be exact
     IntegerOverflow overflow;
 };
 
@@ -86,8 +86,9 @@ TensorRef expand(TensorRef x, TensorRef sizes);
 OperatorLowering op_concat, op_split, op_slice, op_pad, op_trilu;
 
 // gather.c, ranking.c and classical.c
-OperatorLowering op_gather, op_gather_elements, op_gather_nd, op_scatter_nd, op_scatter_elements, op_tensor_scatter,
-    op_arg_max, op_top_k, op_one_hot, op_scaler, op_normalizer, op_array_feature_extractor, op_zip_map;
+OperatorLowering op_gather, op_gather_elements, op_gather_nd, op_scatter_nd, op_scatter_elements,
+    op_tensor_scatter, op_arg_max, op_top_k, op_one_hot, op_scaler, op_normalizer, op_array_feature_extractor,
+    op_zip_map;
 TensorRef gather(TensorRef x, int axis, TensorRef indices);
 
 // resize.c

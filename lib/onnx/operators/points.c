@@ -35,7 +35,8 @@ static TensorRef as_one_view(TensorRefs elements) {
     TensorRef first = ITEM(elements, 0);
     int stride = elements.count > 1 ? elements.at[1].view.offset - first.view.offset : 1;
     for (int i = 0; i < elements.count; i++)
-        if (elements.at[i].tensor != first.tensor || elements.at[i].view.offset != first.view.offset + (int64_t)i * stride)
+        if (elements.at[i].tensor != first.tensor ||
+            elements.at[i].view.offset != first.view.offset + (int64_t)i * stride)
             return (TensorRef){0};
     return with_view(first, (View){1, first.view.offset, {elements.count}, {stride}});
 }
@@ -102,8 +103,10 @@ AxisList flat_list(TensorRef x, const Points *points) {
                 flat.fixed.at[i] += ITEM(list.fixed, i) * step;
             continue;
         }
-        TensorRef position = axis_positions(builder, x.view.size[axis], false), stride = number(builder, step);
-        TensorRef offset = as_index(gather_rows(FORMULA("position * stride", position, stride), 0, list.indices));
+        TensorRef position = axis_positions(builder, x.view.size[axis], false),
+                  stride = number(builder, step);
+        TensorRef offset =
+            as_index(gather_rows(FORMULA("position * stride", position, stride), 0, list.indices));
         TensorRef sum = flat.indices;
         flat.indices = is_present(sum) ? as_index(FORMULA("sum + offset", sum, offset)) : offset;
     }

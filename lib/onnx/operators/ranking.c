@@ -7,7 +7,8 @@
 static TensorRef priorities(TensorRef x, int axis, bool prefers_last) {
     int count = x.view.size[axis];
     REQUIRE(VOLUME(x.view), "ranks a tensor that has no elements");
-    return along(slice(axis_positions(x.builder, count + 1, !prefers_last), 0, prefers_last, count, 1), axis, x.view.rank);
+    return along(slice(axis_positions(x.builder, count + 1, !prefers_last), 0, prefers_last, count, 1), axis,
+                 x.view.rank);
 }
 
 // The highest priority among the elements that reach the peak. If that is NaN, all of them do.
@@ -36,7 +37,8 @@ TensorRef op_top_k(OperatorCall *call) {
     int axis = axis_attribute(call, -1, x.view.rank), size = x.view.size[axis];
     Ints listed = call->opset < 10 ? (Ints){0} : int_elements(input(call, 1), "K");
     int k = listed.count == 1 ? listed.at[0] : int_attribute(call, "k", 0);
-    REQUIRE(k > 0 && k <= MIN(size, MAX_UNROLLED_STEPS), "K must be one number from 1 to %d", MIN(size, MAX_UNROLLED_STEPS));
+    REQUIRE(k > 0 && k <= MIN(size, MAX_UNROLLED_STEPS), "K must be one number from 1 to %d",
+            MIN(size, MAX_UNROLLED_STEPS));
     const char *signed_x = int_attribute(call, "largest", 1) ? "x" : "-x";
     TensorRef priority = priorities(x, axis, false), count = number(call->builder, size);
     TensorRefs peaks = {0}, winners = {0};

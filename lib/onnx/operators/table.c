@@ -185,7 +185,12 @@ static const Operator operators[] = {
     {.name = "TensorScatter", op_tensor_scatter, "axis mode=linear|circular", .moves_data = true},
     {.name = "OneHot", op_one_hot, "axis", .type = OWN_TYPE, .moves_data = true},
     {.name = "ArgMax", op_arg_max, "axis keepdims select_last_index", "x", TYPE_INT64, .discontinuous = true},
-    {.name = "ArgMin", op_arg_max, "axis keepdims select_last_index", "-x", TYPE_INT64, .discontinuous = true},
+    {.name = "ArgMin",
+     op_arg_max,
+     "axis keepdims select_last_index",
+     "-x",
+     TYPE_INT64,
+     .discontinuous = true},
     {.name = "TopK", op_top_k, "axis k largest sorted", .type = OWN_TYPE, .discontinuous = true},
     // What scikit-learn's converter writes
     {.name = ML "Scaler", op_scaler, "offset scale", .type = TYPE_FLOAT},

@@ -429,9 +429,10 @@ static void trace_round(FlowTracer *tracer, Evaluator *evaluator) {
     for (int tag = TAG_FILL; tag <= TAG_INPUT; tag++)
         PUSH(tracer->arena, tracer->results, (TracedResult){.layer = NO_LAYER - 1});
     tag_global_memory(tracer);
- tag_states(tracer);
+    tag_states(tracer);
     // Only an sld can make an address depend on a product.
-    Hooks hooks = {evaluator->dry_run && !evaluator->dry_run->loads_indices ? skip_product : NULL, trace_instruction, tracer};
+    Hooks hooks = {evaluator->dry_run && !evaluator->dry_run->loads_indices ? skip_product : NULL,
+                   trace_instruction, tracer};
     evaluator_run(tracer->arena, evaluator, 1, hooks, (DumpRanges){0});
 }
 

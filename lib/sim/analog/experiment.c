@@ -54,8 +54,8 @@ static const Dense *run_ideally(Evaluator *evaluator, const Experiment *experime
         int wanted = (int)MIN(round_up(device->calibration_samples, LANES), INT_MAX);
         const Samples *set = experiment->calibration ? experiment->calibration : inputs;
         // A state depends on all the samples before it, so a sequence is taken whole.
- if (set->stacked && !evaluator->program->states.count)
- set = calibration_set(scratch, set, evaluator->program->inputs.count, wanted);
+        if (set->stacked && !evaluator->program->states.count)
+            set = calibration_set(scratch, set, evaluator->program->inputs.count, wanted);
         int calibrated = set->stacked ? set->count : MIN(evaluator->rounds, wanted);
         bool sees_all = set == inputs && calibrated >= evaluator->rounds;
         bool is_shared = set == inputs && calibrated >= rounds;

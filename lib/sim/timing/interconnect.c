@@ -90,7 +90,7 @@ static void access_global(TimedCore *core, Time now) {
     run->timing->global_port_busy += work.time;
     Time end = core->link_free = reserve_port(&run->global_free, now, work.time);
     if (entry->instruction->op == OP_LD)
- core_schedule(core, timestamp(end, DELTA_WOKEN), entry, MICRO_WRITE);
+        core_schedule(core, timestamp(end, DELTA_WOKEN), entry, MICRO_WRITE);
     else
         core_end(core, entry, timestamp(end, DELTA_WOKEN), end);
     unblock(core, NULL);
@@ -116,7 +116,7 @@ void transfer_start(TimedCore *core, RobEntry *entry, Timestamp now) {
     core->awaits_transfer = instruction->op != OP_SYNC;
     switch (instruction->op) {
     case OP_SLD:
- case OP_LD:
+    case OP_LD:
         request_access(core, entry, time, 1);
         break;
     case OP_ST:

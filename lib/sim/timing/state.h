@@ -101,7 +101,7 @@ typedef struct {
     Timestamp resume_at;          // of the core's valid CHIP_EVENT_RESUME; any other is stale
     int64_t signals[EVENT_COUNT]; // the event registers
     Scalars scalars;
- IndexedRegisters indexed;
+    IndexedRegisters indexed;
     ControlInputs control;
 } TimedCore;
 

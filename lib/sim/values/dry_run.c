@@ -24,7 +24,7 @@ typedef struct {
     MarkedCore *cores;
     MarkedMemory global;
     AddressRange stored; // around all the elements of global memory that the program or the host writes
- DryRun *result;
+    DryRun *result;
 } DryRunState;
 
 // Each element has `spacing` marks. Returns whether any of the elements was untouched.
@@ -86,16 +86,17 @@ static inline void mark_registers_read(MarkedCore *marked, const Instruction *in
     marked->registers_read_first |= registers_read(instruction) & ~marked->registers_written;
 }
 
-// An indexed transfer may read any row. It writes only one, so the others keep what they had, and that counts as
-// a read too.
-static LocalOperands mark_indexed_operands(DryRunState *state, const CoreCursor *core, const Instruction *instruction,
-                                           LocalOperands bytes) {
+// An indexed transfer may read any row. It writes only one, so the others keep what they had, and that counts
+// as a read too.
+static LocalOperands mark_indexed_operands(DryRunState *state, const CoreCursor *core,
+                                           const Instruction *instruction, LocalOperands bytes) {
     bytes.first = over_all_rows(&core->indexed, instruction->rs1, bytes.first);
     if (core->indexed.registers >> instruction->rd & 1) {
         MarkedMemory *local = &state->cores[core->id].local;
         AddressRange rows = over_all_rows(&core->indexed, instruction->rd, bytes.result);
-        state->result->carries_state |= mark_read(state, core, local, memory_elements(&local->memory, core, rows),
-                                                  element_spacing(state->host->program, instruction->flags), 1);
+        state->result->carries_state |=
+            mark_read(state, core, local, memory_elements(&local->memory, core, rows),
+                      element_spacing(state->host->program, instruction->flags), 1);
     }
     return bytes;
 }
@@ -127,14 +128,16 @@ static void mark_local(DryRunState *state, const CoreCursor *core, const Instruc
 
 static void widen(AddressRange *hull, AddressRange range) {
     if (range_length(range))
-        *hull = range_length(*hull) ? (AddressRange){MIN(hull->start, range.start), MAX(hull->end, range.end)} : range;
+        *hull = range_length(*hull) ? (AddressRange){MIN(hull->start, range.start), MAX(hull->end, range.end)}
+                                    : range;
 }
 
 // A table may be huge, so its elements get no marks. It is enough to know whether anything is stored there.
 static void note_global_access(DryRunState *state, const CoreCursor *core, const Instruction *instruction) {
     bool loads = instruction->op == OP_LD;
     int number = loads ? instruction->rs1 : instruction->rd;
-    AddressRange elements = memory_elements(&state->global.memory, core,
+    AddressRange elements =
+        memory_elements(&state->global.memory, core,
                         over_all_rows(&core->indexed, number, global_operand(&core->scalars, instruction)));
     if (!loads)
         widen(&state->stored, elements);
@@ -147,11 +150,13 @@ static void note_global_access(DryRunState *state, const CoreCursor *core, const
 static void on_index_load(void *context, CoreCursor *core, const Instruction *instruction) {
     DryRunState *state = context;
     MarkedCore *marked = &state->cores[core->id];
-    AddressRange element = memory_elements(&state->global.memory, core, scalar_operand(&core->scalars, instruction, state->global.memory.width));
+    AddressRange element = memory_elements(
+        &state->global.memory, core, scalar_operand(&core->scalars, instruction, state->global.memory.width));
     uint8_t mark = ((const uint8_t *)state->global.memory.slots)[element.start];
-    state->result->carries_state |= mark == MARK_UNTOUCHED || mark == MARK_READ_FIRST; // a later store may set it
+    state->result->carries_state |=
+        mark == MARK_UNTOUCHED || mark == MARK_READ_FIRST; // a later store may set it
     state->result->loads_indices = true;
- mark_registers_read(marked, instruction);
+    mark_registers_read(marked, instruction);
     marked->registers_written |= 1U << instruction->rd;
     scalars_execute(&core->scalars, instruction);
 }
@@ -190,8 +195,8 @@ static void on_move(void *context, CoreCursor *core, const Instruction *instruct
         mark_global(state, core,
                     memory_elements(&state->global.memory, core, global_operand(&core->scalars, instruction)),
                     instruction->op == OP_ST);
- if (is_global && (instruction->op == OP_ST || uses_index(&core->indexed, instruction)))
- note_global_access(state, core, instruction);
+    if (is_global && (instruction->op == OP_ST || uses_index(&core->indexed, instruction)))
+        note_global_access(state, core, instruction);
     mark_local(state, core, instruction);
 }
 
@@ -209,8 +214,10 @@ static void mark_states(DryRunState *state) {
     const Program *program = state->host->program;
     EACH (home, program->states) {
         MarkedMemory *marked = home->core == GLOBAL_MEMORY ? &state->global : &state->cores[home->core].local;
-        AddressRange elements = memory_elements(&marked->memory, NULL, address_range(home->address, state_bytes(program, home)));
-        mark_written(state, marked, elements, element_spacing(program, element_width(program_type_bits(program, home->type))));
+        AddressRange elements =
+            memory_elements(&marked->memory, NULL, address_range(home->address, state_bytes(program, home)));
+        mark_written(state, marked, elements,
+                     element_spacing(program, element_width(program_type_bits(program, home->type))));
         if (home->core == GLOBAL_MEMORY)
             widen(&state->stored, elements);
         state->result->carries_state = true;
@@ -222,7 +229,8 @@ static void check_tables(DryRunState *state) {
     DryRun *result = state->result;
     EACH (region, state->host->regions)
         widen(&state->stored, address_range(region->first, region->count));
-    if (ranges_overlap(result->tables, state->stored) || result->tables.end > state->host->program->image_elements) {
+    if (ranges_overlap(result->tables, state->stored) ||
+        result->tables.end > state->host->program->image_elements) {
         result->carries_state = true;
         result->tables = (AddressRange){0};
     }
@@ -245,11 +253,12 @@ DryRun *dry_run_program(Arena *arena, const Host *host) {
                                                  .vector = on_vector,
                                                  .move = on_move,
                                                  .message = on_message,
-                                                 .load_scalar = on_index_load, .scalar = on_scalar};
+                                                 .load_scalar = on_index_load,
+                                                 .scalar = on_scalar};
     const Program *program = host->program;
     EACH (core, program->cores)
- if (!only_indexes_transfers(core))
- return NULL;
+        if (!only_indexes_transfers(core))
+            return NULL;
     int count = program->cores.count;
     DryRun *result = NEW(arena, DryRun, 1);
     Arena *scratch = arena_new(arena);
@@ -260,11 +269,11 @@ DryRun *dry_run_program(Arena *arena, const Host *host) {
             local_memory_new(scratch, program, element_width(program->bits), sizeof(uint8_t), 0);
 
     mark_states(&state);
- Sequencer sequencer = sequencer_new(scratch, program, &handlers, &state);
+    Sequencer sequencer = sequencer_new(scratch, program, &handlers, &state);
     sequencer_start(&sequencer, 1 + program->delay);
     sequencer_run(&sequencer);
     sequencer_require_end(&sequencer);
- check_tables(&state);
+    check_tables(&state);
 
     result->carries_state |= program->delay > 0;
     result->global_elements = state.global.memory.used;

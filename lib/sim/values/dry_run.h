@@ -8,9 +8,10 @@ typedef struct {
     int64_t *local_elements; // in use, by core; with types, in bytes
     uint8_t **local_widths;  // by core and byte: the width that it was last written with; NULL without types
     int64_t global_elements;
-    AddressRange tables; // elements of the image that look-ups read and nothing changes, so machines share them
- bool loads_indices;
- bool carries_state;             // a round depends on the one before
+    AddressRange
+        tables; // elements of the image that look-ups read and nothing changes, so machines share them
+    bool loads_indices;
+    bool carries_state;             // a round depends on the one before
     const char *uninitialised_read; // the first instruction that reads unwritten local memory, or NULL
 } DryRun;
 

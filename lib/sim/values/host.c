@@ -29,8 +29,8 @@ void host_read_states(Arena *arena, Program *program, Strings arguments) {
         int known = names.count, state = intern(&names, home->part.name, strlen(home->part.name));
         if (state == known)
             specs[state] = (InputSpec){home->part.name, home->part.shape};
-        REQUIRE(VOLUME(specs[state].shape) == VOLUME(home->part.shape), "%s: the parts of state '%s' differ in its shape",
-                program->source, home->part.name);
+        REQUIRE(VOLUME(specs[state].shape) == VOLUME(home->part.shape),
+                "%s: the parts of state '%s' differ in its shape", program->source, home->part.name);
     }
     float **values = states_read(arena, arguments, specs, names.count);
     EACH (home, program->states)

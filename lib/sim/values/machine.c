@@ -225,17 +225,21 @@ static int32_t checked_index(Machine *machine, const CoreCursor *core, float ind
         return 0;
     const Program *program = machine->program;
     int layer = program_layer_at(core->program, core->next);
-    const char *place = layer == NO_LAYER ? program_place(machine->arena, program, core->id, core->next)
-                                          : arena_printf(machine->arena, "'%s' (%s)", program->layers.at[layer].name,
-                                                         program->layers.at[layer].operation);
-    machine->fault = (IndexFault){sample, arena_printf(machine->arena, "sample %d: %s has the index %.9g, but its axis has %d positions", sample, place, index, rows)};
+    const char *place = layer == NO_LAYER
+                            ? program_place(machine->arena, program, core->id, core->next)
+                            : arena_printf(machine->arena, "'%s' (%s)", program->layers.at[layer].name,
+                                           program->layers.at[layer].operation);
+    machine->fault =
+        (IndexFault){sample, arena_printf(machine->arena,
+                                          "sample %d: %s has the index %.9g, but its axis has %d positions",
+                                          sample, place, index, rows)};
     return 0;
 }
 
 static void execute_load_scalar(void *context, CoreCursor *core, const Instruction *instruction) {
     Machine *machine = context;
-    AddressRange element =
-        memory_elements(&machine->global, core, scalar_operand(&core->scalars, instruction, machine->global.width));
+    AddressRange element = memory_elements(
+        &machine->global, core, scalar_operand(&core->scalars, instruction, machine->global.width));
     const float *values = fetch_global(machine, element, core->round);
     int32_t *rd = &core->scalars.registers[instruction->rd];
     if (!is_index_load(instruction)) {
@@ -247,21 +251,24 @@ static void execute_load_scalar(void *context, CoreCursor *core, const Instructi
     *rd = machine->indices[core->id][0];
 }
 
-// An ld or lmv whose lanes each have a row of their own. The registers are those of lane 0. An ld then reads the
-// shared tables, since the dry run allows a batch no other.
+// An ld or lmv whose lanes each have a row of their own. The registers are those of lane 0. An ld then reads
+// the shared tables, since the dry run allows a batch no other.
 static void move_by_lane(Machine *machine, const CoreCursor *core, const Instruction *instruction) {
     const int32_t *indices = machine->indices[core->id];
     int number = core->indexed.registers >> instruction->rd & 1 ? instruction->rd : instruction->rs1;
     size_t lanes = machine->lanes, spacing = element_spacing(machine->program, instruction->flags);
     CoreCursor own = *core;
     for (size_t lane = 0; lane < lanes; lane++) {
-        own.scalars.registers[number] = (int32_t)(core->scalars.registers[number] + (int64_t)(indices[lane] - indices[0]) * core->indexed.step[number]);
+        own.scalars.registers[number] =
+            (int32_t)(core->scalars.registers[number] +
+                      (int64_t)(indices[lane] - indices[0]) * core->indexed.step[number]);
         LocalVectors operands = local_vectors(machine, &own, instruction);
         float *row = scratch_for(machine, operands.result);
         const float *from = operands.first.slots + lane;
         size_t stride = lanes;
         if (instruction->op == OP_LD) {
-            from = machine->program->image + memory_elements(&machine->global, core, global_operand(&own.scalars, instruction)).start;
+            from = machine->program->image +
+                   memory_elements(&machine->global, core, global_operand(&own.scalars, instruction)).start;
             stride = spacing;
         }
         for (size_t i = 0; i < operands.result.count; i++)
@@ -375,7 +382,8 @@ static void fill_state(Machine *machine, const StateHome *home) {
     int width = element_width(program_type_bits(program, home->type));
     bool is_global = home->core == GLOBAL_MEMORY;
     SimulatedMemory *memory = is_global ? &machine->global : local_memory(machine, home->core, width);
-    AddressRange elements = memory_elements(memory, NULL, address_range(home->address, state_bytes(program, home)));
+    AddressRange elements =
+        memory_elements(memory, NULL, address_range(home->address, state_bytes(program, home)));
     View to = view_dense(home->part.view.rank, home->part.view.size);
     for (int axis = 0; is_global && axis < to.rank; axis++)
         to.stride[axis] *= element_spacing(program, width);
@@ -407,7 +415,7 @@ Machine *machine_new(Arena *arena, const Host *host, int lanes, const DryRun *dr
                                               dry_run ? dry_run->global_elements : program->image_elements),
                   .written = NEW(arena, WrittenGroup *, program->cores.count),
                   .indices = arena_alloc(arena, program->cores.count, sizeof *machine->indices),
- .queues = matrix_queues_new(arena, program)};
+                  .queues = matrix_queues_new(arena, program)};
     for (int id = 0; id < program->cores.count; id++) {
         add_local_memories(machine, id);
         machine->written[id] = NEW(arena, WrittenGroup, program->cores.at[id].groups.count);

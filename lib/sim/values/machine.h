@@ -54,8 +54,8 @@ struct Machine {
     WrittenGroup **written;          // by core and group
     MatrixQueues queues;
     ARRAY(float) scratch;
- int32_t (*indices)[LANES]; // by core: the last that it has loaded
- IndexFault fault;
+    int32_t (*indices)[LANES]; // by core: the last that it has loaded
+    IndexFault fault;
 };
 
 // The group that an mvmul uses.

@@ -69,14 +69,14 @@ static inline bool execute(Sequencer *sequencer, const InstructionHandlers *hand
         if (handlers->scalar)
             handlers->scalar(sequencer->context, core, instruction);
         scalars_execute(&core->scalars, instruction);
- if (core->indexed.registers)
- follow_index(&core->indexed, instruction);
+        if (core->indexed.registers)
+            follow_index(&core->indexed, instruction);
         return true;
     }
     switch (opcode_forms[instruction->op]) {
     case FORM_SLD:
         handlers->load_scalar(sequencer->context, core, instruction);
- follow_index(&core->indexed, instruction);
+        follow_index(&core->indexed, instruction);
         return true;
     case FORM_MVMUL:
         return handlers->matrix(sequencer->context, core, instruction);

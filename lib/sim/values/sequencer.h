@@ -12,7 +12,7 @@ typedef struct {
     int next, round;
     bool blocked; // in its next instruction, which is a send, recv or wait
     Scalars scalars;
- IndexedRegisters indexed;
+    IndexedRegisters indexed;
     int64_t signals[EVENT_COUNT]; // the event registers
 } CoreCursor;
 

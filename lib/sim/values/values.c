@@ -115,7 +115,8 @@ static const Machine *with_earlier_fault(const Machine *a, const Machine *b) {
 // Names the first sample at fault, however the threads have shared the samples.
 static void require_valid_indices(const Evaluator *evaluator, const Machine *sequential) {
     const Machine *first = with_earlier_fault(NULL, sequential);
-    for (const ThreadMachines *own = evaluator->machines; own < evaluator->machines + evaluator->threads; own++)
+    for (const ThreadMachines *own = evaluator->machines; own < evaluator->machines + evaluator->threads;
+         own++)
         first = with_earlier_fault(with_earlier_fault(first, own->single), own->batch);
     if (first) {
         progress_clear();
@@ -137,13 +138,13 @@ RunOutputs evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks h
         machine->sparse = evaluator->sparse;
         machine_run(machine, 0, rounds);
         require_valid_indices(evaluator, machine);
- keep_dumps(&run, machine, 0);
+        keep_dumps(&run, machine, 0);
     } else {
         run.batches = evaluator->batches ? rounds / LANES + (rounds % LANES >= MIN_BATCH) : 0;
         run.items = run.batches + MAX(rounds - run.batches * LANES, 0);
         progress_show("values", 0);
         parallel_for(run.items, evaluator->threads, run_item, &run);
- require_valid_indices(evaluator, NULL);
+        require_valid_indices(evaluator, NULL);
     }
     progress_clear();
     RunOutputs values = {host_outputs(arena, &evaluator->host, evaluator->inputs->stacked), run.dumps};
