@@ -1,8 +1,10 @@
 #!/bin/bash
 # Seeds: small random graphs at every stage, without their data.
 set -eo pipefail
-for seed in $(seq 40); do
-    random_graph "$seed" | pimcat | pimcat --pack >"$seed.spat"
+for seed in $(seq 60); do
+    options=() nodes=()
+    ((seed <= 40)) || options=(--indices --state) nodes=(1)
+    random_graph "${options[@]}" "$seed" "${nodes[@]}" | pimcat | pimcat --pack >"$seed.spat"
     spatmerge --core-count 2 --crossbar-count 999 "$seed.spat" >"$seed.sched"
     spat2pim "$seed.sched" >"$seed.pim0"
     pimbuf "$seed.pim0" >"$seed.pim1"

@@ -5,6 +5,8 @@
 load ../helpers/common
 load ../helpers/stages
 
+GRAPH=() # options of random_graph
+
 # The same numbers from the same seed in every shell.
 draw() {
     state=$(((state * 1103515245 + 12345) % 2147483648))
@@ -28,9 +30,9 @@ random_chip() {
 agrees() {
     local seed=$1 samples=$2 inputs=() file
     shift 2
-    echo "random_graph $seed | spatmerge $*" >last
+    echo "random_graph ${GRAPH[*]} $seed | spatmerge $*" >last
     rm -rf expected
-    random_graph "$seed" >graph.spat &&
+    random_graph "${GRAPH[@]}" "$seed" >graph.spat &&
         spatrun --seed "$seed" --samples "$samples" -o expected graph.spat || return
     for file in expected/input_*.npy; do
         inputs+=(-i "$file")
@@ -60,6 +62,12 @@ looped() {
     agrees "$1" 3 "${options[@]}"
 }
 
+# Enough samples for a batch, whose lanes each look up rows of their own.
+batched() {
+    random_chip "$1"
+    agrees "$1" 7 "${options[@]}"
+}
+
 on_grown_chip() {
     local state=$1
     options=(--crossbar-size) && draw 8 16 32
@@ -80,12 +88,12 @@ on_scarce_chip() {
     options+=(--set) && draw local_memory_config.memory_size={128,256,512,1024,4096,32768}
     options+=(--set) && draw global_memory_config.memory_size={4096,16384,1000000000,1000000000}
     options+=(--set) && draw hop_latency={1,4,30}
-    if random_graph "$1" | spatmerge --report "${options[@]}" 2>report >/dev/null; then
+    if random_graph "${GRAPH[@]}" "$1" | spatmerge --report "${options[@]}" 2>report >/dev/null; then
         grep -q 'and 0 bytes spilled' report && echo fits >>outcomes || echo spills >>outcomes
         agrees "$1" 2 "${options[@]}"
     else
         echo refused >>outcomes
-        echo "random_graph $1 | spatmerge ${options[*]}" | cat - report >last
+        echo "random_graph ${GRAPH[*]} $1 | spatmerge ${options[*]}" | cat - report >last
         grep -qE 'would hold it|raises that|do not pack' report
     fi
 }
@@ -116,4 +124,21 @@ on_scarce_chip() {
     each_seed 3001 3150 on_scarce_chip
     sort outcomes | uniq -c
     holds "$(grep -c spills outcomes) > $(wc -l <outcomes) / 20 && $(grep -c refused outcomes) < $(wc -l <outcomes) / 3"
+}
+
+@test "gathers and scatters agree with spatrun, one sample at a time and in batches" {
+    GRAPH=(--indices)
+    each_seed 4001 4030 looped
+    each_seed 4101 4130 batched
+}
+
+@test "state passes from round to round" {
+    GRAPH=(--state)
+    each_seed 5001 5050 looped
+}
+
+@test "indices and state are right on a scarce chip, which keeps state in global memory" {
+    GRAPH=(--indices --state)
+    each_seed 6001 6070 on_scarce_chip
+    holds "$(grep -c refused outcomes) < $(wc -l <outcomes) / 2"
 }

@@ -1,4 +1,4 @@
-// random_graph SEED [NODES]: writes a small random stream of Spatial IR, for property tests.
+// random_graph [--indices] [--state] SEED [NODES]: writes a small random stream of Spatial IR, for property tests.
 //
 // It uses every kind of node, and views that the importer would seldom make. Values stay near 1 and
 // depend smoothly on the inputs, so that any order of summing gives nearly the same result.
@@ -15,6 +15,7 @@ static Graph graph;
 static ARRAY(float *) constants; // by tensor
 static Ints run_time;            // the inputs and results so far
 static uint64_t state;
+static bool has_indices, has_state;
 
 static int between(int least, int most) {
     return least + random_below(&state, most - least + 1);
@@ -332,6 +333,72 @@ static void add_copy(void) {
     add_node(node, shape);
 }
 
+// A vector of indices into a table: an input of whole numbers, or computed exactly from one of real numbers.
+// Other nodes do not read them, since they are not near 1.
+static Operand add_indices(int rows) {
+    int readable = run_time.count, count = chance(50) ? 1 : between(2, 5);
+    Operand indices = fresh(TENSOR_INPUT, (Shape){1, {count}}, 0);
+    if (chance(50)) {
+        Node node = {.kind = NODE_MAP};
+        PUSH(arena, node.inputs, indices);
+        int half = add_step(&node, STEP_NUMBER, true, 0);
+        LAST(node.steps).number = rows * 0.499;
+        add_step(&node, STEP_FLOOR, add_step(&node, STEP_ADD, add_step(&node, STEP_MUL, 0, half), half), 0);
+        add_node(node, shape_of(indices.view));
+        indices.tensor = LAST(graph.nodes).result;
+    }
+    graph.tensors.at[indices.tensor].type = INDEX_TYPE;
+    indices.view = random_slice(indices.view, 0, between(1, count));
+    run_time.count = readable;
+    return indices;
+}
+
+static void add_indexed(NodeKind kind, Operand table) {
+    Node node = {.kind = kind, .axis = between(0, table.view.rank - 1)};
+    Operand indices = add_indices(table.view.size[node.axis]);
+    Shape rows = shape_of(table.view);
+    rows.size[node.axis] = indices.view.size[0];
+    PUSH(arena, node.inputs, table);
+    PUSH(arena, node.inputs, indices);
+    if (kind == NODE_SCATTER) {
+        Operand updates = sized_operand(rows);
+        PUSH(arena, node.inputs, updates);
+    }
+    add_node(node, kind == NODE_SCATTER ? shape_of(table.view) : rows);
+}
+
+static void add_gather_or_scatter(void) {
+    Operand table = any_operand(between(1, MOST_AXES));
+    table = chance(40) ? fresh(TENSOR_CONSTANT, shape_of(table.view), 1) : table;
+    add_indexed(chance(65) ? NODE_GATHER : NODE_SCATTER, table);
+}
+
+// Either a cache, which a scatter updates and a matmul may read, or a state that gets its next value at the end.
+static void add_state(void) {
+    Shape shape = shape_of(any_operand(between(1, MOST_AXES - 1)).view);
+    Operand whole = add_tensor(TENSOR_STATE, shape);
+    State added = {arena_printf(arena, "s%d", graph.states.count), whole.tensor, {.tensor = ZEROS}};
+    if (chance(60)) {
+        int order[MAX_RANK] = {0}, inverse[MAX_RANK] = {0};
+        shuffle(shape.rank, order);
+        for (int i = 0; i < shape.rank; i++)
+            inverse[order[i]] = i;
+        run_time.count -= chance(80); // else its old rows may be read too
+        View table = view_permute(whole.view, order);
+        add_indexed(NODE_SCATTER, (Operand){whole.tensor, table});
+        added.next = (Operand){LAST(run_time), view_permute(view_dense(table.rank, table.size), inverse)};
+        if (chance(60))
+            add_matmul();
+    }
+    PUSH(arena, graph.states, added);
+}
+
+static void close_states(void) {
+    EACH (open, graph.states)
+        if (open->next.tensor == ZEROS)
+            open->next = sized_operand(graph.tensors.at[open->tensor].shape);
+}
+
 static void add_output(Operand value) {
     const char *name = arena_printf(arena, "y%d", graph.outputs.count);
     PUSH(arena, graph.outputs, (Output){name, value});
@@ -342,8 +409,10 @@ int main(int argc, char **argv) {
                                            add_matmul, add_map,    add_map,  add_map,
                                            add_reduce, add_reduce, add_copy, add_copy};
     arena = arena_new(NULL);
+    const Option options[] = {{"indices", NULL, "add gathers and scatters", .flag = &has_indices},
+                              {"state", NULL, "add caches and other states", .flag = &has_state}, {0}};
     Strings operands = parse_options(
-        arena, argc, argv, &(Tool){"random_graph", "SEED [NODES]", 2, "Write random Spatial IR.", NULL});
+        arena, argc, argv, &(Tool){"random_graph", "SEED [NODES]", 2, "Write random Spatial IR.", options});
     if (!operands.count)
         die_usage("needs a seed");
     state = strtoull(operands.at[0], NULL, 10);
@@ -354,13 +423,19 @@ int main(int argc, char **argv) {
     for (int axis = 1; axis < image.rank; axis++)
         image.size[axis] = between(1, chance(15) ? 24 : 9);
     add_tensor(TENSOR_INPUT, image);
-    while (graph.nodes.count < nodes)
+    while (graph.nodes.count < nodes) {
+        if (has_state && (!graph.states.count || chance(20)))
+            add_state();
+        if (has_indices && (!graph_has_indices(&graph) || chance(30)))
+            add_gather_or_scatter();
         makers[between(0, LENGTH(makers) - 1)]();
+    }
     const Shape *last = &LAST(graph.tensors).shape;
     add_output((Operand){graph.tensors.count - 1, view_dense(last->rank, last->size)});
     while (chance(45))
         add_output(any_operand(between(0, MOST_AXES)));
-    graph_verify(&graph, "the random graph");
+    close_states();
+ graph_verify(&graph, "the random graph");
 
     Writer *writer = writer_open(arena);
     write_header(writer, STAGE_SPAT);
