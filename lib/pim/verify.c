@@ -292,7 +292,7 @@ static void check_call(const PimCheck *check, const Call *call) {
             expect(check, (pim->buffers.at[number].core != core) == (kernel->op == OP_SEND && i),
                    "uses another core's buffer, or sends to its own core");
         if (i)
-            expect(check, *written && !overlaps_itself(call, kernel, i),
+            expect(check, *written && (global || !overlaps_itself(call, kernel, i)),
                    "reads a buffer that nothing has written, or that it overwrites as it goes");
         else
             *written = MIN(

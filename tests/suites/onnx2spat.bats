@@ -56,6 +56,7 @@ capped() (
 )
 
 @test "products" { cases_pass products; }
+@test "run-time indices" { cases_pass indices; }
 @test "element-wise operators, reductions and norms" { cases_pass elementwise; }
 @test "the whole range of floats" { cases_pass range; }
 @test "comparisons, choices, quotients and casts are exact" { cases_pass exact -t 0; }

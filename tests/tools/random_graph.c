@@ -1,4 +1,5 @@
-// random_graph [--indices] [--state] SEED [NODES]: writes a small random stream of Spatial IR, for property tests.
+// random_graph [--indices] [--state] SEED [NODES]: writes a small random stream of Spatial IR, for property
+// tests.
 //
 // It uses every kind of node, and views that the importer would seldom make. Values stay near 1 and
 // depend smoothly on the inputs, so that any order of summing gives nearly the same result.
@@ -373,7 +374,8 @@ static void add_gather_or_scatter(void) {
     add_indexed(chance(65) ? NODE_GATHER : NODE_SCATTER, table);
 }
 
-// Either a cache, which a scatter updates and a matmul may read, or a state that gets its next value at the end.
+// Either a cache, which a scatter updates and a matmul may read, or a state that gets its next value at the
+// end.
 static void add_state(void) {
     Shape shape = shape_of(any_operand(between(1, MOST_AXES - 1)).view);
     Operand whole = add_tensor(TENSOR_STATE, shape);
@@ -410,7 +412,8 @@ int main(int argc, char **argv) {
                                            add_reduce, add_reduce, add_copy, add_copy};
     arena = arena_new(NULL);
     const Option options[] = {{"indices", NULL, "add gathers and scatters", .flag = &has_indices},
-                              {"state", NULL, "add caches and other states", .flag = &has_state}, {0}};
+                              {"state", NULL, "add caches and other states", .flag = &has_state},
+                              {0}};
     Strings operands = parse_options(
         arena, argc, argv, &(Tool){"random_graph", "SEED [NODES]", 2, "Write random Spatial IR.", options});
     if (!operands.count)
@@ -435,7 +438,7 @@ int main(int argc, char **argv) {
     while (chance(45))
         add_output(any_operand(between(0, MOST_AXES)));
     close_states();
- graph_verify(&graph, "the random graph");
+    graph_verify(&graph, "the random graph");
 
     Writer *writer = writer_open(arena);
     write_header(writer, STAGE_SPAT);
