@@ -3,6 +3,16 @@
 
 #include "pim/insert.h"
 
+bool pim_may_overlap(const Pim *pim) {
+    EACH (group, pim->groups)
+        if (group->ring.size)
+            return false;
+    EACH (kernel, pim->kernels)
+        if (kernel->rows)
+            return false;
+    return !pim->states.count;
+}
+
 int pim_delay(const Pim *pim) {
     int delay = 0;
     EACH (call, pim->calls)

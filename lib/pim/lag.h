@@ -8,6 +8,9 @@
 
 #include "pim/pim.h"
 
+// Whether rounds are independent, and a round that works on no sample does no harm.
+bool pim_may_overlap(const Pim *pim);
+
 int pim_delay(const Pim *pim);
 
 // When one sample meets a call, counted in calls from the start of its first round.

@@ -314,6 +314,8 @@ static void check_calls(PimCheck *check) {
         expect(check, is_index(call->lag, MAX_DELAY + 1), "has a lag that is negative or over the limit");
         check->delay = MAX(check->delay, call->lag);
     }
+    REQUIRE(!check->delay || pim_may_overlap(pim), "%s has calls that lag, but its rounds cannot overlap",
+            check->source);
     const int *order = check->delay ? sample_order(check->arena, pim) : NULL;
     for (int i = 0; i < pim->calls.count; i++) {
         check->number = order ? order[i] : i;

@@ -3,8 +3,9 @@
 
 #include <math.h>
 
-static bool may_exchange(const Placer *placer, int worker, int core, int other) {
-    int home = placer->core_of[worker];
+bool may_exchange(const Placer *placer, Exchange exchange) {
+    int worker = exchange.worker, core = exchange.core, other = exchange.other,
+        home = placer->core_of[worker];
     if (core == home || core == NO_CORE || placer->pins[worker] != NO_CORE ||
         (other != NO_WORKER && placer->pins[other] != NO_CORE))
         return false;
@@ -24,9 +25,27 @@ static int pick_core(const Placer *placer, int worker, uint64_t *seed) {
                                                                     : placer->core_of[partner];
 }
 
+Exchange pick_exchange(const Placer *placer, int worker, uint64_t *seed) {
+    int core = pick_core(placer, worker, seed);
+    const Ints *there = &placer->loads[core].residents;
+    int pick = random_below(seed, there->count + 1 + there->count / 2);
+    return (Exchange){worker, core, pick < there->count ? there->at[pick] : NO_WORKER};
+}
+
+bool is_accepted(float cost, double heat, uint64_t *seed) {
+    enum { HOPELESS = 8 }; // temperatures; the chance of so bad a move is not worth computing
+    return cost < 0 || (cost < HOPELESS * heat && random_unit(seed) <= exp(-cost / heat));
+}
+
+void make_exchange(Placer *placer, Exchange exchange) {
+    int home = placer->core_of[exchange.worker];
+    assign_worker(placer, exchange.worker, exchange.core);
+    if (exchange.other != NO_WORKER)
+        assign_worker(placer, exchange.other, home);
+}
+
 // `temperature` is the starting temperature, in squares of a typical worker's profile.
 void anneal(Placer *placer, Ints workers, double moves_each, double temperature) {
-    enum { HOPELESS = 8 }; // temperatures; the chance of so bad a move is not worth computing
     double heat = 0, partners = 0;
     EACH (worker, workers) {
         const Demand *demand = &placer->demands[*worker];
@@ -38,19 +57,11 @@ void anneal(Placer *placer, Ints workers, double moves_each, double temperature)
     double cooling = pow(ANNEAL_COOLING, -1 / (double)MAX(moves, 1));
     uint64_t seed = placer->placing.seed;
     for (int64_t move = 0; move < moves; move++) {
-        int worker = ITEM(workers, random_below(&seed, workers.count)), home = placer->core_of[worker];
-        int core = pick_core(placer, worker, &seed);
-        const Ints *there = &placer->loads[core].residents;
-        int pick = random_below(&seed, there->count + 1 + there->count / 2),
-            other = pick < there->count ? there->at[pick] : NO_WORKER;
+        Exchange exchange = pick_exchange(placer, ITEM(workers, random_below(&seed, workers.count)), &seed);
         heat *= cooling;
-        if (!may_exchange(placer, worker, core, other))
-            continue;
-        float cost = cost_of_exchange(placer, worker, core, other);
-        if (cost >= 0 && (cost >= HOPELESS * heat || random_unit(&seed) > exp(-cost / heat)))
-            continue;
-        assign_worker(placer, worker, core);
-        if (other != NO_WORKER)
-            assign_worker(placer, other, home);
+        if (may_exchange(placer, exchange) &&
+            is_accepted(cost_of_exchange(placer, exchange.worker, exchange.core, exchange.other), heat,
+                        &seed))
+            make_exchange(placer, exchange);
     }
 }

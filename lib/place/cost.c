@@ -1,14 +1,11 @@
 // Placement minimises the sum of the squares of the cores' load profiles, which evens out the load at every
-// scale of time, plus the time of the transfers. For a pipeline it evens out the time that each core
-// spends on a round instead.
+// scale of time, plus the time of the transfers.
 #include "place/placer.h"
 
 #include <math.h>
 
 static inline float traffic_ns(const Placer *placer, const Traffic *traffic, int core, int other) {
-    float link = placer->links ? placer->links[core * placer->cores + other]
-                               : (float)link_ns(placer->chip, core, other);
-    return other == core ? 0 : traffic->fixed + traffic->flits * link;
+    return other == core ? 0 : traffic->fixed + traffic->flits * placer_link_ns(placer, core, other);
 }
 
 // What moving the worker would add to the cost of its traffic, leaving out its traffic with `ignored`.
@@ -22,22 +19,6 @@ static inline float traffic_change(const Placer *placer, int worker, int from, i
         }
     }
     return weight * after - weight * before;
-}
-
-// In a pipeline, the cost of a core after it loses one worker and gains another. A round takes the core
-// from its first worker's start to its last one's end.
-float round_cost(const Placer *placer, int core, int lost, int gained) {
-    const Ints *residents = &placer->loads[core].residents;
-    float ns = 0, first = INFINITY, last = -INFINITY;
-    for (int i = -1; i < residents->count; i++) {
-        int worker = i < 0 ? gained : residents->at[i];
-        if (worker == NO_WORKER || worker == lost)
-            continue;
-        ns += placer->demands[worker].ns;
-        first = MIN(first, placer->starts[worker]);
-        last = MAX(last, placer->starts[worker]);
-    }
-    return cost_of_load(placer, ns / placer->mean_ns + (float)placer->placing.skew * MAX(last - first, 0));
 }
 
 // Workers of one node are busy at the very same time, which the profiles are too coarse to show.
@@ -75,11 +56,9 @@ static float burst_change(const Placer *placer, int worker, int from, int to, in
 }
 
 float cost_of_joining(const Placer *placer, int worker, int core) {
-    return placer->placing.pipelines
-               ? round_cost(placer, core, NO_WORKER, worker) - round_cost(placer, core, NO_WORKER, NO_WORKER)
-               : 2 * profile_dot(&placer->loads[core].load, &placer->demands[worker].profile) +
-                     2 * burst_dot(&placer->demands[worker].burst, placer->loads[core].moments) +
-                     contention(placer, worker, core, NO_WORKER);
+    return 2 * profile_dot(&placer->loads[core].load, &placer->demands[worker].profile) +
+           2 * burst_dot(&placer->demands[worker].burst, placer->loads[core].moments) +
+           contention(placer, worker, core, NO_WORKER);
 }
 
 // What moving `worker` to `core`, in exchange for `other` unless that is NO_WORKER, would add.
@@ -88,10 +67,6 @@ float cost_of_exchange(const Placer *placer, int worker, int core, int other) {
     float cost = traffic_change(placer, worker, home, core, other);
     if (other != NO_WORKER)
         cost += traffic_change(placer, other, core, home, worker);
-    if (placer->placing.pipelines)
-        return cost + round_cost(placer, core, other, worker) -
-               round_cost(placer, core, NO_WORKER, NO_WORKER) + round_cost(placer, home, worker, other) -
-               round_cost(placer, home, NO_WORKER, NO_WORKER);
     cost += contention(placer, worker, core, other) - contention(placer, worker, home, other) +
             burst_change(placer, worker, home, core, other);
     if (other != NO_WORKER)

@@ -2,7 +2,6 @@
 #include "place/placer.h"
 
 #include "base/ranked.h"
-#include "base/search.h"
 
 static int *node_entry(const CoreLoad *load, ptrdiff_t resident) {
     return &ITEM(load->nodes, resident / NODE_BATCH).at[resident % NODE_BATCH];
@@ -76,31 +75,4 @@ bool place_greedily(Placer *placer, Ints workers, bool tightly) {
         next = tightly ? best : best + 1;
     }
     return true;
-}
-
-// Gives consecutive layers consecutive cores, up to `limit_ns` each. False if the cores run out.
-static bool fill_in_order(Placer *placer, const Ranked *queue, double limit_ns) {
-    clear_cores(placer);
-    float limit = cost_of_load(placer, (float)(limit_ns / placer->mean_ns));
-    for (int i = 0, newest = 0; i < placer->all.count; i++) {
-        int worker = queue[i].item, core = MAX(newest - OPEN_PIPELINE_CORES, 0);
-        while (core < placer->cores &&
-               (room_for(placer, worker, core) < 0 || round_cost(placer, core, NO_WORKER, worker) > limit))
-            core++;
-        if (core == placer->cores)
-            return false;
-        assign_worker(placer, worker, core);
-        newest = MAX(newest, core);
-    }
-    return true;
-}
-
-void place_in_ranges(Placer *placer) {
-    Ranked *queue = NEW(placer->arena, Ranked, placer->all.count);
-    EACH (worker, placer->all)
-        queue[*worker] = (Ranked){placer->starts[*worker], *worker};
-    sort_ranking((Ranking){queue, placer->all.count, 0});
-    double fast = placer->mean_ns, slow = SLOWEST_PIPELINE * fast;
-    BISECT(limit, fast, slow, PIPELINE_HALVINGS, fill_in_order(placer, queue, limit));
-    fill_in_order(placer, queue, slow);
 }

@@ -1,8 +1,6 @@
 // The order of placement's steps, and the cores that a plan pins workers to.
 #include "place/placer.h"
 
-#include "plan/latency.h"
-
 static void require_pins_fit(const Placer *placer, const Problem *problem) {
     int64_t *pinned = NEW(placer->arena, int64_t, placer->cores);
     EACH (worker, placer->all) {
@@ -78,19 +76,16 @@ static void place_phase(Placer *placer, const Problem *problem, double moves) {
             placer->demands[*worker].ns >= LIGHT_WORKER_DENSITY * placer->mean_ns *
                                                placer->workers[*worker].crossbars / placer->chip->crossbars)
             PUSH(placer->arena, busy, *worker);
-    double temperature = placer->placing.pipelines ? PIPELINE_START_TEMPERATURE : START_TEMPERATURE;
-    if (placer->placing.pipelines)
-        place_in_ranges(placer);
     bool packs = place_greedily(placer, busy, false);
     if (packs)
-        anneal(placer, busy, moves, temperature);
+        anneal(placer, busy, moves, START_TEMPERATURE);
     if (packs && place_greedily(placer, placer->all, false)) {
-        anneal(placer, placer->all, moves * FINAL_ANNEAL_MOVES, temperature * FINAL_ANNEAL_TEMPERATURE);
+        anneal(placer, placer->all, moves * FINAL_ANNEAL_MOVES, START_TEMPERATURE * FINAL_ANNEAL_TEMPERATURE);
     } else {
         clear_cores(placer);
         REQUIRE(place_greedily(placer, placer->all, true),
                 "the cores that the plan gives to some workers leave no room for the others of their phase");
-        anneal(placer, placer->all, moves, temperature);
+        anneal(placer, placer->all, moves, START_TEMPERATURE);
     }
 }
 
@@ -101,16 +96,14 @@ Ints place_workers(Arena *arena, const Problem *problem, const Tiling *tiling, c
     placer.placing = placing;
     placer.demands = measure_demands(placer.arena, workload, workers.count, placer.cores);
     tabulate_links(&placer);
-    placer.starts = NEW(placer.arena, float, workers.count);
-    const LatencyModel *model = latency_model_new(placer.arena, problem);
-    EACH (worker, workers)
-        placer.starts[*worker] = (float)model_start(model, placer.workers[*worker].node);
     for (int first = 0, end = 0; first < workers.count; first = end) {
         while (end < workers.count && placer.workers[end].phase == placer.workers[first].phase)
             end++;
         placer.all = (Ints){workers.at + first, end - first, 0};
-        place_phase(&placer, problem, moves_per_worker(end - first));
+        place_phase(&placer, problem, placing.balances ? 0 : moves_per_worker(end - first));
     }
+    if (placing.balances)
+        balance_work(&placer, workload);
     Ints placed = {arena_copy(arena, placer.core_of, workers.count * sizeof(int)), workers.count,
                    workers.count};
     arena_free(placer.arena);

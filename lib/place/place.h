@@ -6,8 +6,7 @@
 
 typedef struct {
     double traffic; // weight of the time that transfers take
-    bool pipelines; // keep each core to one part of the network, so that rounds can overlap
-    double skew;    // if so: weight of the time by which a core's workers are out of step
+    bool balances;  // even out the cores' total work, whenever it falls, as suits overlapped rounds
     uint64_t seed;
 } PlaceSettings;
 

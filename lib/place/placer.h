@@ -29,8 +29,7 @@ typedef struct {
     Ints all;            // the numbers of the workers that are being placed
     int *pins, *core_of; // per worker: the core that the plan gives it, and that it has; or NO_CORE
     CoreLoad *loads;
-    float *links;  // the mean of there and back, if the table is small
-    float *starts; // per worker: when its layer starts in the latency model
+    float *links; // the mean of there and back, if the table is small
     float mean_ns;
 } Placer;
 
@@ -56,19 +55,17 @@ static inline void add_burst(float *moments, const Burst *burst, float sign) {
         moments[burst->first + i] += sign * burst->at[i];
 }
 
+static inline float placer_link_ns(const Placer *placer, int core, int other) {
+    return placer->links ? placer->links[core * placer->cores + other]
+                         : (float)link_ns(placer->chip, core, other);
+}
+
 // ---- place.c
 
 Placer new_placer(Arena *arena, const Problem *problem, const Tiling *tiling); // with no worker placed
 
 // ---- cost.c
 
-// In a pipeline, for a core whose round is `ratio` times the mean. The cube makes the slowest core count
-// most.
-static inline float cost_of_load(const Placer *placer, float ratio) {
-    return ratio * ratio * ratio * placer->mean_ns;
-}
-
-float round_cost(const Placer *placer, int core, int lost, int gained);
 float cost_of_joining(const Placer *placer, int worker, int core);
 float cost_of_exchange(const Placer *placer, int worker, int core, int other);
 
@@ -77,8 +74,21 @@ float cost_of_exchange(const Placer *placer, int worker, int core, int other);
 void assign_worker(Placer *placer, int worker, int core);
 void clear_cores(Placer *placer);
 bool place_greedily(Placer *placer, Ints workers, bool tightly);
-void place_in_ranges(Placer *placer); // for a pipeline
 
 // ---- anneal.c
 
+// A worker moves to a core, from which `other` comes in its place unless that is NO_WORKER.
+typedef struct {
+    int worker, core, other;
+} Exchange;
+
+Exchange pick_exchange(const Placer *placer, int worker, uint64_t *seed);
+bool may_exchange(const Placer *placer, Exchange exchange);
+bool is_accepted(float cost, double heat, uint64_t *seed);
+void make_exchange(Placer *placer, Exchange exchange);
+
 void anneal(Placer *placer, Ints workers, double moves_each, double temperature);
+
+// ---- balance.c
+
+void balance_work(Placer *placer, const Workload *workload); // of workers that all have a core

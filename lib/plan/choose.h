@@ -12,6 +12,8 @@ typedef struct {
     double fill;        // the share of the spare crossbars that may be used
     double largest;     // the share of a core's crossbars that one worker may take
     double crossbar_ns; // what each crossbar adds to the latency, if it has to be rewritten
+    double
+        busiest; // only for choose_least_work: the share of the interval that one worker should keep within
 } CostWeights;
 
 // How many budgets of a task the rows of one of its workers take.
@@ -24,8 +26,9 @@ static inline float budgets_taken(const Problem *problem, const Candidate *candi
 double choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
                          Choice *choices);
 
-// The same for GOAL_THROUGHPUT, where `fill` is the share of the cores.
-double choose_pipeline(const Problem *problem, const Candidates *lists, CostWeights weights, Choice *choices);
+// The same for overlapped rounds, with a rough interval.
+double choose_least_work(const Problem *problem, const Candidates *lists, CostWeights weights,
+                         Choice *choices);
 
 double fewest_crossbars(const Problem *problem, const Candidates *lists);
 

@@ -78,10 +78,6 @@ LatencyModel *latency_model_new(Arena *arena, const Problem *problem) {
     return model;
 }
 
-double model_start(const LatencyModel *model, int node) {
-    return (double)model->first_bins[node] / BINS_PER_FRAME;
-}
-
 double model_latency(LatencyModel *model, const Candidate *const *chosen, double worker_time,
                      Sensitivity *sensitivities) {
     const Problem *problem = model->problem;

@@ -25,7 +25,6 @@ typedef struct {
 
 typedef struct LatencyModel LatencyModel;
 LatencyModel *latency_model_new(Arena *arena, const Problem *problem);
-double model_start(const LatencyModel *model, int node); // in frames
 
 // Returns the latency of the `chosen` candidates, and sets the sensitivities. Both arrays are per node, and
 // only the entries of representatives count. `worker_time` weighs workers' times against the spread work.

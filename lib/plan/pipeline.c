@@ -1,47 +1,62 @@
-// In a pipeline every layer works all the time on cores of its own, so a layer takes the candidate that
-// needs the fewest cores to keep to the interval, and the interval is the least that the cores allow.
+// When rounds overlap, no layer waits for another, and the interval nears the work spread evenly over the
+// cores. So the blocks are chosen for least work, but in workers that are small enough to be spread evenly.
 #include "plan/choose.h"
 
 #include "base/number.h"
-#include "base/search.h"
 
 #include <math.h>
 
-static double cores_needed(const Problem *problem, const Candidate *candidate, CostWeights weights,
-                           double interval_ns) {
-    const Chip *chip = &problem->mapping.chip;
-    double by_time = interval_ns / (candidate->worker_ns + weights.delay * candidate->delay_ns);
-    double by_size = (double)chip->crossbars / candidate->worker_crossbars;
-    if (by_time < 1 || budgets_taken(problem, candidate) > PIPELINE_MEMORY_BUDGETS)
-        return INFINITY;
-    double exact = MAX(candidate->total_ns / interval_ns, candidate->crossbars / chip->crossbars);
-    double whole = candidate->workers / floor(MIN(by_time, by_size));
-    return exact + PIPELINE_WASTE * (whole - exact) + weights.tasks * chip->cores * candidate->tasks;
-}
-
-static double choose_for(const Problem *problem, const Candidates *lists, CostWeights weights,
-                         double interval_ns, Choice *choices) {
-    const Mapping *mapping = &problem->mapping;
-    double cores = 0;
-    for (int i = 0; i < mapping->graph.nodes.count; i++) {
-        double fewest = lists[i].count ? INFINITY : fixed_work_ns(problem, i) / interval_ns;
-        EACH (candidate, lists[i]) {
-            double needed = cores_needed(problem, candidate, weights, interval_ns);
-            if (needed < fewest)
-                choices[i] = candidate->choice;
-            fewest = MIN(fewest, needed);
+// Workers that take much of an interval are hard to spread evenly, so their work counts for more.
+static Candidates *weigh_by_size(Arena *arena, const Problem *problem, const Candidates *lists,
+                                 double longest_ns) {
+    int nodes = problem->mapping.graph.nodes.count;
+    Candidates *weighed = arena_copy(arena, lists, nodes * sizeof *lists);
+    for (int node = 0; node < nodes; node++) {
+        DETACH(arena, weighed[node]);
+        EACH (candidate, weighed[node]) {
+            double ratio = candidate->worker_ns / longest_ns;
+            candidate->total_ns *= (float)(1 + WORKER_SIZE_PENALTY * ratio * ratio);
+            candidate->worker_ns = 0; // which hides it from the model of latency
         }
-        cores += fewest;
     }
-    return cores;
+    return weighed;
 }
 
-double choose_pipeline(const Problem *problem, const Candidates *lists, CostWeights weights,
-                       Choice *choices) {
-    double cores = weights.fill * problem->mapping.chip.cores;
-    double fast = MAX(ideal_ns(problem, lists), input_port_ns(&problem->mapping)),
-           slow = SLOWEST_PIPELINE * fast;
-    BISECT(interval, fast, slow, PIPELINE_HALVINGS,
-           choose_for(problem, lists, weights, interval, choices) <= cores);
-    return choose_for(problem, lists, weights, slow, choices) <= cores ? slow : INFINITY;
+static bool is_same_axis(BlockAxis a, BlockAxis b) {
+    return a.scatters == b.scatters && a.step == b.step;
+}
+
+static bool is_same_choice(const Choice *a, const Choice *b) {
+    return a->method == b->method && is_same_axis(a->block.rows, b->block.rows) &&
+           is_same_axis(a->block.columns, b->block.columns) && a->sample_lanes == b->sample_lanes &&
+           a->strips == b->strips && !memcmp(a->share, b->share, sizeof a->share);
+}
+
+static double spread_ns(const Problem *problem, const Candidates *lists, const Choice *choices) {
+    double ns = 0;
+    for (int node = 0; node < problem->mapping.graph.nodes.count; node++) {
+        ns += fixed_work_ns(problem, node);
+        EACH (candidate, lists[node]) {
+            if (is_same_choice(&candidate->choice, &choices[node])) {
+                ns += candidate->total_ns;
+                break;
+            }
+        }
+    }
+    return ns / problem->mapping.chip.cores;
+}
+
+double choose_least_work(const Problem *problem, const Candidates *lists, CostWeights weights,
+                         Choice *choices) {
+    double port_ns = input_port_ns(&problem->mapping), interval_ns = MAX(ideal_ns(problem, lists), port_ns);
+    weights.delay = 0;
+    for (int pass = 0; pass < LEAST_WORK_PASSES && !isinf(interval_ns); pass++) {
+        Arena *arena = arena_new(NULL);
+        const Candidates *weighed = weigh_by_size(arena, problem, lists, weights.busiest * interval_ns);
+        interval_ns = isinf(choose_candidates(problem, weighed, weights, choices))
+                          ? INFINITY
+                          : MAX(spread_ns(problem, lists, choices), port_ns);
+        arena_free(arena);
+    }
+    return interval_ns;
 }

@@ -24,12 +24,7 @@ typedef struct {
 static Ranked *find_progress(const GateFinder *self) {
     const int *previous = self->workload->previous_task;
     int count = self->graph->jobs.count;
-    int *tasks = NEW(self->arena, int, count); // that the worker has of the job's node
-    for (int job = 0; job < count; job++)
-        tasks[job] = previous[job] == NO_JOB ? 1 : tasks[previous[job]] + 1;
-    for (int job = count - 1; job >= 0; job--)
-        if (previous[job] != NO_JOB)
-            tasks[previous[job]] = tasks[job];
+    const int *tasks = count_worker_tasks(self->arena, self->workload);
     Ranked *progress = NEW(self->arena, Ranked, count);
     for (int job = 0; job < count; job++) {
         progress[job] =

@@ -354,11 +354,9 @@ Schedule *dispatch_jobs(Arena *arena, const Workload *workload, const JobMemory 
                        .states = NEW(scratch, DispatchedJob, graph->jobs.count),
                        .ledger = ledger_new(scratch, memory),
                        .groups_free_at = NEW(scratch, double, graph->pim.groups.count)};
-    for (int core = 0; core < workload->cores; core++) {
+    for (int core = 0; core < workload->cores; core++)
         self.cores[core] =
             (DispatchedCore){.clock = clock_new(scratch, &graph->pim.chip), .is_idle = true, .last_turn = -1};
-        self.cores[core].clock.free_at = policy.releases ? policy.releases[core] : 0;
-    }
     delay_opening_loads(&self);
     for (int job = graph->jobs.count - 1; job >= 0; job--) {
         self.states[job].unmet = same_round(&self.jobs[job]).count;

@@ -6,7 +6,7 @@
 
 // A counting sort. The counts start one place late, so that filling leaves each entry at the start of its
 // list.
-static void list_dependents(Arena *arena, Workload *workload) {
+void list_dependents(Arena *arena, Workload *workload) {
     const JobGraph *graph = workload->graph;
     int jobs = graph->jobs.count, *next = (workload->first_dependent = NEW(arena, int, (size_t)jobs + 2)) + 1;
     EACH (job, graph->jobs)
@@ -37,6 +37,17 @@ static int *link_tasks(Arena *arena, const JobGraph *graph, Tasks tasks) {
         *last = job;
     }
     return previous;
+}
+
+int *count_worker_tasks(Arena *arena, const Workload *workload) {
+    const int *previous = workload->previous_task;
+    int count = workload->graph->jobs.count, *tasks = NEW(arena, int, count);
+    for (int job = 0; job < count; job++)
+        tasks[job] = previous[job] == NO_JOB ? 1 : tasks[previous[job]] + 1;
+    for (int job = count - 1; job >= 0; job--)
+        if (previous[job] != NO_JOB)
+            tasks[previous[job]] = tasks[job];
+    return tasks;
 }
 
 // On a path, a job also waits for its core to end an iteration of other work, and a send waits for two cores.

@@ -3,7 +3,9 @@
 
 #include "base/number.h"
 #include "memory/alias.h"
+#include "pim/lag.h"
 #include "pim/replay.h"
+#include "schedule/overlap.h"
 #include "tuning/tuning.h"
 
 #include <math.h>
@@ -13,6 +15,7 @@ const char *const scheduler_names[] = {"dispatch", "peft", NULL};
 typedef struct {
     Arena *arena;
     const Workload *workload;
+    const Overlap *overlap; // whose round the workload is, or NULL
     const Chip *chip;
     ScheduleSettings settings;
     JobMemory memory;
@@ -45,76 +48,68 @@ static double sum_pj(const Pim *pim, const CallPrice *prices) {
     return pj;
 }
 
-// Completes a schedule's figures.
+// Takes the schedule's times from a replay of its program.
+static void retime(const Scheduling *self, Schedule *schedule, const Pim *program, bool is_bufferized) {
+    Arena *scratch = arena_new(self->arena);
+    CallPrice *prices = price_calls(scratch, program, CORES_PHYSICAL);
+    if (!is_bufferized)
+        discount_removable_copies(program, prices);
+    if (self->settings.goal == GOAL_THROUGHPUT)
+        schedule->interval_ns = replay_interval(program, prices);
+    if (schedule->memory.spilled_bytes) {
+        schedule->ns = replay_latency(program, prices, NULL, NULL);
+        schedule->spill_pj = MAX(sum_pj(program, prices) - self->workload->pj, 0);
+    }
+    arena_free(scratch);
+}
+
+// Completes a schedule's figures. Its times are infinite if what it carries from round to round does not fit.
 static Schedule *evaluated(const Scheduling *self, Schedule *schedule) {
-    bool allocates = is_tight(self, schedule), loops = self->settings.goal == GOAL_THROUGHPUT;
+    bool allocates = self->overlap || is_tight(self, schedule),
+         loops = self->settings.goal == GOAL_THROUGHPUT;
     schedule->memory.global_bytes = self->global_bytes;
+    schedule->graph = self->overlap ? &self->overlap->lagged : self->workload->graph;
     if (!allocates && !loops)
         return schedule;
     Arena *scratch = arena_new(self->arena);
-    Pim *program = sequence_jobs(scratch, self->workload->graph, schedule->turns);
-    if (allocates) {
+    Pim *program = sequence_jobs(scratch, schedule->graph, schedule->turns);
+    if (allocates)
         bufferize(scratch, program);
-        schedule->memory = allocate_memory(scratch, program);
-    }
-    if (loops || schedule->memory.spilled_bytes) {
-        CallPrice *prices = price_calls(scratch, program, CORES_PHYSICAL);
-        if (!allocates)
-            discount_removable_copies(program, prices);
-        if (loops)
-            schedule->interval_ns = replay_interval(program, prices);
-        if (schedule->memory.spilled_bytes) {
-            schedule->ns = replay_latency(program, prices, NULL, NULL);
-            schedule->spill_pj = MAX(sum_pj(program, prices) - self->workload->pj, 0);
-        }
+    if (self->overlap && find_largest_call(program).bytes > local_limit(self->chip)) {
+        schedule->ns = schedule->interval_ns = INFINITY;
+    } else {
+        schedule->memory = allocates ? allocate_memory(scratch, program) : schedule->memory;
+        if (loops || schedule->memory.spilled_bytes)
+            retime(self, schedule, program, allocates);
     }
     arena_free(scratch);
     return schedule;
 }
 
-static Schedule *dispatched(const Scheduling *self) {
-    return evaluated(self, dispatch_jobs(self->arena, self->workload, &self->memory, self->policy));
+static double goal_ns(const Scheduling *self, const Schedule *schedule) {
+    return self->settings.goal == GOAL_THROUGHPUT ? schedule->interval_ns : schedule->ns;
+}
+
+static bool is_cramped(const Schedule *schedule) {
+    return schedule->memory.spilled_bytes || isinf(schedule->ns);
 }
 
 // Workers that run ahead of their readers fill the memory. Ever shorter queues hold them back, at a small
-// cost in time, for as long as anything is spilled. `first` is not yet evaluated.
-static Schedule *within_memory(Scheduling *self, Schedule *first) {
+// cost in time, for as long as anything is spilled.
+static Schedule *within_memory(Scheduling *self) {
     double limit = (double)local_limit(self->chip);
-    Schedule *best =
-        (double)first->memory.peak_bytes < HOPELESS_OVERFLOW * limit ? evaluated(self, first) : NULL;
-    for (int depth = LONGEST_QUEUE; depth > 0 && (!best || best->memory.spilled_bytes); depth /= 2) {
-        DispatchPolicy best_policy = self->policy;
-        self->policy.gates = find_gates(self->arena, self->workload, depth);
+    Schedule *best = self->settings.scheduler == SCHEDULER_PEFT
+                         ? insert_jobs(self->arena, self->workload, &self->memory)
+                         : dispatch_jobs(self->arena, self->workload, &self->memory, self->policy);
+    best = (double)best->memory.peak_bytes < HOPELESS_OVERFLOW * limit ? evaluated(self, best) : NULL;
+    for (int depth = LONGEST_QUEUE; depth > 0 && (!best || is_cramped(best)); depth /= 2) {
+        self->policy.gates = self->overlap
+                                 ? find_round_gates(self->arena, self->overlap, depth * PIPELINE_LEAD)
+                                 : find_gates(self->arena, self->workload, depth);
         self->policy.budget = (int64_t)(RUN_AHEAD_SHARE * limit);
-        Schedule *schedule = dispatched(self);
-        if (!best || schedule->ns < best->ns)
-            best = schedule;
-        else
-            self->policy = best_policy;
-    }
-    return best;
-}
-
-// When the program loops, the interval is about the longest time from a core's first job to its last. Each
-// pass delays the start of every core, so that this time shrinks towards the busiest core's work.
-static Schedule *pack_rounds(Scheduling *self, Schedule *best) {
-    const JobGraph *graph = self->workload->graph;
-    int cores = self->workload->cores;
-    double *releases = NEW(self->arena, double, cores), busiest = busiest_ns(self->workload);
-    self->policy.releases = releases;
-    for (int pass = 0; pass < RELEASE_PASSES; pass++) {
-        double aim = busiest + MAX(best->interval_ns - busiest, 0) / RELEASE_PASSES;
-        memset(releases, 0, cores * sizeof *releases);
-        for (int number = 0; number < graph->jobs.count; number++) {
-            const Job *job = &graph->jobs.at[number];
-            releases[job->core] = MAX(releases[job->core], best->finish[number] - aim);
-            if (is_send(job))
-                releases[job->sender] = MAX(releases[job->sender], best->finish[number] - aim);
-        }
-        Schedule *schedule = dispatched(self);
-        if (schedule->interval_ns >= best->interval_ns)
-            break;
-        best = schedule;
+        Schedule *schedule =
+            evaluated(self, dispatch_jobs(self->arena, self->workload, &self->memory, self->policy));
+        best = !best || goal_ns(self, schedule) < goal_ns(self, best) ? schedule : best;
     }
     return best;
 }
@@ -143,11 +138,29 @@ static Scheduling scheduling_new(Arena *arena, const Workload *workload, Schedul
     return self;
 }
 
+static Schedule *overlapped(Arena *arena, const Workload *workload, ScheduleSettings settings, double slack) {
+    const double *positions = find_positions(arena, workload, slack);
+    if (!positions)
+        return NULL;
+    const Overlap *overlap = overlap_rounds(arena, workload, positions);
+    Scheduling self = scheduling_new(arena, &overlap->round, settings);
+    self.overlap = overlap;
+    return within_memory(&self);
+}
+
+// Slack takes memory. If that is short, rounds overlap with less of it, or else not at all.
 Schedule *schedule_jobs(Arena *arena, const Workload *workload, ScheduleSettings settings) {
+    bool overlaps = settings.slack > 0 && settings.scheduler == SCHEDULER_DISPATCH &&
+                    pim_may_overlap(&workload->graph->pim);
+    Schedule *best = overlaps ? overlapped(arena, workload, settings, settings.slack) : NULL;
+    if (best && is_cramped(best)) {
+        Schedule *taut = overlapped(arena, workload, settings, settings.slack * TAUT_SLACK_SHARE);
+        best = taut && taut->interval_ns < best->interval_ns ? taut : best;
+    }
+    if (best && !is_cramped(best))
+        return best;
     Scheduling self = scheduling_new(arena, workload, settings);
-    bool dispatches = settings.scheduler == SCHEDULER_DISPATCH;
-    Schedule *best =
-        within_memory(&self, dispatches ? dispatch_jobs(arena, workload, &self.memory, self.policy)
-                                        : insert_jobs(arena, workload, &self.memory));
-    return settings.goal == GOAL_THROUGHPUT && dispatches ? pack_rounds(&self, best) : best;
+    Schedule *plain = within_memory(&self);
+    bool overlap_fits = best && best->memory.global_bytes <= global_limit(self.chip);
+    return overlap_fits && best->interval_ns < plain->interval_ns ? best : plain;
 }

@@ -12,10 +12,12 @@ typedef struct {
     Scheduler scheduler;
     double partner_wait;          // in mvmuls: how long a core waits for its partner in a send
     double earliest_start_weight; // 0 gives priority by the latest possible start, and 1 by the earliest
+    double slack;                 // see overlap.h; 0 if rounds are not to overlap
 } ScheduleSettings;
 
 typedef struct {
-    Scheduler scheduler; // that made it, which is the dispatcher if memory was short
+    Scheduler scheduler;   // that made it, which is the dispatcher if memory was short
+    const JobGraph *graph; // the workload's, or a copy with lags
     Turns turns;
     float *start, *finish; // per job
     double ns;             // the latency

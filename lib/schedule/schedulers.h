@@ -6,7 +6,6 @@
 
 typedef struct {
     const float *priorities; // per job; the greatest goes first
-    const double *releases;  // per core: when it may start; NULL for 0
     double partner_wait_ns;
     // A job that would take its core over `budget` bytes waits until its gate has ended. NULL for no gates.
     const int *gates;

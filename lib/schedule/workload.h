@@ -35,6 +35,10 @@ static inline bool ends_task(const JobGraph *graph, int job) {
     return job + 1 == graph->jobs.count || graph->jobs.at[job + 1].task != graph->jobs.at[job].task;
 }
 
-void rank_jobs(Arena *arena, Workload *workload); // the last step of workload_new
+void rank_jobs(Arena *arena, Workload *workload);       // the last step of workload_new
+void list_dependents(Arena *arena, Workload *workload); // a part of that
+
+// For the last job of a task: how many tasks its worker has of that node.
+int *count_worker_tasks(Arena *arena, const Workload *workload);
 
 double busiest_ns(const Workload *workload); // the work of the core that has most

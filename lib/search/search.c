@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/parallel.h"
 #include "chip/cost.h"
+#include "pim/lag.h"
 
 #include <math.h>
 
@@ -122,13 +123,17 @@ static bool spills_are_slow(const Trial *trial) {
     return trial->schedule->memory.spilled_bytes && port_ns > SLOW_SPILL_SHARE * trial->schedule->ns;
 }
 
+// Larger workers need less work, but are harder to spread evenly. An input that is read late holds all before
+// it in the first round, unless relays load it.
 static void try_for_throughput(Search *search, TrialSettings whole) {
-    TrialSettings pipeline = for_pipeline(whole), direct = pipeline, eager = whole, leaner = pipeline;
-    direct.routing.relays = stated_or(search->problem.relays, false);
-    eager.scheduling.earliest_start_weight *= 2;
-    leaner.weights.fill = PIPELINE_LEAN_FILL;
-    try_both(search, pipeline, direct);
-    try_both(search, eager, leaner);
+    if (!pim_may_overlap(&search->best->mapping.jobs.pim))
+        return;
+    try_both(search, for_least_work(whole, SMALL_WORKER_SHARE), for_least_work(whole, LARGE_WORKER_SHARE));
+    TrialSettings rerouted = search->best->settings, slacker = rerouted;
+    rerouted.routing.relays = stated_or(search->problem.relays, !rerouted.routing.relays);
+    slacker.scheduling.slack *= 2;
+    slacker.placing.seed++;
+    try_both(search, rerouted, slacker);
 }
 
 // Varies one setting after another, until the search has done the work that the effort allows.
@@ -179,7 +184,7 @@ void run_search(Arena *arena, Search *search, const Candidates *lists, const Req
     if (request->goal == GOAL_THROUGHPUT) {
         try_for_throughput(search, whole);
     } else if (request->goal == GOAL_ENERGY) {
-        try_both(search, for_energy(whole), for_energy(for_pipeline(whole)));
+        try_both(search, for_energy(whole), for_energy(for_least_work(whole, LARGE_WORKER_SHARE)));
         if (!request->plan)
             try_fewer_cores(search);
     }

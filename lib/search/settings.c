@@ -23,6 +23,7 @@ static bool posting_can_pay(const Chip *chip) {
 
 TrialSettings default_settings(const Problem *problem, const Candidates *lists, const Request *request) {
     const Chip *chip = &problem->mapping.chip;
+    bool overlaps = request->goal == GOAL_THROUGHPUT;
     return (TrialSettings){
         .lists = lists,
         .cores = chip->cores,
@@ -39,7 +40,11 @@ TrialSettings default_settings(const Problem *problem, const Candidates *lists, 
         .task_limit = (double)TASKS_PER_EFFORT * request->effort,
         .tasks_per_memory = TASKS_PER_MEMORY,
         .bands = BANDS_PER_LAYER,
-        .scheduling = {request->goal, request->scheduler, WAIT_IN_DISPATCH, EARLIEST_START_WEIGHT},
+        .scheduling = {.goal = request->goal,
+                       .scheduler = request->scheduler,
+                       .partner_wait = overlaps ? WAIT_IN_PIPELINE : WAIT_IN_DISPATCH,
+                       .earliest_start_weight = EARLIEST_START_WEIGHT,
+                       .slack = overlaps ? PIPELINE_SLACK : 0},
     };
 }
 
@@ -76,12 +81,9 @@ TrialSettings without_surplus(TrialSettings settings, const Problem *problem, Tr
     return settings;
 }
 
-TrialSettings for_pipeline(TrialSettings settings) {
-    settings.placing.pipelines = true;
-    settings.weights.delay = PIPELINE_DELAY_WEIGHT;
-    settings.weights.fill = PIPELINE_FILL;
-    settings.placing.skew = PIPELINE_SKEW_WEIGHT;
-    settings.scheduling.earliest_start_weight = 1;
+TrialSettings for_least_work(TrialSettings settings, double busiest) {
+    settings.placing.balances = true;
+    settings.weights.busiest = busiest;
     return settings;
 }
 

@@ -26,8 +26,8 @@ TrialSettings default_settings(const Problem *problem, const Candidates *lists, 
 // tell whether one more halving would be better, `alternative` gets those settings.
 TrialSettings without_surplus(TrialSettings settings, const Problem *problem, TrialSettings *alternative);
 
-TrialSettings for_pipeline(TrialSettings settings); // each core keeps to a few neighbouring layers
-TrialSettings for_energy(TrialSettings settings);   // energy counts for more than time
+TrialSettings for_least_work(TrialSettings settings, double busiest); // see CostWeights
+TrialSettings for_energy(TrialSettings settings);                     // energy counts for more than time
 
 // For a network that does not fit: one phase, and the ring, take these shares of a core's crossbars.
 TrialSettings in_phases(TrialSettings settings, double phase_share, double ring_share);

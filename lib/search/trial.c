@@ -13,8 +13,8 @@ static double choose(Trial *trial, const Problem *problem, CostWeights weights) 
     const Candidates *lists = trial->settings.lists;
     if (trial->settings.ring)
         return choose_in_phases(trial->arena, problem, lists, weights, &trial->plan);
-    return (trial->settings.placing.pipelines ? choose_pipeline : choose_candidates)(problem, lists, weights,
-                                                                                     trial->plan.choices);
+    return (trial->settings.placing.balances ? choose_least_work : choose_candidates)(problem, lists, weights,
+                                                                                      trial->plan.choices);
 }
 
 static bool cut_into_tasks(Trial *trial, const Problem *problem, CostWeights weights) {
@@ -38,9 +38,7 @@ static bool find_tiling(Trial *trial, const Problem *problem) {
     }
     if (trial->settings.ring)
         return divide_into_phases(problem, trial->tiling, trial->plan.phasing.cuts);
-    for (int attempt = 0;
-         !workers_pack(problem, trial->tiling, weights.fill == 0 || trial->settings.placing.pipelines);
-         attempt++) {
+    for (int attempt = 0; !workers_pack(problem, trial->tiling, weights.fill == 0); attempt++) {
         if (weights.largest * problem->mapping.chip.crossbars <= 1 && weights.fill == 0)
             return false;
         weights.largest *= REPACK_LARGEST_FACTOR;
@@ -81,6 +79,7 @@ static void schedule_trial(Trial *trial) {
         schedule_jobs(trial->arena, trial->workload, trial->settings.scheduling);
     if (schedule->memory.global_bytes > global_limit(&pim->chip))
         trial->shortage = SHORT_OF_GLOBAL_MEMORY;
+    mapping->jobs = *schedule->graph;
     mapping->turns = schedule->turns;
     mapping->forecast = schedule_forecast(schedule, trial->settings.scheduling.goal);
     trial->pj = trial->workload->pj + schedule->spill_pj +

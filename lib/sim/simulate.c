@@ -77,15 +77,13 @@ static const char *why_no_values(const Program *program, const Simulation *simul
     return asked || !program->inputs.count ? NULL : "no input was given (-i)";
 }
 
-// Returns the number of rounds.
+// Returns the number of rounds, with those that the last result is delayed by.
 static int compute_values(Arena *arena, Program *program, const Simulation *simulation, Report *report) {
     Samples inputs = host_read_inputs(arena, program, simulation->inputs);
-    int results = simulation->rounds ? simulation->rounds - program->delay : inputs.count;
-    REQUIRE(inputs.stacked ? results == inputs.count : results > 0,
-            "--rounds is %d, but the input has %d samples%s", simulation->rounds, inputs.count,
-            program->delay ? arena_printf(arena, ", and the program's delay adds %d rounds", program->delay)
-                           : "");
-    samples_repeat(&inputs, program->states.count ? results : 1);
+    int rounds = simulation->rounds ? simulation->rounds : inputs.count;
+    REQUIRE(!inputs.stacked || rounds == inputs.count, "--rounds is %d, but the input has %d samples", rounds,
+            inputs.count);
+    samples_repeat(&inputs, program->states.count ? rounds : 1);
     host_read_states(arena, program, simulation->states);
     Dense labels =
         simulation->labels ? labels_read(arena, simulation->labels, program, inputs.count) : (Dense){0};
@@ -105,7 +103,7 @@ static int compute_values(Arena *arena, Program *program, const Simulation *simu
         .dumps = parse_dumps(arena, program, simulation->dumps)};
     Arena *scratch = arena_new(arena);
     int threads = simulation->threads ? simulation->threads : available_threads();
-    Evaluator *evaluator = evaluator_new(scratch, program, &inputs, results, threads, traces);
+    Evaluator *evaluator = evaluator_new(scratch, program, &inputs, rounds, threads, traces);
     if (evaluator->dry_run && evaluator->dry_run->uninitialised_read)
         notice("%s reads local memory that nothing has written; it holds 0 at the start",
                evaluator->dry_run->uninitialised_read);
@@ -118,7 +116,7 @@ static int compute_values(Arena *arena, Program *program, const Simulation *simu
         numbered_write(arena, simulation->output, "output", values->outputs, program->outputs.count);
         numbered_write(arena, simulation->output, "dump", values->dumps, experiment.dumps.count);
     }
-    return results + program->delay;
+    return checked_int((int64_t)rounds + program->delay, "the number of rounds");
 }
 
 static Timing *compute_time(Arena *arena, const Program *program, const Simulation *simulation, int rounds) {
@@ -143,7 +141,7 @@ void simulate(Arena *arena, Program *program, const Simulation *simulation) {
                      .why_no_values = why_no_values(program, simulation),
                      .device = simulation->device};
     bool loops = simulation->timing_only && !program->chip->runs_once;
-    int rounds = simulation->rounds ? simulation->rounds : loops ? 0 : 1 + program->delay;
+    int rounds = simulation->rounds ? simulation->rounds : !loops;
     if (!report.why_no_values)
         rounds = compute_values(arena, program, simulation, &report);
     report.timing = compute_time(arena, program, simulation, rounds);

@@ -3,8 +3,8 @@
 
 #include "base/number.h"
 #include "memory/allocate.h"
-#include "pim/lag.h"
 #include "memory/crossbars.h"
+#include "pim/lag.h"
 #include "pim/verify.h"
 #include "route/route.h"
 #include "schedule/schedule.h"
@@ -25,8 +25,9 @@ static void schedule_anew(Arena *arena, Mapping *mapping, const char *source) {
     pim_compact(arena, &mapping->jobs.pim);
     pim_verify(&mapping->jobs.pim, source);
     require_calls_fit(&mapping->jobs.pim);
-    ScheduleSettings settings = {mapping->forecast.goal, SCHEDULER_DISPATCH, WAIT_IN_DISPATCH,
-                                 EARLIEST_START_WEIGHT};
+    ScheduleSettings settings = {.goal = mapping->forecast.goal,
+                                 .partner_wait = WAIT_IN_DISPATCH,
+                                 .earliest_start_weight = EARLIEST_START_WEIGHT};
     const Schedule *schedule =
         schedule_jobs(arena, workload_new(arena, &mapping->jobs, mapping->tasks, CORES_PHYSICAL), settings);
     mapping->turns = schedule->turns;

@@ -73,7 +73,6 @@ enum {
 #define SPARE_CROSSBAR_FILL 0.9 // start
 #define LARGEST_WORKER 0.6      // as a share of a core's crossbars
 #define LATENCY_MODEL_TRUST 0.2 // weight of the model's slope, against work spread evenly over all cores
-#define PIPELINE_WASTE 0.6      // of the room that whole workers leave on a core, the share that stays unused
 // A light worker, such as one of a fully connected layer, has under this share of the mean time per crossbar.
 #define LIGHT_WORKER_DENSITY 0.25
 enum {
@@ -131,9 +130,8 @@ enum { FEWEST_CORES_FOR_RELAYS = 9, TYPICAL_POST_BYTES = 512, CORES_PER_ACTIVE_P
 #define BURST_WEIGHT 2           // likewise, of an even load in each moment
 #define BURST_OUTLIERS 0.05      // the share of a worker's work that may lie before its burst, and after it
 #define START_TEMPERATURE 0.2
-#define PIPELINE_START_TEMPERATURE 0.02 // consecutive cores are a good start, which heat would undo
-#define FINAL_ANNEAL_MOVES 0.125        // with the light workers added, as a share of the first annealing's
-#define FINAL_ANNEAL_TEMPERATURE 0.01   // likewise
+#define FINAL_ANNEAL_MOVES 0.125      // with the light workers added, as a share of the first annealing's
+#define FINAL_ANNEAL_TEMPERATURE 0.01 // likewise
 enum {
     LONGEST_BURST = 64, // moments
     FEWEST_MOVES_PER_WORKER = 200,
@@ -142,7 +140,6 @@ enum {
     MOVES_PER_PARTNER_MOVE = 4, // one move in this many goes to the core of a partner
     ANNEAL_COOLING = 100,       // the ratio of the first temperature to the last
     MOST_CORES_TRIED = 64,      // for one worker, by the greedy start
-    OPEN_PIPELINE_CORES = 4,    // earlier cores that a pipeline's next worker may still join
 };
 
 // ---- Scheduling
@@ -164,7 +161,6 @@ enum {
     MOVES_PER_CALL = 8,         // annealing moves that count as much compile work as one call
     VARIATIONS_PER_EFFORT = 4,
     FEWEST_HALVED = 64, // cores, or crossbars of a core: smaller chips are always used whole
-    RELEASE_PASSES = 4, // that pack each core's work together, for throughput
 };
 // Half of the cores stay idle unless they gain the first factor. Below the second, both sizes are tried.
 #define CORES_LEAST_GAIN 1.15
@@ -181,7 +177,7 @@ enum {
     X(weights.delay, 4)                      \
     X(placing.traffic, 2)                    \
     X(weights.tasks, 4)                      \
-    X(placing.skew, 1.6)                     \
+    X(scheduling.slack, 2)                   \
     X(scheduling.partner_wait, 2)            \
     X(weights.fill, 1.1)
 
@@ -192,14 +188,24 @@ enum { GENTLE_REPACKS = 3 }; // after which no spare crossbar is used
 
 // ---- The other goals
 
-enum {
-    SLOWEST_PIPELINE = 64,       // the longest interval that is searched, in ideal ones
-    PIPELINE_HALVINGS = 10,      // of that range
-    PIPELINE_MEMORY_BUDGETS = 2, // of a task, that one worker's rows may take
-};
-#define PIPELINE_DELAY_WEIGHT 1.5    // start
-#define PIPELINE_FILL 0.95           // start: the share of the cores that is planned on
-#define PIPELINE_LEAN_FILL 0.85      // the same, in a second trial
-#define PIPELINE_SKEW_WEIGHT 1.5     // start
 #define ENERGY_GOAL_WEIGHT 100       // in place of ENERGY_WEIGHT
 #define ENERGY_GOAL_TRAFFIC_WEIGHT 1 // in place of TRAFFIC_WEIGHT
+
+// ---- Overlapped rounds
+
+#define SMALL_WORKER_SHARE 0.35 // of the interval, that one worker should keep within
+#define LARGE_WORKER_SHARE 0.5  // the same, in a second trial
+#define WORKER_SIZE_PENALTY 0.1 // by which the work of a worker of that size counts for more
+#define WAIT_IN_BALANCING 0.03  // see the first section; lost by each core
+#define WAIT_IN_PIPELINE 0.025  // start: in place of WAIT_IN_DISPATCH
+#define PIPELINE_SLACK 0.05     // start: the share of a round by which a transfer may be late
+#define TAUT_SLACK_SHARE 0.25   // of that slack, that is left when memory is short
+#define PIPELINE_STRETCH 2      // a job is allowed this many times its own time
+#define PIPELINE_LEAD 0.02      // the share of a round that stands for one task of a queue
+#define BALANCE_TEMPERATURE 2.0 // at the start, where a core with the mean work costs 1
+enum {
+    LONGEST_PIPELINE = 32, // rounds
+    LEAST_WORK_PASSES = 2, // of the choice, each with the interval that the last one gave
+    BALANCE_SWEEPS = 600,  // moves for each worker
+    BALANCE_SQUARINGS = 5, // of a core's work, to make its cost
+};

@@ -68,6 +68,19 @@ batched() {
     agrees "$1" 7 "${options[@]}"
 }
 
+# With more samples than most pipelines are long, on chips with and without memory to spare.
+overlapped() {
+    local state=$(($1 * 7919))
+    options=(--goal throughput --crossbar-count 20000 --core-count) && draw 2 3 4 7 16
+    options+=(--crossbar-size) && draw 4 8 13 32
+    options+=(--sum-bits) && draw 8 16 32
+    options+=(--set) && draw rob_size={1,1,8}
+    options+=(--set) && draw local_memory_config.memory_size={2048,8192,1048576}
+    options+=(--set) && draw hop_latency={1,4,30}
+    agrees "$1" 7 "${options[@]}" &&
+        spatmerge "${options[@]}" graph.spat | query 'any(.lag > 0)' >>lags
+}
+
 on_grown_chip() {
     local state=$1
     options=(--crossbar-size) && draw 8 16 32
@@ -114,6 +127,11 @@ on_scarce_chip() {
 
 @test "looped programs give each sample its own result" {
     each_seed 1001 1040 looped
+}
+
+@test "overlapped rounds give each sample its own result" {
+    each_seed 7001 7060 overlapped
+    holds "$(grep -c true lags) > $(wc -l <lags) / 3"
 }
 
 @test "cores with few crossbars share the work" {

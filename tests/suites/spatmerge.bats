@@ -180,12 +180,11 @@ END
     declare -A latency interval energy
     for goal in latency throughput energy; do
         spatmerge --chip 0.1-puma --goal $goal cnn.spat >$goal.sched
-        latency[$goal]=$(simulated latency_ns <$goal.sched)
+        latency[$goal]=$(simulated sample_latency_ns <$goal.sched)
         energy[$goal]=$(simulated energy_pj <$goal.sched)
         interval[$goal]="($(simulated latency_ns --rounds 16 <$goal.sched) - $(simulated latency_ns --rounds 8 <$goal.sched))"
     done
-    # The throughput goal also finds fast programs, and either search may have the better luck.
-    holds "${latency[latency]} <= 1.05 * ${latency[throughput]} && ${latency[latency]} < ${latency[energy]}"
+    holds "${latency[latency]} < ${latency[throughput]} && ${latency[latency]} < ${latency[energy]}"
     holds "${interval[throughput]} < ${interval[latency]} && ${interval[throughput]} < ${interval[energy]}"
     holds "${energy[energy]} < ${energy[latency]} && ${energy[energy]} < ${energy[throughput]}"
     after_merge <throughput.sched >program
