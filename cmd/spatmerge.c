@@ -39,6 +39,8 @@ int main(int argc, char **argv) {
     options->request.target = spatmerge_target(options);
     options->request.goal = options->goal;
     options->request.scheduler = options->scheduler;
+    options->request.matmuls = options->matmuls;
+    options->request.only_resident |= options->base_isa;
     const Chip *chip = chip_from_options(arena, &options->sizes, options->request.target.weight_bits);
     if (options->lists_chips)
         chip_list(stdout);

@@ -1,7 +1,7 @@
 // The options of spatmerge, which pimcc and pimsweep also accept and pass on.
 #include "command/spatmerge.h"
 
-SpatmergeOptions spatmerge_options = {.request = {.effort = 1, .may_write = true},
+SpatmergeOptions spatmerge_options = {.request = {.effort = 1},
                                       .goal = GOAL_LATENCY,
                                       .scheduler = SCHEDULER_DISPATCH,
                                       .sum_width = -1};
@@ -38,6 +38,7 @@ static const Option options[] = {
      .flag = &spatmerge_options.request.only_im2col},
     {"crossbars-only", NULL, "run no conv on the vector unit",
      .flag = &spatmerge_options.request.only_crossbars},
+    {"resident", NULL, "write no crossbars, and refuse a model that does not fit them", .flag = &spatmerge_options.request.only_resident},
     {"plan", "FILE", "follow this plan, and search only for what it leaves out",
      .text = &spatmerge_options.request.plan},
     {"write-plan", "FILE", "save the plan as JSON", .text = &spatmerge_options.plan_path, .writes = true},

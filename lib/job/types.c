@@ -128,8 +128,12 @@ static void find_narrow_tensors(Typer *typer, Arena *scratch) {
             may_narrow(typer, node->inputs.at->tensor)) {
             int input = node->inputs.at->tensor, *earlier = &earlier_inputs[node->inputs.at[1].tensor];
             root_of(typer, input)->bits = MAX(root_of(typer, input)->bits, widths.activation);
-            share_scale(typer, input, *earlier ? *earlier - 1 : input);
+            share_scale(typer, input, *earlier && !node->has_computed_weights ? *earlier - 1 : input);
             *earlier = input + 1;
+        }
+        if (node->has_computed_weights && needs_narrowing(widths) && may_narrow(typer, node->inputs.at[1].tensor)) {
+            Narrowing *weights = root_of(typer, node->inputs.at[1].tensor);
+            weights->bits = MAX(weights->bits, widths.weight);
         }
         for (int i = 0;
              node_only_selects(node) && root_of(typer, node->result)->bits && i < node_operand_count(node);
@@ -206,7 +210,13 @@ static void type_conv(Typer *typer, const Node *conv, Widths widths, NodeTypes *
         types->operands = input;
     else if (needs_narrowing(widths))
         types->operands = calibrated_type(typer, widths.activation);
-    types->weights = shared_type(typer, (ValueType){.kind = KIND_SIGNED, .bits = widths.weight});
+    int weights = typer->typing->tensors[conv->inputs.at[1].tensor];
+    if (!conv->has_computed_weights)
+        types->weights = shared_type(typer, (ValueType){.kind = KIND_SIGNED, .bits = widths.weight});
+    else if (is_integer(typer, weights) && ITEM(typer->typing->types, weights).bits == widths.weight)
+        types->weights = weights;
+    else
+        types->weights = calibrated_type(typer, widths.weight);
     typer->typing->tensors[conv->result] = sum_type(typer, widths);
 }
 

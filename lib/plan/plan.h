@@ -40,6 +40,7 @@ typedef struct {
     int *sharers;            // per representative: how many convs it stands for, itself included
     Constraint *constraints; // per node
     OptionalBool relays, posts;
+    MatmulUnit matmuls;  // that the graph was rewritten for
     Phasing phasing;     // as the plan file states it
     bool only_crossbars; // no conv may run on the vector unit
 } Problem;

@@ -21,7 +21,7 @@ static Method method_for(const Rewriter *rewriter, const Node *node) {
     return node->kind == NODE_CONV ? METHOD_CROSSBAR : METHOD_VECTOR;
 }
 
-Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mapping *mapping) {
+Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, MatmulUnit matmuls, Mapping *mapping) {
     Merges merges = {.nodes_before = count_computing(graph)};
     mapping->graph = *graph;
     Rewriter rewriter = {.arena = arena, .graph = &mapping->graph, .merges = &merges};
@@ -29,6 +29,14 @@ Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mappi
         PUSH(arena, rewriter.copy_methods, METHOD_VIEW);
     DETACH(arena, mapping->graph.nodes);
     DETACH(arena, mapping->graph.tensors);
+    DETACH(arena, mapping->graph.inputs);
+    DETACH(arena, mapping->graph.outputs);
+    EACH (node, mapping->graph.nodes) {
+        DETACH(arena, node->inputs);
+        DETACH(arena, node->steps);
+        DETACH(arena, node->origins);
+        DETACH(arena, node->pieces);
+    }
     DETACH(arena, mapping->graph.states);
     graph_remove_dead_nodes(arena, &mapping->graph);
     for (int pass = 0; pass < MOST_MERGE_PASSES && merge_maps(&rewriter); pass++)
@@ -36,6 +44,7 @@ Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mappi
     quantize_on_host(&rewriter);
     add_host_tensors(&rewriter, mapping);
     add_state_copies(&rewriter);
+    move_matmuls_to_crossbars(&rewriter, mapping, matmuls);
     sum_convs(&rewriter);
     merge_siblings(&rewriter);
     merges.nodes_after = count_computing(&mapping->graph);

@@ -45,9 +45,9 @@ static _Noreturn void die_too_small(const Problem *problem, const Candidates *li
     double needed = ceil(fewest_crossbars(problem, lists) - 0.01),
            present = (double)chip->cores * chip->crossbars;
     const char *or_phases =
-        request->may_write
+        !request->only_resident
             ? ", or it can run in phases if the chip states a row_write_latency and a cell_write_energy"
-            : ", or it can run in phases without --base-isa, on a chip that states the cost of a write";
+            : ", or it can run in phases without --resident and --base-isa, on a chip that states the cost of a write";
     REQUIRE(needed <= present,
             "the model needs %.0f crossbars of %d x %d weights, and the chip has %.0f (%d cores of %d); "
             "--core-count %.0f would hold it%s",
@@ -93,7 +93,7 @@ Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request re
         if (!problem->phasing.ring)
             run_search(arena, search, lists, &request);
         bool is_last_size = !may_grow(&mapping->chip) || problem->phasing.ring;
-        if (!search->best && is_last_size && request.may_write && can_write_crossbars(&mapping->chip))
+        if (!search->best && is_last_size && !request.only_resident && can_write_crossbars(&mapping->chip))
             run_phased_search(search, lists, &request);
         if (!search->best && is_last_size)
             die_too_small(problem, lists, &request);

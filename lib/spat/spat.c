@@ -56,6 +56,7 @@ static const Schema node_schema = SCHEMA(
     FIELD(Node, inputs, "inputs", FIELD_LIST, .schema = &operand_schema, .optional = true),
     FIELD(Node, conv, "conv", FIELD_RECORD, .schema = &conv_schema, .optional = true),
     FIELD(Node, weight_bits, "weight_bits", FIELD_INT, .optional = true),
+    FIELD(Node, has_computed_weights, "computed_weights", FIELD_BOOL, .optional = true),
     FIELD(Node, reduce, "reduce", FIELD_RECORD, .schema = &reduce_schema, .optional = true),
     FIELD(Node, axis, "axis", FIELD_INT, .optional = true),
     FIELD(Node, steps, "steps", FIELD_LIST, .schema = &step_schema, .optional = true),

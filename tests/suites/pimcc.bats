@@ -32,7 +32,7 @@ load ../helpers/toolbox
 @test "a failure names its stage alone, and leaves the old output" {
     pimcc -o out "$MODEL"
     cp -r out before
-    refuses 'pimcc: spatmerge failed' pimcc --core-count 1 --crossbar-count 1 -o out "$MODEL"
+    refuses 'pimcc: spatmerge failed' pimcc --resident --core-count 1 --crossbar-count 1 -o out "$MODEL"
     [[ $(wc -l <refused.err) == 2 ]]
     diff -r before out
     echo old >file
@@ -226,6 +226,6 @@ tools_run() {
 
 @test "pim.mk leaves no target of a stage that fails" {
     write_makefile
-    run -2 make SPATMERGEFLAGS='--core-count 1 --crossbar-count 1' a.report
+    run -2 make SPATMERGEFLAGS='--resident --core-count 1 --crossbar-count 1' a.report
     [[ -s a.spat && $(echo a.*) == 'a.onnx a.spat' ]]
 }

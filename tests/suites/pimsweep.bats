@@ -79,11 +79,11 @@ END
 }
 
 @test "a point that does not fit is a row with its reason" {
-    pimsweep -v core-count=1,16 --crossbar-count 1 "$MODEL" >table
+    pimsweep -v core-count=1,16 --resident --crossbar-count 1 "$MODEL" >table
     column failure <table >reasons
     [[ $(sed -n 1p reasons) == 'spatmerge: '*crossbars* && ! $(sed -n 2p reasons) ]]
     [[ $(column pareto <table | xargs) == '0 1' ]]
-    refuses 'every point failed' pimsweep -o none --core-count 1 --crossbar-count 1 "$MODEL"
+    refuses 'every point failed' pimsweep -o none --resident --core-count 1 --crossbar-count 1 "$MODEL"
 }
 
 @test "accuracy joins the table, the front and the plots" {
@@ -276,7 +276,7 @@ END
 @test "one design serves every model" {
     printf '%s\n' 'case small' 'input x [1,4]' 'const w [4,1]' 'y = MatMul x w' 'output y [1,1] 0' >small.cases
     onnx_cases <small.cases
-    pimsweep -v core-count=1,2,16 --crossbar-count 1 --best area_mm2 small/model.onnx "$MODEL" >table 2>said
+    pimsweep -v core-count=1,2,16 --resident --crossbar-count 1 --best area_mm2 small/model.onnx "$MODEL" >table 2>said
     [[ ! $(column failure <table | head -1) && $(column best <table | xargs) == '0 0 1 0 0 1' ]]
     grep 'best: core-count=16.*geometric mean' said
     refuses 'no design runs every model on one chip' pimsweep -o grown --crossbar-size 8 --crossbar-count 2 \

@@ -241,7 +241,7 @@ END
 
 @test "a named chip that is too small says what it needs, and the default one grows" {
     small_cnn
-    refuses 'crossbars of 8 x 8 weights, and the chip has 64 (64 cores of 1)' spatmerge --chip default --crossbar-size 8 --crossbar-count 1 cnn.spat
+    refuses 'crossbars of 8 x 8 weights, and the chip has 64 (64 cores of 1)' spatmerge --resident --chip default --crossbar-size 8 --crossbar-count 1 cnn.spat
     spatmerge --crossbar-size 8 --crossbar-count 1 --report cnn.spat 2>report | after_merge >program
     grep -q 'grown from 64 cores' report
     computes cnn.spat program
@@ -249,8 +249,8 @@ END
 
 @test "a chip with exactly the crossbars that the message asks for holds the model" {
     small_cnn
-    refuses 'and the chip has 40 (4 cores of 10)' spatmerge --core-count 4 --crossbar-size 8 --crossbar-count 10 cnn.spat
-    spatmerge --core-count "$(grep -oP 'count \K\d+' refused.err)" --crossbar-size 8 --crossbar-count 10 cnn.spat | after_merge >program
+    refuses 'and the chip has 40 (4 cores of 10)' spatmerge --resident --core-count 4 --crossbar-size 8 --crossbar-count 10 cnn.spat
+    spatmerge --resident --core-count "$(grep -oP 'count \K\d+' refused.err)" --crossbar-size 8 --crossbar-count 10 cnn.spat | after_merge >program
     computes cnn.spat program
 }
 

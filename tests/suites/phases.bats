@@ -1,0 +1,122 @@
+#!/usr/bin/env bats
+# Programs that write crossbars: networks that run in phases, and matmuls on crossbars.
+
+load ../helpers/common
+load ../helpers/stages
+
+SMALL=(--core-count 2 --crossbar-size 16 --crossbar-count 4)
+
+# dense BATCH: three layers of 64 x 64 weights, which are 48 of SMALL's crossbars.
+dense() {
+    model dense <<END
+input x [$1,64]
+const u [64,64]
+const v [64,64]
+const w [64,64]
+a = MatMul x u
+b = Relu a
+c = MatMul b v
+d = Relu c
+y = MatMul d w
+output y
+END
+}
+
+@test "a network that does not fit runs in phases, and each sample is right" {
+    small_cnn
+    spatmerge "${SMALL[@]}" --report cnn.spat 2>report | after_merge -o out
+    grep '^phases' report
+    computes cnn.spat out 20
+    pimsim out | head -5 | grep 'each round writes'
+    [[ $(pimsim --json out | jq .crossbars) == 8 ]]
+}
+
+@test "a chip with no cost for writes is refused, with both remedies" {
+    dense 1
+    refuses 'would hold it, or it can run in phases if' spatmerge --chip "$FIXED_CHIP" "${SMALL[@]}" dense.spat
+    refuses 'would hold it' spatmerge --resident "${SMALL[@]}" dense.spat
+    refuses 'would hold it' spatmerge --base-isa "${SMALL[@]}" dense.spat
+    spatmerge --chip "$FIXED_CHIP" --set row_write_latency=50 "${SMALL[@]}" dense.spat | after_merge -o out
+    computes dense.spat out
+}
+
+@test "a write takes its rows' time and its cells' energy, and wears the cells" {
+    dense 1
+    spatmerge --core-count 1 --crossbar-size 16 --crossbar-count 1 --set rob_size=1 dense.spat | after_merge -o out
+    figures() { pimsim --json --set "row_write_latency=$1" --set "cell_write_energy=$2" --set cell_endurance=960 out; }
+    figures 100 1 >before
+    figures 110 3 >after
+    gain() { jq -n "(input | $1) - (input | $1) | round" after before; }
+    # 48 crossbars of 16 rows, and 12,288 weights of four cells.
+    holds "($(gain .latency_ns) / (48 * 16 * 10) - 1)^2 < 0.01^2"
+    [[ $(gain .components_pj.crossbar) == $((12288 * 4 * 2)) ]]
+    [[ $(jq -c '.rewriting | [.weights, .rounds_to_wear_out]' after) == '[12288,20]' ]]
+}
+
+@test "a batch shares each write" {
+    dense 16
+    spatmerge "${SMALL[@]}" dense.spat | after_merge -o out
+    computes dense.spat out
+    holds "$(pimsim --json out | jq .rewriting.weights) <= 12288"
+}
+
+@test "loading overlaps with work if the core reorders" {
+    dense 16
+    spatmerge "${SMALL[@]}" --set row_write_latency=1000 dense.spat | after_merge -o out
+    holds "$(pimsim --json out | jq .latency_ns) < 0.7 * $(pimsim --json --set rob_size=1 out | jq .latency_ns)"
+}
+
+@test "steps that share weights find them again after other layers have overwritten them" {
+    model steps <<END
+input x [1,32]
+const u [32,32]
+const v [32,32]
+const w [32,32]
+a = MatMul x u
+b = MatMul a v
+c = MatMul b w
+d = MatMul c u
+y = MatMul d v
+output y
+END
+    spatmerge --core-count 1 --crossbar-size 16 --crossbar-count 4 steps.spat | after_merge -o out
+    computes steps.spat out 2
+}
+
+@test "each write has errors of its own, whatever the threads" {
+    model one <<<$'input x [1,32]\nconst w [32,32]\ny = MatMul x w\noutput y'
+    spatrun --seed 1 -o in one.spat
+    # differ CROSSBARS: how many different results a sample gives in two rounds.
+    differ() {
+        spatmerge --core-count 1 --crossbar-size 16 --crossbar-count "$1" one.spat | after_merge -o out
+        mkdir -p twice && cp in/input_0.npy twice/a.npy && cp in/input_0.npy twice/b.npy
+        pimsim --device quantized --device-set programming_noise=0.1 -i twice -o "$2" "${@:3}" out >/dev/null
+        tail -c 256 "$2/output_0.npy" | od -An -v -w128 -tx4 | sort -u | wc -l
+    }
+    [[ $(differ 4 resident) == 1 && $(differ 1 rewritten --threads 2) == 2 && $(differ 1 again --threads 1) == 2 ]]
+    cmp rewritten/output_0.npy again/output_0.npy
+}
+
+@test "a plan of phases gives the same program again, and so does an edited schedule's lowering" {
+    small_cnn
+    spatmerge "${SMALL[@]}" --write-plan plan.json cnn.spat >first.sched
+    jq -e '.phases.ring >= .phases.crossbars' plan.json
+    spatmerge "${SMALL[@]}" --plan plan.json cnn.spat >second.sched
+    cmp <(pimdis first.sched | grep '^task\|^group') <(pimdis second.sched | grep '^task\|^group')
+    edited 'if .is == "lowered_from" then .checksum = 1 else . end' first.sched | after_merge >program
+    computes cnn.spat program
+    jq '.phases.ring = 5' plan.json >bad.json
+    refuses '"ring" must be a whole number from 1 to 4' spatmerge "${SMALL[@]}" --plan bad.json cnn.spat
+}
+
+@test "a program that multiplies by overwritten or other weights is refused" {
+    dense 1
+    spatmerge "${SMALL[@]}" dense.spat | after_merge -o out
+    spatrun --seed 1 -o in dense.spat
+    changed() { rm -rf bad && cp -r out bad && jq "$1" out/config.json >bad/config.json; }
+    changed '.groups.core0 |= map(if .ring then .first_crossbar = 0 else . end)'
+    refuses 'that another has overwritten' pimsim bad
+    changed '.groups.core0 |= map(if .ring then .address = 0 else . end)'
+    refuses 'weights' pimsim -i in/input_0.npy bad
+    refuses 'states no row_write_latency' pimsim --chip "$FIXED_CHIP" out
+}
