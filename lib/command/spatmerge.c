@@ -38,6 +38,7 @@ static const Option options[] = {
      .flag = &spatmerge_options.request.only_im2col},
     {"crossbars-only", NULL, "run no conv on the vector unit",
      .flag = &spatmerge_options.request.only_crossbars},
+    {"matmuls", "UNIT", "where products of two run-time tensors run: auto (the default), vector or crossbar", .choice = &spatmerge_options.matmuls, .choices = matmul_unit_names},
     {"resident", NULL, "write no crossbars, and refuse a model that does not fit them", .flag = &spatmerge_options.request.only_resident},
     {"plan", "FILE", "follow this plan, and search only for what it leaves out",
      .text = &spatmerge_options.request.plan},

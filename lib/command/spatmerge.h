@@ -10,7 +10,7 @@ typedef struct {
     Request request;
     int bits, weight_bits, activation_bits; // 0 if they are not given
     int sum_width;                          // among the option's choices, or -1
-    int goal, scheduler;
+    int goal, matmuls, scheduler;
     bool base_isa, reports, lists_chips, prints_chip;
     const char *plan_path;
 } SpatmergeOptions;

@@ -71,8 +71,8 @@ static int matrix_of(Lowering *lowering, const Footprint *footprint, const Box *
         return number;
     int64_t width = slice_width(footprint, slice);
     checked_int(checked_mul(footprint->patch, width, "a block's matrix"), "a block's matrix");
-    Matrix matrix = {.rows = footprint->patch, .columns = (int)width};
-    for (int y = 0; y < slice->rows; y++)
+    Matrix matrix = {.rows = footprint->patch, .columns = (int)width, .is_computed = lowering->node->has_computed_weights};
+    for (int y = 0; y < slice->rows && !matrix.is_computed; y++)
         for (int x = 0; x < slice->columns; x++)
             place_weights(lowering, &matrix, lowering->node, footprint, box, slice, y, x);
     return PUSH(lowering->builder.arena, lowering->pim->matrices, matrix);
@@ -96,6 +96,20 @@ static int weight_set_of(Lowering *lowering, const Box *box) {
     return intern(&lowering->weight_sets, &key, sizeof key);
 }
 
+// Fetches a slice of computed weights, and writes it into the newest group. The write is a job of its own,
+// which the allocator of crossbars moves to where the group is needed.
+static void write_computed_weights(Lowering *lowering, const Box *box, const Slice *slice) {
+    REQUIRE(is_im2col(lowering->block), "'%s' computes its weights, so its block must gather one output", lowering->node->name);
+    Operand weights = lowering->node->inputs.at[1];
+    weights.view = view_crop(weights.view, &(Box){4, {0, 0, box->start[AT_INPUT] + slice->first, box->start[AT_OUTPUT]}, {1, 1, slice->length, box->size[AT_OUTPUT]}});
+    lowering->type = node_types(lowering)->weights;
+    MemRef rows = fetch(lowering, &weights);
+    lowering->type = node_types(lowering)->operands;
+    finish_job(&lowering->builder, &lowering->own_job, false);
+    MemRef group = {lowering->pim->groups.count - 1, view_dense(rows.view.rank, rows.view.size)};
+    add_copy_job(&lowering->builder, OP_MVWR, group, rows);
+}
+
 int weight_groups(Lowering *lowering, const Footprint *footprint, const Box *box) {
     int weight_set = weight_set_of(lowering, box);
     int held = intern(&lowering->group_keys, (int[]){lowering->worker, weight_set}, 2 * sizeof(int));
@@ -111,6 +125,8 @@ int weight_groups(Lowering *lowering, const Footprint *footprint, const Box *box
                      .first_row = slice.first,
                      .rows = slice.length,
                      .type = node_types(lowering)->weights});
+        if (lowering->node->has_computed_weights)
+            write_computed_weights(lowering, box, &slice);
     }
     return LAST(lowering->first_groups);
 }

@@ -277,7 +277,7 @@ static Consumers *find_consumers(Arena *arena, const Problem *problem) {
 // Only crossbars round weights, so a conv stays there if the options ask for narrow ones. So does a small
 // conv that is not depthwise: it would gain little, and whoever studies a crossbar's errors expects it there.
 bool may_use_vector_unit(const Graph *graph, const Node *conv, int weight_bits) {
-    return (conv->weight_bits || weight_bits >= FEWEST_VECTOR_WEIGHT_BITS) &&
+    return !conv->has_computed_weights && (conv->weight_bits || weight_bits >= FEWEST_VECTOR_WEIGHT_BITS) &&
            (is_depthwise(conv) || volume(3, result_shape(graph, conv)->size) >= FEWEST_VECTOR_CONV_PIXELS);
 }
 
@@ -305,12 +305,13 @@ Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2c
             Conv conv;
             Shape result;
             Widths bits;
-            int input[4], may_use_vector_unit, operands, sharers, consumers, finish;
+            int input[4], may_use_vector_unit, has_computed_weights, operands, sharers, consumers, finish;
         } key = {estimator.node->conv,
                  *result,
                  estimator.bits,
                  {estimator.input[0], estimator.input[1], estimator.input[2], estimator.input[3]},
                  estimator.may_use_vector_unit,
+                 estimator.node->has_computed_weights,
                  estimator.node->inputs.count,
                  estimator.sharers,
                  estimator.consumers,
@@ -322,7 +323,7 @@ Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2c
         int kind = intern(&kinds, &key, sizeof key);
         if (kind == examples.count) {
             PUSH(arena, examples, i);
-            lists[i] = candidates_of(arena, &estimator, graph, only_im2col);
+            lists[i] = candidates_of(arena, &estimator, graph, only_im2col || estimator.node->has_computed_weights);
         }
         lists[i] = lists[ITEM(examples, kind)];
     }

@@ -16,7 +16,13 @@ extern const char *const merge_rule_names[];
 typedef struct {
     int nodes_before, nodes_after; // that compute
     int hits[MERGE_RULE_COUNT];
+    int crossbar_matmuls; // that became convs
 } Merges;
 
-// Sets the mapping's graph, layouts and methods. No reduction is left longer than `longest_window`.
-Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Mapping *mapping);
+// Where matmuls run. A rewrite for MATMULS_AUTO moves those to crossbars that take less work there.
+typedef enum { MATMULS_AUTO, MATMULS_VECTOR, MATMULS_CROSSBAR } MatmulUnit;
+extern const char *const matmul_unit_names[];
+
+// Sets the mapping's graph, layouts and methods. `graph` stays as it is. No reduction is left
+// longer than `longest_window`.
+Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, MatmulUnit matmuls, Mapping *mapping);

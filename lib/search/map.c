@@ -70,36 +70,94 @@ static void grow_to_plan(Arena *arena, Problem *problem) {
                 chip_resize(arena, chip, MIN(2 * chip->cores, MAX_CORES), 0, 0);
 }
 
-Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request request) {
+static Search *set_up(Arena *arena, const Graph *graph, const Chip *chip, const Request *request, MatmulUnit matmuls) {
     Search *search = NEW(arena, Search, 1);
     Problem *problem = &search->problem;
     Mapping *mapping = &problem->mapping;
-    *mapping = (Mapping){.target = request.target, .chip = *chip};
+    *mapping = (Mapping){.target = request->target, .chip = *chip};
     search->first_cores = chip->cores;
-    problem->only_crossbars = request.only_crossbars || request.only_im2col;
+    problem->only_crossbars = request->only_crossbars || request->only_im2col;
+    problem->matmuls = matmuls;
     problem->budget = memory_budget(chip, &mapping->target);
-    problem->merges = rewrite_graph(arena, graph, (int)MAX(problem->budget.task, 2), mapping);
+    problem->merges = rewrite_graph(arena, graph, (int)MAX(problem->budget.task, 2), matmuls, mapping);
     find_weight_sharing(arena, problem);
     problem->constraints = NEW(arena, Constraint, mapping->graph.nodes.count);
-    if (request.plan)
-        plan_read(arena, request.plan, problem);
+    return search;
+}
+
+static bool may_write(const Chip *chip, const Request *request) {
+    return !request->only_resident && can_write_crossbars(chip);
+}
+
+static void refuse_computed_weights(const Mapping *mapping, const Request *request) {
+    EACH (node, mapping->graph.nodes)
+        REQUIRE(!node->has_computed_weights || may_write(&mapping->chip, request), "'%s' cannot run on crossbars, because %s", node->name,
+                request->only_resident ? "--resident and --base-isa forbid writing them" : "the chip states no row_write_latency or cell_write_energy");
+}
+
+// Tries phases if the workers do not pack, and the chip is as large as it may get.
+static void search_on_chip(Arena *arena, Search *search, const Candidates *lists, const Request *request) {
+    const Problem *problem = &search->problem;
+    if (!problem->phasing.ring)
+        run_search(arena, search, lists, request);
+    if (!search->best && (!may_grow(&problem->mapping.chip) || problem->phasing.ring) && may_write(&problem->mapping.chip, request))
+        run_phased_search(search, lists, request);
+}
+
+static void search_or_die(Arena *arena, Search *search, const Request *request) {
+    Problem *problem = &search->problem;
+    Mapping *mapping = &problem->mapping;
     grow_to_plan(arena, problem);
     assign_types(arena, mapping);
     refuse_wide_weights(mapping);
+    refuse_computed_weights(mapping, request);
     refuse_enormous(mapping);
-
     for (;; chip_resize(arena, &mapping->chip, 2 * mapping->chip.cores, 0, 0)) {
-        const Candidates *lists = list_candidates(arena, problem, request.only_im2col, true);
-        if (!problem->phasing.ring)
-            run_search(arena, search, lists, &request);
-        bool is_last_size = !may_grow(&mapping->chip) || problem->phasing.ring;
-        if (!search->best && is_last_size && !request.only_resident && can_write_crossbars(&mapping->chip))
-            run_phased_search(search, lists, &request);
-        if (!search->best && is_last_size)
-            die_too_small(problem, lists, &request);
+        const Candidates *lists = list_candidates(arena, problem, request->only_im2col, true);
+        search_on_chip(arena, search, lists, request);
         if (search->best)
-            break;
+            return;
+        if (!may_grow(&mapping->chip) || problem->phasing.ring)
+            die_too_small(problem, lists, request);
     }
+}
+
+// Matmuls on crossbars write some cells in every round. That is no loss if phases do so anyway, or if the
+// cells would still last.
+static bool cells_bear_writes(const Trial *trial) {
+    return !trial->schedule || trial->settings.ring || trial->mapping.chip.endurance * trial->schedule->ns >= LEAST_LIFE_NS;
+}
+
+// Maps the graph again, on the same chip, with those matmuls on crossbars that promise a gain.
+static Search *with_crossbar_matmuls_if_better(Arena *arena, Search *first, const Graph *graph, const Request *request) {
+    const Chip *chip = &first->problem.mapping.chip;
+    bool has_matmuls = false;
+    EACH (node, graph->nodes)
+        has_matmuls |= node->kind == NODE_MATMUL;
+    if (!has_matmuls || !may_write(chip, request) || !cells_bear_writes(first->best))
+        return first;
+    Search *second = set_up(arena, graph, chip, request, MATMULS_AUTO);
+    if (!second->problem.merges.crossbar_matmuls)
+        return first;
+    assign_types(arena, &second->problem.mapping);
+    search_on_chip(arena, second, list_candidates(arena, &second->problem, request->only_im2col, true), request);
+    second->first_cores = first->first_cores;
+    second->trials = first->trials += second->trials;
+    return is_better_trial(second->best, first->best) ? second : first;
+}
+
+Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request request) {
+    Search *search;
+    if (request.plan) {
+        PlanFile plan = plan_load(arena, request.plan, request.matmuls);
+        search = set_up(arena, graph, chip, &request, plan.matmuls);
+        plan_read(arena, &plan, &search->problem);
+    } else {
+        search = set_up(arena, graph, chip, &request, request.matmuls == MATMULS_AUTO ? MATMULS_VECTOR : request.matmuls);
+    }
+    search_or_die(arena, search, &request);
+    if (!request.plan && request.matmuls == MATMULS_AUTO)
+        search = with_crossbar_matmuls_if_better(arena, search, graph, &request);
     Pim *pim = &search->best->mapping.jobs.pim;
     require_calls_fit(pim);
     require_global_fit(&pim->chip, search->best->schedule->memory);

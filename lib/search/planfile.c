@@ -51,6 +51,8 @@ void plan_write(FILE *file, const Problem *problem, const Plan *plan, const Tili
     Arena *arena = arena_new(NULL);
     fprintf(file, "{\"relays\": %s, \"posts\": %s, ", plan->routing.relays ? "true" : "false",
             plan->routing.posts ? "true" : "false");
+    if (problem->merges.crossbar_matmuls)
+        fprintf(file, "\"matmuls\": \"%s\", ", matmul_unit_names[problem->matmuls]);
     if (plan->phasing.ring)
         print_phasing(file, &plan->phasing);
     fputs("\"layers\": [", file);
@@ -259,15 +261,30 @@ static OptionalBool optional_of(int value) {
     return value < 0 ? OPTIONAL_UNSET : value ? OPTIONAL_TRUE : OPTIONAL_FALSE;
 }
 
-void plan_read(Arena *arena, const char *path, Problem *problem) {
+PlanFile plan_load(Arena *arena, const char *path, MatmulUnit asked) {
     const char *text = settings_text(arena, path, &(BuiltIn){0}, "plan");
+    PlanFile file = {path, (json_t *)json_parse(path, text, strlen(text)), asked == MATMULS_AUTO ? MATMULS_VECTOR : asked};
+    const json_t *stated = json_object_get(file.json, "matmuls");
+    if (!stated)
+        return file;
+    const char *name = json_is_string(stated) ? json_string_value(stated) : "";
+    for (file.matmuls = 0; matmul_unit_names[file.matmuls] && strcmp(matmul_unit_names[file.matmuls], name) != 0;)
+        file.matmuls++;
+    REQUIRE(matmul_unit_names[file.matmuls], "%s: \"matmuls\" must be \"auto\", \"vector\" or \"crossbar\"", path);
+    REQUIRE(asked == MATMULS_AUTO || asked == file.matmuls, "%s: \"matmuls\" is \"%s\", but --matmuls is %s", path, name, matmul_unit_names[asked]);
+    json_object_del(file.json, "matmuls");
+    return file;
+}
+
+void plan_read(Arena *arena, const PlanFile *file, Problem *problem) {
+    const char *path = file->path;
     int relays = -1, posts = -1;
     json_t *layers = NULL, *phases = NULL;
     json_error_t error;
-    REQUIRE(!json_unpack_ex((json_t *)json_parse(path, text, strlen(text)), &error, JSON_STRICT,
+    REQUIRE(!json_unpack_ex(file->json, &error, JSON_STRICT,
                             "{s?b s?b s?o s?o}", "relays", &relays, "posts", &posts, "phases", &phases,
                             "layers", &layers),
-            "%s: %s; a plan has \"relays\" and \"posts\", which are true or false, \"phases\" and \"layers\"",
+            "%s: %s; a plan has \"relays\" and \"posts\", which are true or false, \"matmuls\", \"phases\" and \"layers\"",
             path, error.text);
     problem->relays = optional_of(relays);
     problem->posts = optional_of(posts);

@@ -177,6 +177,8 @@ void print_report(FILE *file, const Search *search) {
     fprintf(file, "\nmerges     %d nodes became %d\n", merges->nodes_before, merges->nodes_after);
     for (int rule = 0; rule < MERGE_RULE_COUNT; rule++)
         fprintf(file, "           %d x %s\n", merges->hits[rule], merge_rule_names[rule]);
+    if (merges->crossbar_matmuls)
+        fprintf(file, "matmuls    %d run on crossbars\n", merges->crossbar_matmuls);
 
     const Tally *tallies = tally_nodes(arena, search);
     double crossbars = 0, present = (double)chip->cores * chip->crossbars;

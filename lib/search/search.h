@@ -10,6 +10,8 @@ typedef struct {
     int first_cores; // before the chip grew
 } Search;
 
+bool is_better_trial(const Trial *a, const Trial *b); // for the goal; either may be NULL
+
 // Sets `best`, unless no trial's workers pack into the chip.
 void run_search(Arena *arena, Search *search, const Candidates *lists, const Request *request);
 

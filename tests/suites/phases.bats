@@ -85,12 +85,12 @@ END
 
 @test "each write has errors of its own, whatever the threads" {
     model one <<<$'input x [1,32]\nconst w [32,32]\ny = MatMul x w\noutput y'
-    spatrun --seed 1 -o in one.spat
+    # shellcheck disable=SC2046 # a word for each element
+    hex_npy twice.npy f4 2,32 False $(yes 3F800000 | head -64)
     # differ CROSSBARS: how many different results a sample gives in two rounds.
     differ() {
         spatmerge --core-count 1 --crossbar-size 16 --crossbar-count "$1" one.spat | after_merge -o out
-        mkdir -p twice && cp in/input_0.npy twice/a.npy && cp in/input_0.npy twice/b.npy
-        pimsim --device quantized --device-set programming_noise=0.1 -i twice -o "$2" "${@:3}" out >/dev/null
+        pimsim --device quantized --device-set programming_noise=0.1 -i twice.npy -o "$2" "${@:3}" out >/dev/null
         tail -c 256 "$2/output_0.npy" | od -An -v -w128 -tx4 | sort -u | wc -l
     }
     [[ $(differ 4 resident) == 1 && $(differ 1 rewritten --threads 2) == 2 && $(differ 1 again --threads 1) == 2 ]]
@@ -119,4 +119,52 @@ END
     changed '.groups.core0 |= map(if .ring then .address = 0 else . end)'
     refuses 'weights' pimsim -i in/input_0.npy bad
     refuses 'states no row_write_latency' pimsim --chip "$FIXED_CHIP" out
+}
+
+# Two heads of attention over 48 tokens.
+attention() {
+    model attention <<END
+input q [2,48,16]
+input k [2,16,48]
+input v [2,48,16]
+scores: s = MatMul q k
+p = Softmax s axis=-1
+mix: y = MatMul p v
+output y
+END
+}
+
+writes() { after_merge | pimsim --json | jq '.rewriting.computed_weights // 0'; }
+
+@test "matmuls on crossbars are right at any width, on any size of crossbar, and in phases" {
+    attention
+    for options in '' '--sum-bits 8' '--weight-bits 4' '--crossbar-size 13' '--core-count 1 --crossbar-size 8 --crossbar-count 2'; do
+        # shellcheck disable=SC2086
+        spatmerge --matmuls crossbar $options attention.spat | after_merge -o out
+        holds "$(pimsim --json out | jq .rewriting.computed_weights) >= 2 * 2 * 48 * 16"
+        computes attention.spat out 6
+    done
+}
+
+@test "the mapper moves matmuls to crossbars only where writes are fast and cells last" {
+    attention
+    sram=(--chip jia --crossbar-size 64 --crossbar-count 8 --core-count 2 --set vector_width=2)
+    holds "$(spatmerge "${sram[@]}" attention.spat | writes) > 0"
+    [[ $(spatmerge "${sram[@]}" --set row_write_latency=100000 attention.spat | writes) == 0 ]]
+    [[ $(spatmerge "${sram[@]}" --set cell_endurance=1000000 attention.spat | writes) == 0 ]]
+    [[ $(spatmerge "${sram[@]}" --matmuls vector attention.spat | writes) == 0 ]]
+    refuses 'states no row_write_latency' spatmerge --chip "$FIXED_CHIP" --matmuls crossbar attention.spat
+    spatmerge "${sram[@]}" --write-plan plan.json attention.spat >/dev/null
+    holds "$(spatmerge "${sram[@]}" --plan plan.json attention.spat | writes) > 0"
+    refuses 'but --matmuls is vector' spatmerge "${sram[@]}" --matmuls vector --plan plan.json attention.spat
+}
+
+@test "a device's errors reach computed weights" {
+    attention
+    spatrun --seed 1 --samples 4 -o in attention.spat
+    snr() { pimsim --json --device quantized "$@" -i in/input_0.npy -i in/input_1.npy -i in/input_2.npy out | jq .output_snr_db; }
+    for sums in 8 16; do
+        spatmerge --matmuls crossbar --sum-bits $sums attention.spat | after_merge -o out
+        holds "$(snr) > 22 && $(snr --device-set programming_noise=0.2) < $(snr) - 6"
+    done
 }
