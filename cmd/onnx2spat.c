@@ -2,6 +2,7 @@
 #include "command/onnx2spat.h"
 #include "onnx/import.h"
 #include "onnx/operators/operators.h"
+#include "spat/batch.h"
 
 #include <libgen.h>
 #include <stdio.h>
@@ -29,6 +30,8 @@ int main(int argc, char **argv) {
                    sizes_text(arena, value->shape.rank, value->shape.size));
     } else {
         Imported imported = onnx_import(arena, &bytes, &options->import);
+        if (options->batch > 1)
+            graph_add_batch(arena, &imported.graph, options->batch);
         imported_write(writer, &imported);
     }
     return 0;

@@ -88,7 +88,8 @@ Cost cost_product(const Chip *chip, GroupShape group, int input_bits, int output
 Cost cost_program(const Chip *chip, GroupShape rows) {
     Work work = then(work_read(&chip->local, (int64_t)rows.rows * rows.columns * ((rows.bits + 7) / 8)),
                      work_program(chip, rows));
-    // It spends a cycle in the matrix slot. With no result to write, an end on an edge is seen only at the next.
+    // It spends a cycle in the matrix slot. With no result to write, an end on an edge is seen only at the
+    // next.
     work.time += time_of(chip->period) + 1;
     return instruction(chip, work);
 }

@@ -6,6 +6,8 @@ Onnx2spatOptions onnx2spat_options = {.import = {.work_limit = DEFAULT_WORK_LIMI
 static const Option options[] = {
     {"shape", "NAME=1x3x224x224", "size an input that has symbolic dimensions",
      .texts = &onnx2spat_options.import.shapes},
+    {"batch", "N", "work on N of the model's samples in each round", .number = &onnx2spat_options.batch,
+     .least = 1},
     {"fix", "INPUT=FILE|NUMBER", "make this input a constant", .texts = &onnx2spat_options.import.fixes},
     {"input", "NAME", "make this value or node an input, and drop what computes it",
      .texts = &onnx2spat_options.import.inputs},

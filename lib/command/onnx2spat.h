@@ -6,6 +6,7 @@
 
 typedef struct {
     ImportOptions import;
+    int batch; // 0 if it is not given
     bool list_values, list_files, list_operators;
 } Onnx2spatOptions;
 

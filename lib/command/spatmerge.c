@@ -1,10 +1,8 @@
 // The options of spatmerge, which pimcc and pimsweep also accept and pass on.
 #include "command/spatmerge.h"
 
-SpatmergeOptions spatmerge_options = {.request = {.effort = 1},
-                                      .goal = GOAL_LATENCY,
-                                      .scheduler = SCHEDULER_DISPATCH,
-                                      .sum_width = -1};
+SpatmergeOptions spatmerge_options = {
+    .request = {.effort = 1}, .goal = GOAL_LATENCY, .scheduler = SCHEDULER_DISPATCH, .sum_width = -1};
 
 static const char *const sum_widths[] = {"8", "16", "32", NULL};
 
@@ -38,8 +36,10 @@ static const Option options[] = {
      .flag = &spatmerge_options.request.only_im2col},
     {"crossbars-only", NULL, "run no conv on the vector unit",
      .flag = &spatmerge_options.request.only_crossbars},
-    {"matmuls", "UNIT", "where products of two run-time tensors run: auto (the default), vector or crossbar", .choice = &spatmerge_options.matmuls, .choices = matmul_unit_names},
-    {"resident", NULL, "write no crossbars, and refuse a model that does not fit them", .flag = &spatmerge_options.request.only_resident},
+    {"matmuls", "UNIT", "where products of two run-time tensors run: auto (the default), vector or crossbar",
+     .choice = &spatmerge_options.matmuls, .choices = matmul_unit_names},
+    {"resident", NULL, "write no crossbars, and refuse a model that does not fit them",
+     .flag = &spatmerge_options.request.only_resident},
     {"plan", "FILE", "follow this plan, and search only for what it leaves out",
      .text = &spatmerge_options.request.plan},
     {"write-plan", "FILE", "save the plan as JSON", .text = &spatmerge_options.plan_path, .writes = true},

@@ -131,7 +131,8 @@ static void find_narrow_tensors(Typer *typer, Arena *scratch) {
             share_scale(typer, input, *earlier && !node->has_computed_weights ? *earlier - 1 : input);
             *earlier = input + 1;
         }
-        if (node->has_computed_weights && needs_narrowing(widths) && may_narrow(typer, node->inputs.at[1].tensor)) {
+        if (node->has_computed_weights && needs_narrowing(widths) &&
+            may_narrow(typer, node->inputs.at[1].tensor)) {
             Narrowing *weights = root_of(typer, node->inputs.at[1].tensor);
             weights->bits = MAX(weights->bits, widths.weight);
         }

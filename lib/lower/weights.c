@@ -71,7 +71,8 @@ static int matrix_of(Lowering *lowering, const Footprint *footprint, const Box *
         return number;
     int64_t width = slice_width(footprint, slice);
     checked_int(checked_mul(footprint->patch, width, "a block's matrix"), "a block's matrix");
-    Matrix matrix = {.rows = footprint->patch, .columns = (int)width, .is_computed = lowering->node->has_computed_weights};
+    Matrix matrix = {
+        .rows = footprint->patch, .columns = (int)width, .is_computed = lowering->node->has_computed_weights};
     for (int y = 0; y < slice->rows && !matrix.is_computed; y++)
         for (int x = 0; x < slice->columns; x++)
             place_weights(lowering, &matrix, lowering->node, footprint, box, slice, y, x);
@@ -99,9 +100,13 @@ static int weight_set_of(Lowering *lowering, const Box *box) {
 // Fetches a slice of computed weights, and writes it into the newest group. The write is a job of its own,
 // which the allocator of crossbars moves to where the group is needed.
 static void write_computed_weights(Lowering *lowering, const Box *box, const Slice *slice) {
-    REQUIRE(is_im2col(lowering->block), "'%s' computes its weights, so its block must gather one output", lowering->node->name);
+    REQUIRE(is_im2col(lowering->block), "'%s' computes its weights, so its block must gather one output",
+            lowering->node->name);
     Operand weights = lowering->node->inputs.at[1];
-    weights.view = view_crop(weights.view, &(Box){4, {0, 0, box->start[AT_INPUT] + slice->first, box->start[AT_OUTPUT]}, {1, 1, slice->length, box->size[AT_OUTPUT]}});
+    weights.view =
+        view_crop(weights.view, &(Box){4,
+                                       {0, 0, box->start[AT_INPUT] + slice->first, box->start[AT_OUTPUT]},
+                                       {1, 1, slice->length, box->size[AT_OUTPUT]}});
     lowering->type = node_types(lowering)->weights;
     MemRef rows = fetch(lowering, &weights);
     lowering->type = node_types(lowering)->operands;

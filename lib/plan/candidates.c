@@ -323,7 +323,8 @@ Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2c
         int kind = intern(&kinds, &key, sizeof key);
         if (kind == examples.count) {
             PUSH(arena, examples, i);
-            lists[i] = candidates_of(arena, &estimator, graph, only_im2col || estimator.node->has_computed_weights);
+            lists[i] =
+                candidates_of(arena, &estimator, graph, only_im2col || estimator.node->has_computed_weights);
         }
         lists[i] = lists[ITEM(examples, kind)];
     }

@@ -1,5 +1,5 @@
-// Puts products of two run-time tensors on crossbars. Each matrix of a matmul's batch, such as the keys of one
-// head, becomes the weights of a conv. A view then joins the convs' results.
+// Puts products of two run-time tensors on crossbars. Each matrix of a matmul's batch, such as the keys of
+// one head, becomes the weights of a conv. A view then joins the convs' results.
 #include "rewrite/rewriter.h"
 
 #include "base/number.h"
@@ -48,8 +48,10 @@ static bool find_axes(const Graph *graph, const Node *matmul, MatmulAxes *axes) 
 static bool may_use_crossbars(const Graph *graph, const Node *matmul, const MatmulAxes *axes) {
     const Tensor *tensors = graph->tensors.at;
     return VOLUME(axes->batch) <= MOST_MATRICES_OF_MATMUL && !tensors[matmul->result].type.bits &&
-           !is_index_tensor(&tensors[axes->rows->tensor]) && !is_index_tensor(&tensors[axes->weights->tensor]) &&
-           tensors[axes->weights->tensor].kind != TENSOR_CONSTANT && tensors[axes->rows->tensor].kind != TENSOR_CONSTANT;
+           !is_index_tensor(&tensors[axes->rows->tensor]) &&
+           !is_index_tensor(&tensors[axes->weights->tensor]) &&
+           tensors[axes->weights->tensor].kind != TENSOR_CONSTANT &&
+           tensors[axes->rows->tensor].kind != TENSOR_CONSTANT;
 }
 
 // Compares the time for which one matrix keeps the cores busy, either way.
@@ -77,21 +79,26 @@ static Node conv_at(Rewriter *rewriter, const Node *matmul, const MatmulAxes *ax
         x.size[to] = a->size[axes->row_axes[i]];
         x.stride[to] = a->stride[axes->row_axes[i]];
     }
-    View weights = {4, view_at(b, index), {1, 1, depth, columns}, {0, 0, b->stride[depth_axis], b->stride[axes->column_axis]}};
+    View weights = {4,
+                    view_at(b, index),
+                    {1, 1, depth, columns},
+                    {0, 0, b->stride[depth_axis], b->stride[axes->column_axis]}};
     Window one = {.size = 1, .stride = 1, .dilation = 1};
-    Node conv = {.kind = NODE_CONV,
-                 .name = matmul->name,
-                 .operation = matmul->operation,
-                 .result = add_tensor(rewriter, TENSOR_COMPUTED, 4, (int[]){x.size[0], x.size[1], x.size[2], columns}),
-                 .conv = {one, one, 1},
-                 .has_computed_weights = true};
+    Node conv = {
+        .kind = NODE_CONV,
+        .name = matmul->name,
+        .operation = matmul->operation,
+        .result = add_tensor(rewriter, TENSOR_COMPUTED, 4, (int[]){x.size[0], x.size[1], x.size[2], columns}),
+        .conv = {one, one, 1},
+        .has_computed_weights = true};
     PUSH(rewriter->arena, conv.inputs, (Operand){axes->rows->tensor, x});
     PUSH(rewriter->arena, conv.inputs, (Operand){axes->weights->tensor, weights});
     return conv;
 }
 
 static void replace_by_convs(Rewriter *rewriter, const Node *matmul, const MatmulAxes *axes) {
-    Node join = {.kind = NODE_COPY, .name = matmul->name, .operation = matmul->operation, .result = matmul->result};
+    Node join = {
+        .kind = NODE_COPY, .name = matmul->name, .operation = matmul->operation, .result = matmul->result};
     Shape part = *result_shape(rewriter->graph, matmul);
     for (int axis = 0; axis < part.rank; axis++)
         part.size[axis] /= axes->batch.size[axis];
@@ -110,7 +117,8 @@ void move_matmuls_to_crossbars(Rewriter *rewriter, const Mapping *mapping, Matmu
     begin_pass(rewriter);
     EACH (node, rewriter->old) {
         MatmulAxes axes;
-        bool moves = unit != MATMULS_VECTOR && node->kind == NODE_MATMUL && find_axes(rewriter->graph, node, &axes) &&
+        bool moves = unit != MATMULS_VECTOR && node->kind == NODE_MATMUL &&
+                     find_axes(rewriter->graph, node, &axes) &&
                      may_use_crossbars(rewriter->graph, node, &axes) &&
                      (unit == MATMULS_CROSSBAR || is_faster_on_crossbars(mapping, node, &axes));
         if (moves)

@@ -21,7 +21,8 @@ static Method method_for(const Rewriter *rewriter, const Node *node) {
     return node->kind == NODE_CONV ? METHOD_CROSSBAR : METHOD_VECTOR;
 }
 
-Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, MatmulUnit matmuls, Mapping *mapping) {
+Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, MatmulUnit matmuls,
+                     Mapping *mapping) {
     Merges merges = {.nodes_before = count_computing(graph)};
     mapping->graph = *graph;
     Rewriter rewriter = {.arena = arena, .graph = &mapping->graph, .merges = &merges};

@@ -25,4 +25,5 @@ extern const char *const matmul_unit_names[];
 
 // Sets the mapping's graph, layouts and methods. `graph` stays as it is. No reduction is left
 // longer than `longest_window`.
-Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, MatmulUnit matmuls, Mapping *mapping);
+Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, MatmulUnit matmuls,
+                     Mapping *mapping);

@@ -47,7 +47,8 @@ static _Noreturn void die_too_small(const Problem *problem, const Candidates *li
     const char *or_phases =
         !request->only_resident
             ? ", or it can run in phases if the chip states a row_write_latency and a cell_write_energy"
-            : ", or it can run in phases without --resident and --base-isa, on a chip that states the cost of a write";
+            : ", or it can run in phases without --resident and --base-isa, on a chip that states the cost "
+              "of a write";
     REQUIRE(needed <= present,
             "the model needs %.0f crossbars of %d x %d weights, and the chip has %.0f (%d cores of %d); "
             "--core-count %.0f would hold it%s",
@@ -70,7 +71,8 @@ static void grow_to_plan(Arena *arena, Problem *problem) {
                 chip_resize(arena, chip, MIN(2 * chip->cores, MAX_CORES), 0, 0);
 }
 
-static Search *set_up(Arena *arena, const Graph *graph, const Chip *chip, const Request *request, MatmulUnit matmuls) {
+static Search *set_up(Arena *arena, const Graph *graph, const Chip *chip, const Request *request,
+                      MatmulUnit matmuls) {
     Search *search = NEW(arena, Search, 1);
     Problem *problem = &search->problem;
     Mapping *mapping = &problem->mapping;
@@ -91,8 +93,10 @@ static bool may_write(const Chip *chip, const Request *request) {
 
 static void refuse_computed_weights(const Mapping *mapping, const Request *request) {
     EACH (node, mapping->graph.nodes)
-        REQUIRE(!node->has_computed_weights || may_write(&mapping->chip, request), "'%s' cannot run on crossbars, because %s", node->name,
-                request->only_resident ? "--resident and --base-isa forbid writing them" : "the chip states no row_write_latency or cell_write_energy");
+        REQUIRE(!node->has_computed_weights || may_write(&mapping->chip, request),
+                "'%s' cannot run on crossbars, because %s", node->name,
+                request->only_resident ? "--resident and --base-isa forbid writing them"
+                                       : "the chip states no row_write_latency or cell_write_energy");
 }
 
 // Tries phases if the workers do not pack, and the chip is as large as it may get.
@@ -100,7 +104,8 @@ static void search_on_chip(Arena *arena, Search *search, const Candidates *lists
     const Problem *problem = &search->problem;
     if (!problem->phasing.ring)
         run_search(arena, search, lists, request);
-    if (!search->best && (!may_grow(&problem->mapping.chip) || problem->phasing.ring) && may_write(&problem->mapping.chip, request))
+    if (!search->best && (!may_grow(&problem->mapping.chip) || problem->phasing.ring) &&
+        may_write(&problem->mapping.chip, request))
         run_phased_search(search, lists, request);
 }
 
@@ -125,11 +130,13 @@ static void search_or_die(Arena *arena, Search *search, const Request *request) 
 // Matmuls on crossbars write some cells in every round. That is no loss if phases do so anyway, or if the
 // cells would still last.
 static bool cells_bear_writes(const Trial *trial) {
-    return !trial->schedule || trial->settings.ring || trial->mapping.chip.endurance * trial->schedule->ns >= LEAST_LIFE_NS;
+    return !trial->schedule || trial->settings.ring ||
+           trial->mapping.chip.endurance * trial->schedule->ns >= LEAST_LIFE_NS;
 }
 
 // Maps the graph again, on the same chip, with those matmuls on crossbars that promise a gain.
-static Search *with_crossbar_matmuls_if_better(Arena *arena, Search *first, const Graph *graph, const Request *request) {
+static Search *with_crossbar_matmuls_if_better(Arena *arena, Search *first, const Graph *graph,
+                                               const Request *request) {
     const Chip *chip = &first->problem.mapping.chip;
     bool has_matmuls = false;
     EACH (node, graph->nodes)
@@ -140,7 +147,8 @@ static Search *with_crossbar_matmuls_if_better(Arena *arena, Search *first, cons
     if (!second->problem.merges.crossbar_matmuls)
         return first;
     assign_types(arena, &second->problem.mapping);
-    search_on_chip(arena, second, list_candidates(arena, &second->problem, request->only_im2col, true), request);
+    search_on_chip(arena, second, list_candidates(arena, &second->problem, request->only_im2col, true),
+                   request);
     second->first_cores = first->first_cores;
     second->trials = first->trials += second->trials;
     return is_better_trial(second->best, first->best) ? second : first;
@@ -153,7 +161,8 @@ Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request re
         search = set_up(arena, graph, chip, &request, plan.matmuls);
         plan_read(arena, &plan, &search->problem);
     } else {
-        search = set_up(arena, graph, chip, &request, request.matmuls == MATMULS_AUTO ? MATMULS_VECTOR : request.matmuls);
+        search = set_up(arena, graph, chip, &request,
+                        request.matmuls == MATMULS_AUTO ? MATMULS_VECTOR : request.matmuls);
     }
     search_or_die(arena, search, &request);
     if (!request.plan && request.matmuls == MATMULS_AUTO)

@@ -263,15 +263,19 @@ static OptionalBool optional_of(int value) {
 
 PlanFile plan_load(Arena *arena, const char *path, MatmulUnit asked) {
     const char *text = settings_text(arena, path, &(BuiltIn){0}, "plan");
-    PlanFile file = {path, (json_t *)json_parse(path, text, strlen(text)), asked == MATMULS_AUTO ? MATMULS_VECTOR : asked};
+    PlanFile file = {path, (json_t *)json_parse(path, text, strlen(text)),
+                     asked == MATMULS_AUTO ? MATMULS_VECTOR : asked};
     const json_t *stated = json_object_get(file.json, "matmuls");
     if (!stated)
         return file;
     const char *name = json_is_string(stated) ? json_string_value(stated) : "";
-    for (file.matmuls = 0; matmul_unit_names[file.matmuls] && strcmp(matmul_unit_names[file.matmuls], name) != 0;)
+    for (file.matmuls = 0;
+         matmul_unit_names[file.matmuls] && strcmp(matmul_unit_names[file.matmuls], name) != 0;)
         file.matmuls++;
-    REQUIRE(matmul_unit_names[file.matmuls], "%s: \"matmuls\" must be \"auto\", \"vector\" or \"crossbar\"", path);
-    REQUIRE(asked == MATMULS_AUTO || asked == file.matmuls, "%s: \"matmuls\" is \"%s\", but --matmuls is %s", path, name, matmul_unit_names[asked]);
+    REQUIRE(matmul_unit_names[file.matmuls], "%s: \"matmuls\" must be \"auto\", \"vector\" or \"crossbar\"",
+            path);
+    REQUIRE(asked == MATMULS_AUTO || asked == file.matmuls, "%s: \"matmuls\" is \"%s\", but --matmuls is %s",
+            path, name, matmul_unit_names[asked]);
     json_object_del(file.json, "matmuls");
     return file;
 }
@@ -281,10 +285,10 @@ void plan_read(Arena *arena, const PlanFile *file, Problem *problem) {
     int relays = -1, posts = -1;
     json_t *layers = NULL, *phases = NULL;
     json_error_t error;
-    REQUIRE(!json_unpack_ex(file->json, &error, JSON_STRICT,
-                            "{s?b s?b s?o s?o}", "relays", &relays, "posts", &posts, "phases", &phases,
-                            "layers", &layers),
-            "%s: %s; a plan has \"relays\" and \"posts\", which are true or false, \"matmuls\", \"phases\" and \"layers\"",
+    REQUIRE(!json_unpack_ex(file->json, &error, JSON_STRICT, "{s?b s?b s?o s?o}", "relays", &relays, "posts",
+                            &posts, "phases", &phases, "layers", &layers),
+            "%s: %s; a plan has \"relays\" and \"posts\", which are true or false, \"matmuls\", \"phases\" "
+            "and \"layers\"",
             path, error.text);
     problem->relays = optional_of(relays);
     problem->posts = optional_of(posts);

@@ -139,7 +139,7 @@ typedef struct {
     ARRAY(Operand) inputs;
     Conv conv;
     bool has_computed_weights; // only a conv of one tap and one group may, and it has no bias
-    int weight_bits; // of a conv whose weights the model has quantised; otherwise 0
+    int weight_bits;           // of a conv whose weights the model has quantised; otherwise 0
     Reduce reduce;
     int axis; // of a gather or a scatter
     ARRAY(Step) steps;

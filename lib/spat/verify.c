@@ -169,8 +169,9 @@ static void check_node(const GraphCheck *check, const Node *node, bool *fixed_co
         fixed_copy[node->result] &= is_fixed(check, fixed_copy, piece->from.tensor);
     const Conv *conv = &node->conv;
     expect(check,
-           !node->has_computed_weights || (node->kind == NODE_CONV && node->inputs.count == 2 && conv->groups == 1 &&
-                                           conv->rows.size == 1 && conv->columns.size == 1),
+           !node->has_computed_weights ||
+               (node->kind == NODE_CONV && node->inputs.count == 2 && conv->groups == 1 &&
+                conv->rows.size == 1 && conv->columns.size == 1),
            "has computed weights, but is no conv of one tap and one group without a bias");
     for (int i = 1; i < node->inputs.count && node->kind == NODE_CONV && !node->has_computed_weights; i++)
         expect(check, is_fixed(check, fixed_copy, node->inputs.at[i].tensor),

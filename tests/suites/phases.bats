@@ -46,7 +46,7 @@ END
     figures() { pimsim --json --set "row_write_latency=$1" --set "cell_write_energy=$2" --set cell_endurance=960 out; }
     figures 100 1 >before
     figures 110 3 >after
-    gain() { jq -n "(input | $1) - (input | $1) | round" after before; }
+    gain() { jq -s "map($1) | .[1] - .[0] | round" before after; }
     # 48 crossbars of 16 rows, and 12,288 weights of four cells.
     holds "($(gain .latency_ns) / (48 * 16 * 10) - 1)^2 < 0.01^2"
     [[ $(gain .components_pj.crossbar) == $((12288 * 4 * 2)) ]]
@@ -54,7 +54,8 @@ END
 }
 
 @test "a batch shares each write" {
-    dense 16
+    dense 1
+    onnx2spat --batch 16 dense/model.onnx >dense.spat
     spatmerge "${SMALL[@]}" dense.spat | after_merge -o out
     computes dense.spat out
     holds "$(pimsim --json out | jq .rewriting.weights) <= 12288"
@@ -166,5 +167,32 @@ writes() { after_merge | pimsim --json | jq '.rewriting.computed_weights // 0'; 
     for sums in 8 16; do
         spatmerge --matmuls crossbar --sum-bits $sums attention.spat | after_merge -o out
         holds "$(snr) > 22 && $(snr --device-set programming_noise=0.2) < $(snr) - 6"
+    done
+}
+
+@test "--batch gives each sample what the model gives it alone" {
+    small_cnn
+    attention
+    model rows <<END
+input x [3,4,5]
+const w [5,2]
+t = Transpose x perm=[1,0,2]
+m = MatMul t w
+s = Softmax m axis=0
+y = Concat s m axis=0
+output y
+END
+    for name in cnn attention rows; do
+        rm -rf alone together
+        spatrun --seed 1 --samples 3 -o alone $name.spat
+        inputs=()
+        for file in alone/input_*.npy; do
+            inputs+=(-i "$file")
+        done
+        onnx2spat --batch 3 $name/model.onnx | spatmerge | after_merge | pimsim "${inputs[@]}" -o together --json >report
+        [[ $(jq .rounds report) == 1 ]]
+        # The shapes differ by an axis of size 1, so the values get one header.
+        { head -c 128 alone/output_0.npy && tail -c +129 together/output_0.npy; } >reshaped.npy
+        pimcmp --absolute 1e-4 reshaped.npy alone/output_0.npy
     done
 }
