@@ -4,11 +4,13 @@
 
 #include "base/number.h"
 #include "chip/cost.h"
-#include "tuning/tuning.h"
 
 const char *const matmul_unit_names[] = {"auto", "vector", "crossbar", NULL};
 
-enum { MOST_ROW_AXES = 3 }; // those of a conv's pixels
+enum {
+    MOST_ROW_AXES = 3,              // those of a conv's pixels
+    MOST_MATRICES_OF_MATMUL = 1024, // since each becomes a node
+};
 
 // The axes of a matmul's result, by which operand varies along them.
 typedef struct {

@@ -7,6 +7,8 @@
 
 #include <math.h>
 
+static const double YEAR_NS = 365 * 24 * 3600e9;
+
 // Refuses a network that must exceed the limits, before time is spent on it. A matmul needs an instruction
 // for each result, and any node a task for each tile.
 static void refuse_enormous(const Mapping *mapping) {
@@ -128,10 +130,10 @@ static void search_or_die(Arena *arena, Search *search, const Request *request) 
 }
 
 // Matmuls on crossbars write some cells in every round. That is no loss if phases do so anyway, or if the
-// cells would still last.
+// cells would still last a year.
 static bool cells_bear_writes(const Trial *trial) {
     return !trial->schedule || trial->settings.ring ||
-           trial->mapping.chip.endurance * trial->schedule->ns >= LEAST_LIFE_NS;
+           trial->mapping.chip.endurance * trial->schedule->ns >= YEAR_NS;
 }
 
 // Maps the graph again, on the same chip, with those matmuls on crossbars that promise a gain.

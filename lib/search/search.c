@@ -21,7 +21,7 @@ static double measure(const Trial *trial) {
                                      : trial->pj;
 }
 
-static bool is_better(const Trial *a, const Trial *b) {
+bool is_better_trial(const Trial *a, const Trial *b) {
     if (!a || !b)
         return a;
     return a->shortage != b->shortage ? a->shortage < b->shortage : measure(a) < measure(b);
@@ -30,7 +30,7 @@ static bool is_better(const Trial *a, const Trial *b) {
 static void keep_better(Search *search, Trial *trial) {
     search->trials++;
     Trial *worse = trial;
-    if (is_better(trial, search->best)) {
+    if (is_better_trial(trial, search->best)) {
         worse = search->best;
         search->best = trial;
     }
@@ -162,9 +162,15 @@ void run_phased_search(Search *search, const Candidates *lists, const Request *r
         try_one(search, whole);
         return;
     }
-    try_both(search, in_phases(whole, 0.5, 1), in_phases(whole, 0.25, 0.5));
-    if (!search->best)
+    if (whole.crossbars < 2) {
         try_one(search, in_phases(whole, 1, 1));
+    } else {
+        try_both(search, in_phases(whole, 1, 1), in_phases(whole, 0.5, 0.5));
+        if (search->best && search->best->settings.ring > 1) {
+            double ring_share = search->best->settings.ring / whole.crossbars;
+            try_one(search, in_phases(whole, ring_share / 2, ring_share));
+        }
+    }
     if (search->best && !search->best->shortage)
         vary_settings(search, search->best->compile_work, work_budget(search, request->effort),
                       request->effort);

@@ -9,9 +9,10 @@ typedef struct {
     Goal goal;
     int effort;
     Scheduler scheduler;
+    MatmulUnit matmuls;
     bool only_im2col, only_crossbars;
-    bool may_write;   // crossbars, if the chip can
-    const char *plan; // a file, or NULL
+    bool only_resident; // no crossbar may be written
+    const char *plan;   // a file, or NULL
 } Request;
 
 static inline bool stated_or(OptionalBool stated, bool otherwise) {
