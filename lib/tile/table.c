@@ -13,9 +13,13 @@ static int columns_per_task(const Tiler *tiler, const Box *row) {
         return tiler->largest;
     int64_t columns =
         tiler->problem->budget.resident / MAX(table_rows(node), node->inputs.at[INDICES].view.size[0]);
-    if (node_opens_state(graph, node))
-        columns = MIN(columns, MAX(row->size[row->rank - 1 - (node->axis && node->axis == row->rank - 1)],
-                                   TYPICAL_RUN / table_rows(node)));
+    if (node_opens_state(graph, node)) {
+        // A part that is no larger than this leaves its core room for the operands of any call.
+        int64_t most = local_limit(&tiler->mapping->chip) / (MAX_OPERANDS + 1) /
+                       (tensor_bytes(tiler->mapping, node->result) / VOLUME(*row));
+        int last = row->rank - 1 - (node->axis && node->axis == row->rank - 1);
+        columns = MIN(most, MAX(row->size[last], TYPICAL_RUN / table_rows(node)));
+    }
     return (int)MAX(columns, 1);
 }
 
@@ -63,10 +67,11 @@ bool *find_caches(Arena *arena, const Graph *graph) {
     bool *is_cache = NEW(arena, bool, graph->tensors.count);
     for (int number = 0; number < graph->nodes.count && graph->states.count; number++) {
         const Node *node = &graph->nodes.at[number];
-        const Operand *main =
-            node->kind == NODE_MAP || node->kind == NODE_COPY ? main_input(graph, node) : NULL;
+        const Operand *main = node->kind == NODE_MAP ? main_input(graph, node) : NULL;
         is_cache[node->result] =
             main ? is_cache[main->tensor] : node->kind == NODE_SCATTER && node_opens_state(graph, node);
+        EACH (piece, node->pieces)
+            is_cache[node->result] |= piece->from.tensor != ZEROS && is_cache[piece->from.tensor];
     }
     return is_cache;
 }

@@ -2,6 +2,7 @@
 #include "onnx/builder/compute.h"
 
 #include "onnx/builder/formula.h"
+#include "spat/region.h"
 
 static const Window POINT = {.size = 1, .stride = 1, .dilation = 1};
 
@@ -194,6 +195,30 @@ static TensorRef contract_with_weights(TensorRef x, TensorRef weights) {
     return permute(reshape(y, shape), inverse);
 }
 
+static bool comes_from_scatter(TensorRef value) {
+    const Node *node;
+    while ((node = producer_of(value)) && node->kind == NODE_COPY && node->pieces.at->from.tensor != ZEROS)
+        value.tensor = node->pieces.at->from.tensor;
+    return node && node->kind == NODE_SCATTER;
+}
+
+// PyTorch scales both the query and the keys. Scaling a whole cache in every round would cost as much as the
+// product, so the other operand takes that factor too.
+static void move_scale_off_cache(TensorRef *cache, TensorRef *other) {
+    const Node *map = producer_of(*cache);
+    if (!map || map->kind != NODE_MAP || map->inputs.count != 1 || map->steps.count != 2 ||
+        map->steps.at[0].op != STEP_NUMBER || map->steps.at[1].op != STEP_MUL ||
+        VOLUME(other->view) >= VOLUME(cache->view))
+        return;
+    TensorRef unscaled = *cache;
+    unscaled.tensor = map->inputs.at->tensor;
+    if (!comes_from_scatter(unscaled) || !region_compose(&cache->view, &map->inputs.at->view, &unscaled.view))
+        return;
+    TensorRef x = *other, factor = number(x.builder, map->steps.at[0].number);
+    *other = FORMULA("x * factor", x, factor);
+    *cache = unscaled;
+}
+
 TensorRef contract(TensorRef a, TensorRef b) {
     int rank = MAX(a.view.rank, b.view.rank);
     REQUIRE(VOLUME(a.view) && VOLUME(b.view), "computes with a tensor that has no elements");
@@ -205,6 +230,8 @@ TensorRef contract(TensorRef a, TensorRef b) {
         return pick(reduce(FORMULA("a * b", a, b), STEP_ADD, axes_from(rank - 1, rank)), rank - 1, 0);
     if (is_constant(a) || is_constant(b))
         return is_constant(b) ? contract_with_weights(a, b) : contract_with_weights(b, a);
+    move_scale_off_cache(&b, &a);
+    move_scale_off_cache(&a, &b);
     Shape products = result;
     shape_append(&products, a.view.size[rank - 1]);
     Node node = {.kind = NODE_MATMUL};
