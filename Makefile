@@ -186,7 +186,7 @@ DATA = pipelines/pim.mk:include/pim.mk \
 	$(foreach page,$(PAGES),$(page):share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
 	$(foreach tool,$(TOOLS),pipelines/completion.bash:share/bash-completion/completions/$(tool)) \
 	$(foreach file,README.md CHANGELOG.md,$(file):share/doc/pimutils/$(file)) \
-	$(foreach file,$(wildcard formats/*/*.json $(DIGITS)/*.* pipelines/study/*),$(file):share/pimutils/$(notdir $(patsubst %/,%,$(dir $(file))))/$(notdir $(file)))
+	$(foreach file,$(wildcard formats/*/*.json $(DIGITS)/*.* pipelines/fables/*.* pipelines/study/*),$(file):share/pimutils/$(notdir $(patsubst %/,%,$(dir $(file))))/$(notdir $(file)))
 PLACE = "$(DESTDIR)$(PREFIX)/$${file\#*:}"
 
 install: all

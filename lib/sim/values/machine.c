@@ -221,18 +221,18 @@ static int32_t checked_index(Machine *machine, const CoreCursor *core, float ind
     int rows = next_instruction(core)->d, sample = machine->sample + core->round + lane;
     if (is_row_number(index, rows))
         return (int32_t)index;
-    if (machine->fault.message && machine->fault.sample <= sample)
+    int layer = program_layer_at(core->program, core->next);
+    if (fault_precedes(&machine->fault, sample, layer))
         return 0;
     const Program *program = machine->program;
-    int layer = program_layer_at(core->program, core->next);
     const char *place = layer == NO_LAYER
                             ? program_place(machine->arena, program, core->id, core->next)
                             : arena_printf(machine->arena, "'%s' (%s)", program->layers.at[layer].name,
                                            program->layers.at[layer].operation);
-    machine->fault =
-        (IndexFault){sample, arena_printf(machine->arena,
-                                          "sample %d: %s has the index %.9g, but its axis has %d positions",
-                                          sample, place, index, rows)};
+    machine->fault = (IndexFault){
+        sample, layer,
+        arena_printf(machine->arena, "sample %d: %s has the index %.9g, but its axis has %d positions",
+                     sample, place, index, rows)};
     return 0;
 }
 

@@ -35,9 +35,14 @@ typedef struct {
 
 // The first sample that had an index outside its table. Threads cannot end the process, so row 0 stands in.
 typedef struct {
-    int sample;
+    int sample, layer;
     const char *message; // NULL if there is none
 } IndexFault;
+
+// Whether the fault would be met no later than one at that place, if the samples and layers ran in order.
+static inline bool fault_precedes(const IndexFault *fault, int sample, int layer) {
+    return fault->message && (fault->sample != sample ? fault->sample < sample : fault->layer <= layer);
+}
 
 struct Machine {
     Arena *arena;

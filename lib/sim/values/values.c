@@ -109,7 +109,8 @@ static void run_item(void *context, int item, int thread) {
 }
 
 static const Machine *with_earlier_fault(const Machine *a, const Machine *b) {
-    return !b || !b->fault.message || (a && a->fault.sample <= b->fault.sample) ? a : b;
+    return !b || !b->fault.message || (a && fault_precedes(&a->fault, b->fault.sample, b->fault.layer)) ? a
+                                                                                                        : b;
 }
 
 // Names the first sample at fault, however the threads have shared the samples.

@@ -1,0 +1,140 @@
+#!/usr/bin/env bats
+# Run-time indices on the chip. The operators' values are in onnx2spat.bats, and random graphs in property.bats.
+
+load ../helpers/common
+load ../helpers/stages
+load ../helpers/programs
+load ../helpers/sequences
+
+embedding() {
+    model embedding <<END
+input token:int64 [1]
+const table [3000,16]
+const w [16,4]
+words: row = Gather table token
+y = MatMul row w
+output y
+END
+}
+
+@test "a table stays in global memory, and a look-up loads one row" {
+    embedding
+    spatmerge embedding.spat | spat2pim | pimdis >listing
+    grep -E 'ld b[0-9]+\[0\], g[0-9]+\[0\+16row\], g[0-9]+\[0\] len=16 rows=3000' listing
+    run -1 grep -E '^buffer .* size=[0-9]{3}' listing
+}
+
+@test "an index out of range names its node and the first sample at fault, with any threads" {
+    embedding
+    pimcc -o out embedding.spat
+    for bad in 3000 -3001; do
+        npy tokens.npy 40,1 $(seq 20) "$bad" $(seq 14) 9999 1 2 3 4
+        message="sample 20: 'words' (Gather) has the index $bad, but its axis has 3000 positions"
+        refuses "$message" spatrun -i tokens.npy -o results embedding.spat
+        refuses "$message" pimsim --threads 1 -i tokens.npy -o results out
+        refuses "$message" pimsim --threads 3 -i tokens.npy -o results out
+        refuses "$message" pimsim --device rram -i tokens.npy -o results out
+    done
+    [[ ! -e results ]]
+}
+
+@test "each axis of a point is checked, though their sum is in range" {
+    model points <<END
+input x [3,4]
+input i:int64 [2,2]
+pick: y = GatherND x i
+output y
+END
+    npy x.npy 3,4 $(seq 12)
+    npy i.npy 2,2 0 5 1 1
+    refuses "'pick' (GatherND) has the index 5, but its axis has 4" pimsim -i x.npy -i i.npy <(pimcc points.spat)
+}
+
+@test "indices are exact at any width, on a device" {
+    model exact <<END
+input i:int64 [2]
+input x [1,1500]
+const ids:int64 [4] 5 70001 1234567 16777215
+const seven:int64 [] 7
+q = Div i seven
+id = Gather ids q
+best = ArgMax x axis=1
+output id
+output best
+END
+    npy i.npy 2 20 27
+    npy x.npy 1,1500 $(yes 0 | head -n 1300) 0 9 $(yes 0 | head -n 198)
+    for widths in '--bits 8' '--sum-bits 8' '--bits 2 --sum-bits 8' '--bits 16 --sum-bits 16' '--goal throughput'; do
+        # shellcheck disable=SC2086
+        pimcc $widths exact.spat | pimsim --device quantized -i i.npy -i x.npy -o results >/dev/null
+        equal "$(numbers results/output_0.npy) $(numbers results/output_1.npy)" '1234567 16777215 1301'
+    done
+}
+
+@test "token ids that arrive as floats are exact too" {
+    model keras <<END
+input token [1]
+const table [3000,2]
+id = Cast token to=6
+y = Gather table id
+output y
+END
+    npy token.npy 1 2999
+    spatrun -i token.npy -o expected keras.spat
+    pimcc keras.spat | pimsim --device quantized -i token.npy -o actual >/dev/null
+    pimcmp actual expected
+}
+
+@test "a look-up needs no extension" {
+    embedding
+    pimcc --base-isa -o out embedding.spat
+    computes embedding.spat out 3
+}
+
+@test "no index affects time or energy, and an sld takes as long as a load" {
+    embedding
+    pimcc -o out embedding.spat
+    npy low.npy 1 0
+    npy high.npy 1 2999
+    figures() { pimsim --json "$@" out | jq -c '[.latency_ns, .energy_pj]'; }
+    equal "$(figures -i low.npy)" "$(figures -i high.npy)"
+    equal "$(figures -i low.npy)" "$(figures)"
+    program 'sld rd=3 offset_value=8 table_rows=8; ld size=1'
+    loaded=$(reported .latency_ns)
+    program 'ld size=1'
+    holds "$loaded > 1.7 * $(reported .latency_ns)"
+}
+
+@test "each sample of a batch gets its own row, with any threads" {
+    embedding
+    pimcc -o out embedding.spat
+    computes embedding.spat out 37
+    pimsim --threads 1 -i expected/input_0.npy -o one out >/dev/null
+    pimsim --threads 3 -i expected/input_0.npy -o three out >/dev/null
+    cmp one/output_0.npy three/output_0.npy
+}
+
+@test "a hand-written program may use an index in any way" {
+    npy x.npy 6,4 0 1 2 3 1 5 6 7 2 9 8 7 3 4 5 6 1 2 3 4 0 7 7 7
+    program 'sld rd=3 table_rows=4; ld rs1=3 size=1; sldi rd=4 imm=4; st rd=4 size=1'
+    pimsim -i x.npy -o results prog >/dev/null
+    equal "$(numbers results/output_0.npy | cut -d' ' -f1,5,9,13,17,21)" '0 5 8 6 2 0'
+    program 'sld rd=3 table_rows=4; sadd rd=5 rs1=3 rs2=3; ssub rd=3 rs1=5 rs2=3; ld rs1=3 size=1; sldi rd=4 imm=4; st rd=4 size=1'
+    pimsim -i x.npy -o again prog >/dev/null
+    cmp results/output_0.npy again/output_0.npy
+}
+
+@test "programs with indices keep their values as JSON" {
+    embedding
+    pimcc embedding.spat | pimconvert --json -o out
+    rm -f out/*.pim
+    computes embedding.spat out 3
+}
+
+@test "damaged indexed kernels are refused" {
+    embedding
+    spatmerge embedding.spat | spat2pim >pim0
+    refuses 'reaches outside' pimbuf <(edited 'if .is == "kernel" and .rows then .rows += 1 else . end' pim0)
+    refuses 'cannot be indexed' pimbuf <(edited 'if .is == "kernel" and .rows then .indexed = 0 else . end' pim0)
+    refuses 'has no such axis' spatmerge <(edited 'if .kind == "gather" then .axis = 2 else . end' embedding.spat)
+}
