@@ -118,6 +118,12 @@ typedef struct {
     int32_t a, b, c, d;
 } Instruction;
 
+// A simulator switches among more cores than the processor can follow, so it asks for their code itself.
+static inline __attribute__((always_inline)) void prefetch_code(const Instruction *next) {
+    enum { BYTES_AHEAD = 256 };
+    __builtin_prefetch((const void *)((uintptr_t)next + BYTES_AHEAD)); // NOLINT(performance-no-int-to-ptr)
+}
+
 static inline Variant instruction_variant(const Instruction *instruction) {
     switch (instruction->op << 8 | instruction->flags) {
 #define X(id, name, op, flags)   \
@@ -151,7 +157,7 @@ static inline bool has_output_width(int op) {
 
 // Whether it is a transfer that carries elements. With types, its flags are their width in bytes.
 static inline bool moves_elements(int op) {
-    return unit_of(op) == UNIT_TRANSFER && opcode_operands[op];
+    return (unit_of(op) == UNIT_TRANSFER) & (opcode_operands[op] > 0);
 }
 
 // The named fields of each form, as JSON programs and listings spell them. A list ends with a NULL key.

@@ -93,6 +93,12 @@ static inline bool ranges_overlap(AddressRange a, AddressRange b) {
     return MAX(a.start, b.start) < MIN(a.end, b.end);
 }
 
+static inline void widen_range(AddressRange *hull, AddressRange range) {
+    if (range_length(range))
+        *hull = range_length(*hull) ? (AddressRange){MIN(hull->start, range.start), MAX(hull->end, range.end)}
+                                    : range;
+}
+
 // The ranges of local memory that an instruction writes and reads. A range that it lacks is empty.
 typedef struct {
     AddressRange result, first, second;

@@ -162,15 +162,14 @@ static void verify_typed_code(const Program *program, int id) {
     const CoreProgram *core = &program->cores.at[id];
     for (int index = 0; index < core->length; index++) {
         const Instruction *at = &core->code[index];
-        bool agrees = true;
+        // The opcodes come in no order, so the common ones take no branch.
+        bool agrees = !moves_elements(at->op) | (at->flags == 1) | (at->flags == 2) | (at->flags == 4);
         if (at->op == OP_SETBW)
             agrees = at->b == program_type_bits(program, at->a) && at->c == program_type_bits(program, at->d);
         else if (at->op == OP_MVMUL)
             agrees = at->a == program_type_bits(program, core->groups.at[at->c].type);
         else if (at->op == OP_LD && at->a)
             agrees = at->flags == element_width(program_type_bits(program, at->a));
-        else if (moves_elements(at->op))
-            agrees = at->flags == 1 || at->flags == 2 || at->flags == 4;
         REQUIRE(agrees, "%s: core %d, instruction %d (%s): a width is not that of its type", program->source,
                 id, index, instruction_text(at));
     }

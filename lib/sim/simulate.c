@@ -103,7 +103,10 @@ static int compute_values(Arena *arena, Program *program, const Simulation *simu
         .dumps = parse_dumps(arena, program, simulation->dumps)};
     Arena *scratch = arena_new(arena);
     int threads = simulation->threads ? simulation->threads : available_threads();
-    Evaluator *evaluator = evaluator_new(scratch, program, &inputs, rounds, threads, traces);
+    Watching watching = traces                                        ? WATCH_IN_ORDER
+                        : experiment.device || experiment.dumps.count ? WATCH_IN_ANY_ORDER
+                                                                      : WATCH_NOTHING;
+    Evaluator *evaluator = evaluator_new(scratch, program, &inputs, rounds, threads, watching);
     if (evaluator->dry_run && evaluator->dry_run->uninitialised_read)
         notice("%s reads local memory that nothing has written; it holds 0 at the start",
                evaluator->dry_run->uninitialised_read);

@@ -8,7 +8,7 @@ static void fuzz(Arena *arena, const uint8_t *bytes, size_t size) {
     Program *program =
         sample_program(arena, chip_parse(arena, "chip", "{\"chip_config\": {\"core_cnt\": 2}}"));
     if (strstr(text, "\"converters\"")) {
-        Evaluator *evaluator = sample_evaluator(arena, program, 1);
+        Evaluator *evaluator = sample_evaluator(arena, program, 1, WATCH_IN_ANY_ORDER);
         const Device *device =
             device_parse(arena, "device", size % 2 ? "{}" : "{\"adc\": \"lumped\"}", (Strings){0});
         Dataflow dataflow = dataflow_trace(arena, evaluator);

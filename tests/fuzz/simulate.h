@@ -39,7 +39,7 @@ static inline float *ramp(Arena *arena, int count) {
 }
 
 // Fills in the weights that the program lacks, and gives every round the same inputs.
-static inline Evaluator *sample_evaluator(Arena *arena, Program *program, int rounds) {
+static inline Evaluator *sample_evaluator(Arena *arena, Program *program, int rounds, Watching watching) {
     program->chip->local_bytes = MIN(program->chip->local_bytes, MOST_ELEMENTS);
     EACH (matrix, program->matrices)
         matrix->values = matrix->values ? matrix->values : ramp(arena, matrix->rows * matrix->columns);
@@ -48,7 +48,7 @@ static inline Evaluator *sample_evaluator(Arena *arena, Program *program, int ro
     *samples = (Samples){rounds, false, specs, .tensors = NEW(arena, Dense, program->inputs.count)};
     for (int i = 0; i < program->inputs.count; i++)
         samples->tensors[i].at = ramp(arena, VOLUME(program->inputs.at[i].view));
-    return evaluator_new(arena, program, samples, rounds, 1, false);
+    return evaluator_new(arena, program, samples, rounds, 1, watching);
 }
 
 // `choices` picks the rounds and the options.
@@ -61,8 +61,9 @@ static inline void run_program(Arena *arena, Program *program, const Device *dev
     report.timing =
         time_program(arena, program, (TimingOptions){.rounds = rounds, .as_pimsim_nn = choices & 2});
     if (program->has_data && is_small(program)) {
-        report.findings = experiment_run(arena, sample_evaluator(arena, program, rounds),
-                                         &(Experiment){.device = device, .trials = 1});
+        report.findings = experiment_run(
+            arena, sample_evaluator(arena, program, rounds, device ? WATCH_IN_ANY_ORDER : WATCH_NOTHING),
+            &(Experiment){.device = device, .trials = 1});
     }
     (choices & 4 ? report_print : report_print_json)(arena, &report, stdout);
 }

@@ -6,11 +6,13 @@ load ../helpers/programs
 LOAD='ld size=4; sldi rd=1 imm=16; sldi rd=2 imm=32; lldi rd=1 len=4'
 STORE='sldi rd=4 imm=4; st rd=4 rs1=1 size=4'
 
-# gives 'Y...' [OPTION]...: prog turns x.npy into those values.
+# gives 'Y...' [OPTION]...: prog turns x.npy into those values. A dump keeps pimsim from using a tape.
 gives() {
     [[ -e x.npy ]] || floats 4: 1 -2 4 0.5 >x.npy
     # shellcheck disable=SC2086 # one argument for each number
     floats $1 >expected.npy
+    pimsim -i x.npy -o dumped --dump 0:0,4 "${@:2}" prog >report 2>/dev/null
+    pimcmp dumped/output_0.npy expected.npy
     pimsim -i x.npy -o out "${@:2}" prog >report
     pimcmp out/output_0.npy expected.npy
 }
@@ -76,6 +78,13 @@ computes() {
 @test "sources are read before an overlapping result is written" {
     computes 'mvmul mbiw=8; lmv rd=1 len=4' '-7 -8 9 0.5'
     computes 'sldi rd=3 imm=1; vvadd rd=3 len=3; lmv rd=1 len=4' '1 2 -4 8'
+}
+
+@test "an operand may be made of parts of several results" {
+    local parts='lldi rd=2 imm=7 len=4; sldi rd=3 imm=33; vvadd rd=3 len=2'
+    computes "$parts; lmv rd=1 rs1=2 len=4" '7 2 -4 7'
+    computes "$parts; vvmul rd=1 rs1=2 len=4" '7 -4 -16 3.5'
+    computes "$parts; sldi rd=5 imm=2; vmv rd=1 rs1=2 rs2=5 len=2" '7 -4 0 0'
 }
 
 @test "scalar instructions make addresses" {

@@ -37,8 +37,11 @@ agrees() {
     for file in expected/input_*.npy; do
         inputs+=(-i "$file")
     done
-    spatmerge "$@" graph.spat | spat2pim | pimbuf | pimcoalesce | pimemit |
-        pimsim "${inputs[@]}" --rounds "$samples" -o actual >/dev/null 2>warnings && ! grep . warnings &&
+    spatmerge "$@" graph.spat | spat2pim | pimbuf | pimcoalesce | pimemit >program &&
+        pimsim "${inputs[@]}" --rounds "$samples" -o actual program >/dev/null 2>warnings && ! grep . warnings &&
+        pimcmp --absolute 1e-5 actual expected >>last || return
+    # A dump keeps pimsim from using a tape.
+    pimsim "${inputs[@]}" --rounds "$samples" -o actual --dump 0:0,4 program >/dev/null && rm actual/dump_0.npy &&
         pimcmp --absolute 1e-5 actual expected >>last
 }
 

@@ -47,7 +47,9 @@ static const Dense *run(int bits, const char *chip_keys, const char *device_keys
     Samples samples = {SAMPLES, true, &(InputSpec){"x", {1, {ROWS}}},
                        .tensors = &(Dense){2, {SAMPLES, ROWS}, .at = inputs[0]}};
     Experiment experiment = {.device = device_load(arena, "quantized", assignments), .trials = 1};
-    return experiment_run(arena, evaluator_new(arena, &program, &samples, SAMPLES, 2, sequential),
+    return experiment_run(arena,
+                          evaluator_new(arena, &program, &samples, SAMPLES, 2,
+                                        sequential ? WATCH_IN_ORDER : WATCH_IN_ANY_ORDER),
                           &experiment)
         .values.outputs;
 }

@@ -18,14 +18,15 @@ static float *random_floats(Arena *arena, int count) {
 }
 
 static void check_several(Arena *arena, const SimdKernels *kernels, int rows, int columns) {
-    const float *ins[SEVERAL], *weights = random_floats(arena, rows * columns);
-    float *outs[SEVERAL], *alone = NEW(arena, float, columns);
-    for (int i = 0; i < SEVERAL; i++) {
+    int count = 1 + (7 * rows + columns) % MOST_TOGETHER;
+    const float *ins[MOST_TOGETHER], *weights = random_floats(arena, rows * columns);
+    float *outs[MOST_TOGETHER], *alone = NEW(arena, float, columns);
+    for (int i = 0; i < count; i++) {
         ins[i] = random_floats(arena, rows);
         outs[i] = random_floats(arena, columns);
     }
-    kernels->multiply_several(outs, ins, weights, rows, columns);
-    for (int i = 0; i < SEVERAL; i++) {
+    kernels->multiply_several(outs, ins, count, weights, rows, columns);
+    for (int i = 0; i < count; i++) {
         kernels->multiply(alone, ins[i], weights, rows, columns, 1);
         for (int column = 0; column < columns; column++)
             REQUIRE(outs[i][column] == alone[column], "%s: multiply_several, %d x %d", kernels->name, rows,

@@ -169,6 +169,7 @@ static inline const Instruction *decode(TimedCore *core) {
     const TimedRun *run = core->run;
     while (core->next_edge < run->time_limit && (core->next < core->layer_end || enter_span(core))) {
         const Instruction *instruction = &core->program->code[core->next];
+        prefetch_code(instruction);
         bool is_scalar = timed_unit(instruction) == UNIT_SCALAR;
         if (run->counts_control)
             charge(core, core->layer, ENERGY_CONTROL,

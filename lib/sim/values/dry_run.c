@@ -126,12 +126,6 @@ static void mark_local(DryRunState *state, const CoreCursor *core, const Instruc
                  element_spacing(program, result_width(&core->scalars, instruction)));
 }
 
-static void widen(AddressRange *hull, AddressRange range) {
-    if (range_length(range))
-        *hull = range_length(*hull) ? (AddressRange){MIN(hull->start, range.start), MAX(hull->end, range.end)}
-                                    : range;
-}
-
 // A table may be huge, so its elements get no marks. It is enough to know whether anything is stored there.
 static void note_global_access(DryRunState *state, const CoreCursor *core, const Instruction *instruction) {
     bool loads = instruction->op == OP_LD;
@@ -140,9 +134,9 @@ static void note_global_access(DryRunState *state, const CoreCursor *core, const
         memory_elements(&state->global.memory, core,
                         over_all_rows(&core->indexed, number, global_operand(&core->scalars, instruction)));
     if (!loads)
-        widen(&state->stored, elements);
+        widen_range(&state->stored, elements);
     if (loads && core->indexed.registers >> number & 1)
-        widen(&state->result->tables, elements);
+        widen_range(&state->result->tables, elements);
     else if (uses_index(&core->indexed, instruction))
         state->result->carries_state = true;
 }
@@ -219,7 +213,7 @@ static void mark_states(DryRunState *state) {
         mark_written(state, marked, elements,
                      element_spacing(program, element_width(program_type_bits(program, home->type))));
         if (home->core == GLOBAL_MEMORY)
-            widen(&state->stored, elements);
+            widen_range(&state->stored, elements);
         state->result->carries_state = true;
     }
 }
@@ -228,7 +222,7 @@ static void mark_states(DryRunState *state) {
 static void check_tables(DryRunState *state) {
     DryRun *result = state->result;
     EACH (region, state->host->regions)
-        widen(&state->stored, address_range(region->first, region->count));
+        widen_range(&state->stored, address_range(region->first, region->count));
     if (ranges_overlap(result->tables, state->stored) ||
         result->tables.end > state->host->program->image_elements) {
         result->carries_state = true;

@@ -12,7 +12,8 @@
 #define AT(pointer) (*(Floats *)(pointer))
 #define SPREAD(value) ((value) - (Floats){0})
 #define CHOOSE(mask, yes, no) ((Floats)(((mask) & (Mask)(yes)) | (~(mask) & (Mask)(no))))
-#define PER_ELEMENT (LANES / WIDTH) // registers
+#define GANG_WIDTH (WIDTH > 8 ? 4 : 2) // registers of sums for each product
+#define PER_ELEMENT (LANES / WIDTH)    // registers
 
 typedef float Floats __attribute__((vector_size(4 * WIDTH), aligned(4), may_alias));
 typedef int32_t Mask __attribute__((vector_size(4 * WIDTH)));
@@ -108,43 +109,76 @@ static TARGET void NAMED(multiply)(float *out, const float *in, const float *wei
     }
 }
 
-// `width` registers of columns, of which the last has `last` floats, for all the inputs.
-INLINE void NAMED(several_block)(float *const *outs, const float *const *ins, const float *weights, int rows,
-                                 size_t columns, size_t column, ptrdiff_t width, int last) {
-    Floats sums[SUMS];
-    UNROLLED (i, width * SEVERAL)
+// Adds the products with a panel of `width` registers, of which the last has `last` floats. Meanwhile it
+// fetches a column of the weights that are to come, from `ahead` on.
+INLINE void NAMED(add_gang)(const Gang *gang, Panel panel, ptrdiff_t width, int last, Floats *copy,
+                            const float *ahead, size_t columns) {
+    Floats sums[GANG * GANG_WIDTH];
+    UNROLLED (i, width * GANG)
         sums[i] = (Floats){0};
-    weights += column;
-    for (int row = 0; row < rows; row++, weights += columns) {
-        UNROLLED (i, width) {
-            __builtin_prefetch(weights + 4 * columns + i * WIDTH);
-            Floats loaded;
+    if (panel.first_row)
+        UNROLLED (i, width * GANG) {
             if (last < WIDTH)
-                loaded = LOAD_PART(weights, last);
+                sums[i] = LOAD_PART(gang->outs[i] + panel.column, last);
             else
-                loaded = AT(weights + i * WIDTH);
-            UNROLLED (input, SEVERAL)
-                sums[i * SEVERAL + input] = FMA(SPREAD(ins[input][row]), loaded, sums[i * SEVERAL + input]);
+                sums[i] = AT(gang->outs[i / width] + panel.column + i % width * WIDTH);
         }
+    for (size_t row = 0; row < panel.rows; row++, panel.weights += panel.pitch, ahead += columns) {
+        Floats weights[GANG_WIDTH];
+        __builtin_prefetch(ahead, 0, 2);
+        UNROLLED (i, width) {
+            if (last < WIDTH)
+                weights[i] = LOAD_PART(panel.weights, last);
+            else
+                weights[i] = AT(panel.weights + i * WIDTH);
+            if (copy)
+                *copy++ = weights[i];
+        }
+        UNROLLED (i, width * GANG)
+            sums[i] = FMA(SPREAD(gang->ins[i / width][panel.first_row + row]), weights[i % width], sums[i]);
     }
-    UNROLLED (i, width * SEVERAL) {
+    UNROLLED (i, width * GANG) {
         if (last < WIDTH)
-            STORE_PART(outs[i % SEVERAL] + column, sums[i], last);
+            STORE_PART(gang->outs[i] + panel.column, sums[i], last);
         else
-            AT(outs[i % SEVERAL] + column + i / SEVERAL * WIDTH) = sums[i];
+            AT(gang->outs[i / width] + panel.column + i % width * WIDTH) = sums[i];
     }
 }
 
-static TARGET void NAMED(multiply_several)(float *const *outs, const float *const *ins, const float *weights,
-                                           int rows, int columns) {
-    enum { WIDE = SUMS / SEVERAL };
-    int column = 0;
-    for (; column + WIDE * WIDTH <= columns; column += WIDE * WIDTH)
-        NAMED(several_block)(outs, ins, weights, rows, columns, column, WIDE, WIDTH);
-    for (; column + WIDTH <= columns; column += WIDTH)
-        NAMED(several_block)(outs, ins, weights, rows, columns, column, 1, WIDTH);
-    if (column < columns)
-        NAMED(several_block)(outs, ins, weights, rows, columns, column, 1, MIN(columns - column, WIDTH - 1));
+// The rows of a panel are far apart and would evict each other, so the first gang copies it for the others.
+INLINE void NAMED(add_gangs)(const Gang *gangs, size_t count, Panel panel, ptrdiff_t width, int last) {
+    _Alignas(64) Floats copy[ROWS_LISTED * GANG_WIDTH];
+    Panel copied = {(const float *)copy, width * WIDTH, panel.first_row, panel.rows, panel.column};
+    const float *next = panel.weights + width * WIDTH;
+    NAMED(add_gang)(gangs, panel, width, last, copy, next, panel.pitch);
+    for (size_t i = 1; i < count; i++)
+        NAMED(add_gang)(&gangs[i], copied, width, last, NULL, next + i % width * WIDTH, panel.pitch);
+}
+
+// A gang that lacks members has its last product several times. One or two products are quicker alone.
+static TARGET void NAMED(multiply_several)(float *const *outs, const float *const *ins, int count,
+                                           const float *weights, int rows, int columns) {
+    int ganged = count - (count % GANG <= 2 ? count % GANG : 0), gang_count = (ganged + GANG - 1) / GANG;
+    Gang gangs[MOST_TOGETHER / GANG];
+    for (int i = 0; i < gang_count * GANG; i++) {
+        gangs[i / GANG].outs[i % GANG] = outs[MIN(i, ganged - 1)];
+        gangs[i / GANG].ins[i % GANG] = ins[MIN(i, ganged - 1)];
+    }
+    for (size_t row = 0; ganged && row < (size_t)rows; row += ROWS_LISTED) {
+        for (int column = 0, left; (left = columns - column) > 0;) {
+            Panel panel = {weights + row * columns + column, columns, row, MIN(rows - row, ROWS_LISTED),
+                           column};
+            if (left >= GANG_WIDTH * WIDTH)
+                NAMED(add_gangs)(gangs, gang_count, panel, GANG_WIDTH, WIDTH);
+            else if (left >= WIDTH)
+                NAMED(add_gangs)(gangs, gang_count, panel, 1, WIDTH);
+            else
+                NAMED(add_gangs)(gangs, gang_count, panel, 1, MIN(left, WIDTH - 1));
+            column += left >= GANG_WIDTH * WIDTH ? GANG_WIDTH * WIDTH : WIDTH;
+        }
+    }
+    for (int i = ganged; i < count; i++)
+        NAMED(multiply)(outs[i], ins[i], weights, rows, columns, 1);
 }
 
 static TARGET void NAMED(multiply_sparse)(float *restrict out, const float *in, const SparseMatrix *weights,

@@ -14,6 +14,20 @@ typedef struct {
 } ListedRow;
 enum { ROWS_LISTED = 128, ROWS_AHEAD = 8 };
 
+// A few products whose sums stay in registers together.
+enum { GANG = 6 };
+typedef struct {
+    float *outs[GANG];
+    const float *ins[GANG];
+} Gang;
+
+// Some rows of a few columns of a matrix.
+typedef struct {
+    const float *weights;
+    size_t pitch; // from one row to the next
+    size_t first_row, rows, column;
+} Panel;
+
 #if defined __x86_64__
 #include <immintrin.h>
 

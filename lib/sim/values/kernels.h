@@ -11,7 +11,7 @@
 
 enum { LANES = 16 };
 
-enum { SEVERAL = 4 };
+enum { MOST_TOGETHER = 54 };
 
 typedef struct {
     int row, column;
@@ -24,9 +24,9 @@ typedef struct {
 
     // A row vector times a row-major matrix. `out` must not overlap `in`.
     void (*multiply)(float *out, const float *in, const float *weights, int rows, int columns, int lanes);
-    // SEVERAL single-lane products with one pass over the weights.
-    void (*multiply_several)(float *const *outs, const float *const *ins, const float *weights, int rows,
-                             int columns);
+    // Up to MOST_TOGETHER single-lane products with one pass over the weights.
+    void (*multiply_several)(float *const *outs, const float *const *ins, int count, const float *weights,
+                             int rows, int columns);
     void (*multiply_sparse)(float *out, const float *in, const SparseMatrix *weights, int columns, int lanes);
 
     // vvadd, vvsub, vvmul, vvmax or vrelu, over `count` floats. `out` may be a source.

@@ -7,6 +7,7 @@
 #include "sim/values/machine.h"
 
 #include "chip/network.h"
+#include "sim/values/sparse.h"
 #include "sim/values/vector.h"
 
 #include <math.h>
@@ -87,19 +88,6 @@ static inline void store_result(const Machine *machine, const CoreCursor *core, 
     finish(machine, core, result);
 }
 
-// The zeros that a block adds stand for inputs outside an output's window, which must not reach it.
-static void multiply_without_zeros(const WeightMatrix *matrix, float *out, const float *in, size_t lane,
-                                   size_t lanes) {
-    for (size_t column = 0; column < (size_t)matrix->columns; column++) {
-        float sum = 0;
-        for (size_t row = 0; row < (size_t)matrix->rows; row++) {
-            float weight = matrix->values[row * matrix->columns + column];
-            sum += weight == 0 ? 0 : in[row * lanes + lane] * weight;
-        }
-        out[column * lanes + lane] = sum;
-    }
-}
-
 void multiply_ideally(const Execution *execution, float *out, const float *in) {
     const Machine *machine = execution->machine;
     int index = group_at(execution)->matrix;
@@ -109,10 +97,7 @@ void multiply_ideally(const Execution *execution, float *out, const float *in) {
         return;
     }
     machine->kernels->multiply(out, in, matrix->values, matrix->rows, matrix->columns, machine->lanes);
-    // An input that is not finite spoils every column, so the first one tells.
-    for (int lane = 0; lane < machine->lanes; lane++)
-        if (!isfinite(out[lane]))
-            multiply_without_zeros(matrix, out, in, lane, machine->lanes);
+    skip_zero_weights(matrix, out, in, machine->lanes);
 }
 
 static void join_queue(Machine *machine, const CoreCursor *core, const Instruction *instruction, int matrix) {

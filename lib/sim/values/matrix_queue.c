@@ -17,21 +17,18 @@ void matrix_queues_join(MatrixQueues *queues, int matrix, QueuedProduct product)
     PUSH(queues->arena, queues->queues[matrix], product);
 }
 
-// The kernel takes SEVERAL inputs at once. It is still worth calling with one fewer, and the last given
-// twice.
 static void multiply_together(MatrixQueues *queues, const SimdKernels *kernels, QueuedProducts queue) {
     const WeightMatrix *matrix = &queues->program->matrices.at[queues->current];
     RESERVE(queues->arena, queues->storage, (size_t)queue.count * matrix->columns);
-    for (int first = 0; first + SEVERAL - 1 <= queue.count; first += SEVERAL) {
-        float *outs[SEVERAL];
-        const float *ins[SEVERAL];
-        for (int i = 0; i < SEVERAL; i++) {
-            int place = MIN(first + i, queue.count - 1);
-            ins[i] = queue.at[place].input;
-            outs[i] = queues->storage.at + (size_t)place * matrix->columns;
-            queues->products[queue.at[place].core] = outs[i];
+    for (int first = 0, count; (count = MIN(queue.count - first, MOST_TOGETHER)); first += count) {
+        float *outs[MOST_TOGETHER];
+        const float *ins[MOST_TOGETHER];
+        for (int i = 0; i < count; i++) {
+            ins[i] = queue.at[first + i].input;
+            outs[i] = queues->storage.at + (size_t)(first + i) * matrix->columns;
+            queues->products[queue.at[first + i].core] = outs[i];
         }
-        kernels->multiply_several(outs, ins, matrix->values, matrix->rows, matrix->columns);
+        kernels->multiply_several(outs, ins, count, matrix->values, matrix->rows, matrix->columns);
     }
 }
 
@@ -41,7 +38,7 @@ QueuedProducts matrix_queues_serve(MatrixQueues *queues, const SimdKernels *kern
     queues->waiting--;
     QueuedProducts queue = queues->queues[queues->current];
     queues->queues[queues->current].count = 0;
-    if (ITEM(queue, 0).input)
+    if (queue.count > 1 && ITEM(queue, 0).input)
         multiply_together(queues, kernels, queue);
     return queue;
 }

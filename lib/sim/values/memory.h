@@ -42,18 +42,23 @@ static inline AddressRange memory_elements(SimulatedMemory *memory, const CoreCu
     return elements;
 }
 
-// Dies unless the core's last setbw named types, or set the width of a program that has only one.
+// Whether the last setbw named types, or set the width of a program that has only one.
+static inline bool has_widths(const Program *program, const Scalars *scalars) {
+    return program->types.count
+               ? scalars->input_type && scalars->output_type
+               : scalars->input_bits == program->bits && scalars->output_bits == program->bits;
+}
+
 static inline void require_widths(Arena *arena, const Program *program, const CoreCursor *core) {
     const Scalars *scalars = &core->scalars;
-    if (program->types.count)
-        REQUIRE(scalars->input_type && scalars->output_type, "%s: no setbw has named its types",
-                program_place(arena, program, core->id, core->next));
-    else
-        REQUIRE(scalars->input_bits == program->bits && scalars->output_bits == program->bits,
-                "%s: the widths are %d and %d bits, and values are computed only at the program's %d; "
-                "--timing-only times it",
-                program_place(arena, program, core->id, core->next), scalars->input_bits,
-                scalars->output_bits, program->bits);
+    if (has_widths(program, scalars))
+        return;
+    REQUIRE(!program->types.count, "%s: no setbw has named its types",
+            program_place(arena, program, core->id, core->next));
+    die("%s: the widths are %d and %d bits, and values are computed only at the program's %d; "
+        "--timing-only times it",
+        program_place(arena, program, core->id, core->next), scalars->input_bits, scalars->output_bits,
+        program->bits);
 }
 
 // How many addresses of the memory image an element takes that is `width` bytes wide in a program with types.

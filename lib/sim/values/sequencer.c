@@ -105,9 +105,11 @@ static void run_core(Sequencer *sequencer, CoreCursor *core) {
     const Instruction *code = core->program->code;
     int length = core->program->length;
     for (; core->round < sequencer->rounds; core->round++, core->next = 0) {
-        for (int next = core->next; next < length; core->next = ++next)
+        for (int next = core->next; next < length; core->next = ++next) {
+            prefetch_code(&code[next]);
             if (!execute(sequencer, handlers, core, &code[next]))
                 return;
+        }
         if (sequencer->rounds > 1)
             progress_show("values", (core->round + 1.0) / sequencer->rounds);
     }

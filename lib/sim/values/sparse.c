@@ -32,3 +32,22 @@ SparseMatrix *sparse_matrices(Arena *arena, const Program *program) {
         lists[i] = listed(arena, &program->matrices.at[i]);
     return lists;
 }
+
+static void multiply_without_zeros(const WeightMatrix *matrix, float *out, const float *in, size_t lane,
+                                   size_t lanes) {
+    for (size_t column = 0; column < (size_t)matrix->columns; column++) {
+        float sum = 0;
+        for (size_t row = 0; row < (size_t)matrix->rows; row++) {
+            float weight = matrix->values[row * matrix->columns + column];
+            sum += weight == 0 ? 0 : in[row * lanes + lane] * weight;
+        }
+        out[column * lanes + lane] = sum;
+    }
+}
+
+void skip_zero_weights(const WeightMatrix *matrix, float *out, const float *in, int lanes) {
+    // An input that is not finite spoils every column, so the first one tells.
+    for (int lane = 0; lane < lanes; lane++)
+        if (!isfinite(out[lane]))
+            multiply_without_zeros(matrix, out, in, lane, lanes);
+}

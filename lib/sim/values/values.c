@@ -3,6 +3,7 @@
 
 #include "base/parallel.h"
 #include "sim/progress.h"
+#include "sim/values/pages.h"
 #include "sim/values/sparse.h"
 
 #include <sys/resource.h>
@@ -15,6 +16,7 @@ enum { MAX_THREADS = 1024 };
 typedef struct ThreadMachines {
     Arena *arena;
     Machine *single, *batch;
+    float *tape_storage;
 } ThreadMachines;
 
 static rlim_t address_space(void) {
@@ -52,21 +54,31 @@ static void limit_to_memory(Evaluator *evaluator) {
         (int)MAX(MIN(evaluator->threads, lanes_that_fit / (evaluator->batches ? LANES + 1 : 1)), 1);
 }
 
+// A tape of a single round needs no dry run, since recording it finds all that the dry run would.
+static void choose_method(Arena *arena, Evaluator *evaluator, int rounds, Watching watching) {
+    bool may_record = watching == WATCH_NOTHING;
+    if (may_record && rounds == 1 && (evaluator->tape = tape_record(arena, &evaluator->host)))
+        return;
+    evaluator->dry_run = dry_run_program(arena, &evaluator->host);
+    evaluator->sequential |= !evaluator->dry_run || evaluator->dry_run->carries_state;
+    if (evaluator->dry_run)
+        limit_to_memory(evaluator);
+    if (may_record && rounds > 1 && !evaluator->sequential)
+        evaluator->tape = tape_record(arena, &evaluator->host);
+}
+
 Evaluator *evaluator_new(Arena *arena, Program *program, const Samples *inputs, int rounds, int threads,
-                         bool sequential) {
+                         Watching watching) {
     program_load_data(arena, program);
     Evaluator *evaluator = NEW(arena, Evaluator, 1);
     *evaluator = (Evaluator){.arena = arena,
                              .program = program,
                              .inputs = inputs,
                              .threads = MIN(threads, MAX_THREADS),
-                             .sequential = sequential};
+                             .sequential = watching == WATCH_IN_ORDER};
     evaluator->sparse = sparse_matrices(arena, program);
     evaluator->host = host_new(arena, program, inputs, 0);
-    evaluator->dry_run = dry_run_program(arena, &evaluator->host);
-    evaluator->sequential |= !evaluator->dry_run || evaluator->dry_run->carries_state;
-    if (evaluator->dry_run)
-        limit_to_memory(evaluator);
+    choose_method(arena, evaluator, rounds, watching);
     evaluator->rounds = evaluator->sequential ? rounds : inputs->count;
     evaluator->machines = NEW(arena, ThreadMachines, evaluator->threads);
     for (int thread = 0; thread < evaluator->threads; thread++)
@@ -108,6 +120,16 @@ static void run_item(void *context, int item, int thread) {
     progress_show("values", (double)++run->finished / run->items);
 }
 
+static void run_tape(void *context, int sample, int thread) {
+    BatchedRun *run = context;
+    Evaluator *evaluator = run->evaluator;
+    ThreadMachines *own = &evaluator->machines[thread];
+    if (!own->tape_storage)
+        own->tape_storage = floats_aligned(own->arena, evaluator->tape->floats);
+    tape_run(evaluator->tape, &evaluator->host, evaluator->sparse, own->tape_storage, sample);
+    progress_show("values", (double)++run->finished / evaluator->host.samples);
+}
+
 static const Machine *with_earlier_fault(const Machine *a, const Machine *b) {
     return !b || !b->fault.message || (a && fault_precedes(&a->fault, b->fault.sample, b->fault.layer)) ? a
                                                                                                         : b;
@@ -133,7 +155,9 @@ RunOutputs evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks h
                       .ranges = dumps,
                       .arena = arena,
                       .dumps = NEW(arena, Dense, dumps.count)};
-    if (evaluator->sequential) {
+    if (evaluator->tape) {
+        parallel_for(rounds, evaluator->threads, run_tape, &run);
+    } else if (evaluator->sequential) {
         Machine *machine = machine_new(scratch, &evaluator->host, 1, evaluator->dry_run);
         machine->hooks = hooks;
         machine->sparse = evaluator->sparse;

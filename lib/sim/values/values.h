@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sim/values/machine.h"
+#include "sim/values/tape.h"
 
 // A range of one memory, to be kept as it is after the last round.
 typedef struct {
@@ -20,14 +21,21 @@ typedef struct {
     bool sequential;       // rounds run one after another, on one machine with one lane
     bool batches;          // machines may have LANES lanes
     const DryRun *dry_run; // may be NULL
+    const Tape *tape;      // if not NULL, it is run in place of the machines
     const SparseMatrix *sparse;
     Host host;
     struct ThreadMachines *machines; // by thread
 } Evaluator;
 
-// The program must have data, and a chip that it fits. `sequential` is for hooks that need a single order.
+typedef enum {
+    WATCH_NOTHING, // no run will have hooks or dumps
+    WATCH_IN_ANY_ORDER,
+    WATCH_IN_ORDER, // the hooks need a single order
+} Watching;
+
+// The program must have data, and a chip that it fits.
 Evaluator *evaluator_new(Arena *arena, Program *program, const Samples *inputs, int rounds, int threads,
-                         bool sequential);
+                         Watching watching);
 
 typedef struct {
     Dense *outputs, *dumps;
