@@ -30,6 +30,11 @@ static Cell busy_cores(const json_t *report) {
     return WHOLE(busy);
 }
 
+static Cell rewrite_pct(const json_t *report) {
+    return (Cell){
+        .number = json_object_get(report, "rewriting") ? 100 * number_at(report, "rewriting.time_share") : 0};
+}
+
 // The device's name, or "ideal".
 static Cell arithmetic(const json_t *report) {
     const json_t *device = json_object_get(report, "device");
@@ -53,6 +58,7 @@ const Metric metrics[] = {
     {"tops_per_mm2", MORE_IS_BETTER, RUN_MANY_ROUNDS, "tops_per_mm2", .scale = 1},
     {"snr_db", MORE_IS_BETTER, RUN_ACCURACY, "output_snr_db", .scale = 1},
     {"fill_pct", MORE_IS_BETTER, RUN_ONE_ROUND, "fill_pct", .scale = 1},
+    {"rewrite_pct", LESS_IS_BETTER, RUN_ONE_ROUND, .compute = rewrite_pct},
 };
 const int metric_count = LENGTH(metrics);
 

@@ -10,5 +10,7 @@ write() {
 each_seed write
 for seed in $(seq 12); do
     random_graph "$seed" 1 | spatmerge --core-count 3 | spat2pim | pimbuf | pimcoalesce | pimemit >"$seed.program"
+    random_graph "$seed" 1 | spatmerge --core-count 1 --crossbar-size 8 --crossbar-count 1 --matmuls crossbar |
+        spat2pim | pimbuf | pimcoalesce | pimemit >"rewritten-$seed.program"
 done
 find . -name '*.program' -size +16k -delete

@@ -5,7 +5,9 @@ for seed in $(seq 60); do
     options=() nodes=()
     ((seed <= 40)) || options=(--indices --state) nodes=(1)
     random_graph "${options[@]}" "$seed" "${nodes[@]}" | pimcat | pimcat --pack >"$seed.spat"
-    spatmerge --core-count 2 --crossbar-count 999 "$seed.spat" >"$seed.sched"
+    chip=(--crossbar-count 999)
+    ((seed % 3)) || chip=(--crossbar-size 8 --crossbar-count 2 --matmuls crossbar)
+    spatmerge --core-count 2 "${chip[@]}" "$seed.spat" >"$seed.sched"
     spat2pim "$seed.sched" >"$seed.pim0"
     pimbuf "$seed.pim0" >"$seed.pim1"
     pimcoalesce "$seed.pim1" >"$seed.pim2"

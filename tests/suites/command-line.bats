@@ -34,7 +34,7 @@ END
     spatmerge --print-chip --set layout=1x2 --set core_cnt=2 | jq -e '.chip_config.network_config.layout == [1, 2]'
     refuses 'has no room for 16 cores' spatmerge --print-chip --core-count 16 --set layout=2x2
     cores=$(spatmerge --print-chip | jq .chip_config.core_cnt)
-    refuses crossbars pimcc --set "core_cnt=$cores" --crossbar-count 1 --crossbar-size 4 -o out "$MODEL"
+    refuses crossbars pimcc --resident --set "core_cnt=$cores" --crossbar-count 1 --crossbar-size 4 -o out "$MODEL"
 }
 
 @test "no output replaces an input" {

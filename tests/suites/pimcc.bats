@@ -36,7 +36,7 @@ load ../helpers/toolbox
     [[ $(wc -l <refused.err) == 2 ]]
     diff -r before out
     echo old >file
-    refuses 'pimcc: spatmerge failed' pimcc --core-count 1 --crossbar-count 1 --stop-after pim1 -o file "$MODEL"
+    refuses 'pimcc: spatmerge failed' pimcc --resident --core-count 1 --crossbar-count 1 --stop-after pim1 -o file "$MODEL"
     [[ $(cat file) == old && ! $(find . -name '.partial*') ]]
     refuses 'pimcc: onnx2spat failed' pimcc -o new missing.onnx
     [[ ! -e new ]]
