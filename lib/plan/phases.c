@@ -39,22 +39,29 @@ static Problem part_of(const PhaseChooser *self, int first, int end) {
     return part;
 }
 
-// A conv that is larger than the chip has its turn on the crossbars several times. For choosing its
-// workers, that is like a chip with several times the crossbars.
-static double choose_for_part(const PhaseChooser *self, int first, int end, bool may_take_turns,
-                              Choice *choices) {
+// A part whose workers take `turns` on the crossbars is chosen for as if the chip had that many times more.
+static double choose_for_turns(const PhaseChooser *self, int first, int end, int turns, Choice *choices) {
     Problem part = part_of(self, first, end);
     Chip *chip = &part.mapping.chip;
     CostWeights weights = self->weights;
-    double filled = fewest_crossbars(&part, self->lists + first) / chip->cores / chip->crossbars;
-    if (filled > 1 && !may_take_turns)
+    double largest_worker = ceil(weights.largest * chip->crossbars);
+    chip->crossbars *= turns;
+    weights.largest = (largest_worker - 0.5) / chip->crossbars;
+    if (fewest_crossbars(&part, self->lists + first) > (double)chip->cores * chip->crossbars + 0.5)
         return INFINITY;
-    if (filled > 1) {
-        double turns = MIN(ceil(filled * PHASE_TURN_SLACK), INT_MAX / chip->crossbars);
-        weights.largest = (ceil(weights.largest * chip->crossbars) - 0.5) / (turns * chip->crossbars);
-        chip->crossbars *= (int)turns;
-    }
     return choose_candidates(&part, self->lists + first, weights, choices + first);
+}
+
+// With as few turns as will do. Only a conv that is larger than the chip needs more than one.
+static double choose_for_part(const PhaseChooser *self, int first, int end, Choice *choices) {
+    const Chip *chip = &self->problem->mapping.chip;
+    Problem part = part_of(self, first, end);
+    double fewest_turns = fewest_crossbars(&part, self->lists + first) / chip->cores / chip->crossbars;
+    double ns = choose_for_turns(self, first, end, 1, choices);
+    for (int64_t turns = (int64_t)MAX(ceil(fewest_turns * PHASE_TURN_SLACK), 2);
+         isinf(ns) && turns <= INT_MAX / chip->crossbars; turns *= 2)
+        ns = choose_for_turns(self, first, end, (int)turns, choices);
+    return ns;
 }
 
 // The node after `node` that has candidates, or the number of nodes.
@@ -68,13 +75,13 @@ static int next_conv(const PhaseChooser *self, int node) {
 static Ints find_cuts(Arena *arena, const PhaseChooser *self, Choice *choices) {
     int nodes = self->problem->mapping.graph.nodes.count, first = 0;
     int conv = MIN(next_conv(self, next_conv(self, -1)), nodes);
-    double ns = choose_for_part(self, 0, conv, true, choices);
+    double ns = choose_for_part(self, 0, conv, choices);
     Ints cuts = {0};
     for (int end; conv < nodes; conv = end) {
         end = next_conv(self, conv);
-        double alone = choose_for_part(self, conv, end, true, choices),
-               together = choose_for_part(self, first, end, false, choices);
-        if (together <= (ns + alone) * PHASE_JOIN_TOLERANCE) {
+        double alone = choose_for_part(self, conv, end, choices),
+               together = choose_for_turns(self, first, end, 1, choices);
+        if (together <= ns + alone) {
             ns = together;
         } else {
             PUSH(arena, cuts, first = conv);
@@ -94,6 +101,6 @@ double choose_in_phases(Arena *arena, const Problem *problem, const Candidates *
     double ns = 0;
     for (int phase = 0; phase <= cuts.count; phase++)
         ns += choose_for_part(&self, phase ? cuts.at[phase - 1] : 0,
-                              phase < cuts.count ? cuts.at[phase] : nodes, true, plan->choices);
+                              phase < cuts.count ? cuts.at[phase] : nodes, plan->choices);
     return ns;
 }

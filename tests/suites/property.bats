@@ -84,6 +84,22 @@ overlapped() {
         spatmerge "${options[@]}" graph.spat | query 'any(.lag > 0)' >>lags
 }
 
+# Too few crossbars for most graphs, and at times too little memory.
+rewritten() {
+    local state=$(($1 * 7919))
+    options=(--core-count) && draw 1 1 2 3
+    options+=(--crossbar-size) && draw 2 3 4
+    options+=(--crossbar-count) && draw 1 2 3
+    options+=(--matmuls) && draw auto crossbar crossbar
+    options+=(--sum-bits) && draw 8 16 32
+    options+=(--goal) && draw latency latency throughput energy
+    options+=(--scheduler) && draw dispatch dispatch peft
+    options+=(--set) && draw rob_size={1,8}
+    options+=(--set) && draw local_memory_config.memory_size={4096,1048576}
+    agrees "$1" $(($1 % 2 ? 2 : 6)) "${options[@]}" &&
+        spatmerge "${options[@]}" graph.spat | query '[any(.ring > 0), any(.computed)]' >>writes
+}
+
 on_grown_chip() {
     local state=$1
     options=(--crossbar-size) && draw 8 16 32
@@ -135,6 +151,14 @@ on_scarce_chip() {
 @test "overlapped rounds give each sample its own result" {
     each_seed 7001 7060 overlapped
     holds "$(grep -c true lags) > $(wc -l <lags) / 3"
+}
+
+@test "phases, and matmuls on crossbars, agree with spatrun" {
+    each_seed 7001 7060 rewritten
+    GRAPH=(--indices --state)
+    each_seed 7101 7120 rewritten
+    sort writes | uniq -c
+    holds "$(grep -c '^.true' writes) > 20 && $(grep -c 'true.$' writes) > 1"
 }
 
 @test "cores with few crossbars share the work" {

@@ -230,6 +230,8 @@ static void add_matmul(void) {
     a.view = random_slice(a.view, last, MIN(a.view.size[last], 24));
     a.view = view_insert_axis(a.view, last, between(1, 5), 0);
     Operand b = sized_operand(shape_of(a.view));
+    if (last && a.view.size[last] > 2) // a matrix product, in which the rows share one operand
+        b.view.stride[last - 1] = 0;
     Node node = {.kind = NODE_MATMUL};
     bool swapped = chance(50);
     PUSH(arena, node.inputs, swapped ? b : a);
