@@ -10,7 +10,7 @@
 #include <math.h>
 
 enum { PROBE_NARROWING = 4 };            // bits: enough to stand out from the other layers' noise
-static const double linear_share = 0.75; // of the widest plan's accuracy
+static const double linear_share = 0.25; // of the widest plan's accuracy
 static const double spent_share = 0.5;
 
 WidthPlan widest_plan(Arena *arena, const Inspected *inspected, int least_bits, int most_bits) {
@@ -77,7 +77,7 @@ bool plan_narrow(WidthPlan *plan) {
     return best != NULL;
 }
 
-// Accuracy falls in proportion to the noise until much of it is gone, so a line is fitted to the runs before
+// Accuracy falls in proportion to the noise until most of it is gone, so a line is fitted to the runs before
 // that. Only a share of the fall to the floor is spent, since other samples will fall more or less.
 double noise_allowed(NoisyRuns runs, double floor_accuracy) {
     double count = 0, x = 0, y = 0, xx = 0, xy = 0;
