@@ -13,10 +13,11 @@
 
 enum { MOST_WEIGHT_BITS = 32 };
 
+// "" for a flag, and NULL if the option is not given.
 static const char *value_of(Arguments arguments, const char *name) {
     EACH (argument, arguments)
         if (!strcmp(argument->option->name, name))
-            return argument->value;
+            return argument->value ? argument->value : "";
     return NULL;
 }
 
@@ -75,10 +76,9 @@ static const double *weights_at(ModelWeights *models, const SweepFolder *folder,
 // A plan may narrow any layer, so a design with one is never ruled out.
 bool design_is_too_small(ModelWeights *models, const SweepFolder *folder, const Grid *saved, int design,
                          const Chip *chip) {
-    if (chip->grows || can_write_crossbars(chip))
-        return false;
     Arguments arguments = point_arguments(models->variants.arena, saved, design);
-    if (value_of(arguments, "plan"))
+    if (chip->grows || value_of(arguments, "plan") ||
+        (can_write_crossbars(chip) && !value_of(arguments, "resident")))
         return false;
     for (int point = design; point < grid_points(saved); point += grid_designs(saved)) {
         const double *counts = weights_at(models, folder, saved, point, weight_bits_of(arguments));
