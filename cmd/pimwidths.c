@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #define PLAN_FILE "plan.json"
+#define CRITERIA_FILE "criteria"
 enum { MOST_BITS = 16, STEPS = 100, USUAL_BUDGET = 20 };
 
 static struct {
@@ -192,6 +193,17 @@ static void limit_noise(Arena *arena, const Sheet *probes, Criteria *criteria, C
     ADD_WORDS(arena, search, "--where", limit.text);
 }
 
+// Returns whether they differ from the last run's, which spent its budget on another part of the series.
+static bool save_criteria(Arena *arena, SweepFolder *folder, const Criteria *criteria) {
+    const char *path = folder_path(folder, CRITERIA_FILE), *before = file_hash(arena, path);
+    FolderFile output = folder_create(folder, CRITERIA_FILE);
+    fprintf(output.file, "%s\n", criteria->best->name);
+    EACH (limit, criteria->limits)
+        fprintf(output.file, "%s\n", limit->text);
+    folder_commit(folder, output);
+    return strcmp(before, file_hash(arena, path)) != 0;
+}
+
 // From the widest plan to the narrowest, in equal ratios of estimated energy.
 static WidthPlans steps_from(Arena *arena, WidthPlan plan) {
     WidthPlans path = {0}, steps = {0};
@@ -238,6 +250,7 @@ int main(int argc, char **argv) {
     SweepFolder folder = folder_open(arena, as_operand(arena, own.folder));
     make_parents(arena, folder_path(&folder, PLAN_FILE));
     folder_require_ours(&folder, PLAN_FILE);
+    folder_require_ours(&folder, CRITERIA_FILE);
     if (!folder.ledger)
         folder_clear(&folder);
     Sheet probes = sweep_plans(arena, &folder, line, "probes", probes_from(arena, plan), (Command){0});
@@ -247,6 +260,8 @@ int main(int argc, char **argv) {
     ADD_WORDS(arena, &search, "--best", criteria.best->name, "--budget",
               arena_printf(arena, "%d", pimsweep_options.budget ? pimsweep_options.budget : USUAL_BUDGET));
     limit_noise(arena, &probes, &criteria, &search);
+    if (save_criteria(arena, &folder, &criteria))
+        ADD_WORDS(arena, &search, "--restart");
     WidthPlans steps = steps_from(arena, plan);
     folder_remove(&folder, PLAN_FILE);
     Sheet table = sweep_plans(arena, &folder, line, "steps", steps, search);

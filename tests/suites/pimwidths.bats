@@ -5,7 +5,7 @@ load ../helpers/toolbox
 export PARALLEL_HOME=$BATS_FILE_TMPDIR
 LABELLED=(-i "$DIGITS/images.npy" --labels "$DIGITS/labels.npy")
 
-@test "the plan has mixed widths, keeps the floor and saves energy, and another floor runs nothing again" {
+@test "the plan has mixed widths, keeps the floor and saves energy, and another floor runs no probe again" {
     choose() { pimwidths --core-count 4 --budget 8 "${LABELLED[@]}" "$@" "$MODEL"; }
     report() { pimcc --core-count 4 "$@" "$MODEL" | pimsim --json "${LABELLED[@]}"; }
     choose --where 'top1_pct>=99' >table 2>messages
@@ -16,9 +16,13 @@ LABELLED=(-i "$DIGITS/images.npy" --labels "$DIGITS/labels.npy")
     least_db=$(sed -nE 's/.*needs snr_db>=([0-9.]+).*/\1/p' messages)
     paste <(column snr_db <table) <(column feasible <table) | awk -v least="$least_db" '!least || $2 && $1 < least { exit 1 }'
     cat widths/*/joblog >before
+    choose --where 'top1_pct>=99' | cmp - table
+    cat widths/*/joblog | cmp - before
+    cp widths/probes/joblog before
     refuses 'the nearest has' choose --where 'top1_pct>100'
     [[ ! -e widths/plan.json ]]
-    cat widths/*/joblog | cmp - before
+    cmp widths/probes/joblog before
+    choose --where 'top1_pct>=99' | cmp - table
 }
 
 @test "a small budget finds the plan that running the whole series does" {
