@@ -59,9 +59,11 @@ static Pim *first_pim(Arena *arena, Reader *reader, Stage stage, size_t variety)
         if (!is_small(graph))
             return NULL;
         Chip *chip = chip_load(arena, NULL);
-        chip_resize(arena, chip, 1 + (int)(variety % 3), 8 << variety % 4, 1 << 12);
+        chip_resize(arena, chip, 1 + (int)(variety % 3), 8 << variety % 4,
+                    variety % 11 < 3 ? 2 : 1 << 12); // 2 takes phases
         chip->local_bytes = 256 << variety % 7;
-        Request request = {.target = {.bits = 8, .weight_bits = 8, .sum_bits = 8 << variety % 5 % 3}};
+        Request request = {.target = {.bits = 8, .weight_bits = 8, .sum_bits = 8 << variety % 5 % 3},
+                           .goal = (Goal)(variety % 13 % 3)};
         mapping = &map_graph(arena, graph, chip, request)->best->mapping;
     }
     Pim *pim = sequence_jobs(arena, &mapping->jobs, mapping->turns);
