@@ -350,6 +350,10 @@ best_latency() { awk -F'\t' '$(NF - 2) == 1 { print $6 }'; }
     weights=$(onnx2spat "$MODEL" | pimstat -t layers | column weights | total)
     too_small() { awk -F'\t' -v weights="$weights" 'NR > 1 && $2 * $3 * $4 * $4 * 8 / $5 < weights' "$1" | wc -l; }
     [[ $(too_small whole) -gt 10 && $(too_small searched) == 0 ]]
+    # A chip that can rewrite its crossbars is never too small, unless it may not.
+    tiny=(--core-count 1 --crossbar-size 16 -v 'crossbar-count=4,64' --best latency_us --budget 2 "$MODEL")
+    [[ $(pimsweep -o phases "${tiny[@]}" | column crossbar-count | xargs) == '4 64' ]]
+    [[ $(pimsweep -o resident --resident "${tiny[@]}" | column crossbar-count) == 64 ]]
 }
 
 @test "a search repeats, and resumes to the same end from any row" {
