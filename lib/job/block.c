@@ -2,6 +2,7 @@
 #include "job/block.h"
 
 #include "base/number.h"
+#include "tuning/tuning.h"
 
 static int gcd(int a, int b) {
     return b ? gcd(b, a % b) : a;
@@ -105,6 +106,10 @@ Footprint block_footprint(const Node *node, const Block *block, const Box *box, 
     }
     footprint.lead = lead;
     return footprint;
+}
+
+int overlapped_slices(int rob_size, int slices) {
+    return MIN(MIN(rob_size, MOST_OVERLAPPED_SLICES), slices);
 }
 
 int64_t block_crossbars(const Node *node, const Footprint *footprint, int crossbar_columns, int limit) {

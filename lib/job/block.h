@@ -31,7 +31,12 @@ enum { TALLEST_BAND = 16 };
 typedef struct {
     BlockAxis rows, columns;
     int input_band, band;
+    // A worker may hold further sets of groups with the same weights. Its blocks take turns at them, so that a
+    // reorder buffer can overlap their products.
+    int duplicates;
 } Block;
+
+enum { MOST_DUPLICATES = 63 };
 
 static inline bool is_im2col(const Block *block) {
     return !block->rows.scatters && !block->columns.scatters && block->rows.step == 1 &&
@@ -99,6 +104,9 @@ Slice block_slice(const Node *node, const Footprint *footprint, int number);
 static inline int64_t slice_width(const Footprint *footprint, const Slice *slice) {
     return (int64_t)slice->rows * slice->columns * footprint->outputs;
 }
+
+// How many of a block's slices multiply together. Their products are all in memory at once.
+int overlapped_slices(int rob_size, int slices);
 
 // Stops counting once it is past `limit`.
 int64_t block_crossbars(const Node *node, const Footprint *footprint, int crossbar_columns, int limit);

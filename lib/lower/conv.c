@@ -229,21 +229,31 @@ static void accumulate(const BlockRow *self, const RowSums *sums, bool adds_bias
     combine_range(self, sums, first_in_task, self->blocks, 0, overlap, (Combination){0});
 }
 
-// Returns the products' buffer, or -1 if the slice is all padding.
-static int multiply(const BlockRow *self, MemRef patches, int number, int group) {
+// The operands of one slice's mvmuls. The products' buffer is -1 if the slice is all padding.
+typedef struct {
+    int number;
+    MemRef input, products; // a row for each block
+} SliceProduct;
+
+static SliceProduct prepare_slice(const BlockRow *self, MemRef patches, int number) {
     const Footprint *footprint = &self->footprint;
     Slice slice = block_slice(self->node, footprint, number);
     if (patches.value < 0 && number != footprint->lead && !is_inside(self, slice.first / footprint->line))
-        return -1;
+        return (SliceProduct){.number = number, .products.value = -1};
     MemRef input = patches.value < 0 ? slice_in_place(self, &slice)
                                      : memref_slice(patches, 1, slice.first, slice.length);
-    MemRef products = new_typed(self->lowering, result_type(self->lowering), 2,
-                                (int[]){self->blocks, (int)slice_width(footprint, &slice)});
-    Kernel kernel = kernel_product(OP_MVMUL, (View[]){products.view, input.view});
-    Call call = make_call(&self->lowering->builder, &kernel, (MemRef[]){products, input});
+    return (SliceProduct){number, input, new_typed(self->lowering, result_type(self->lowering), 2,
+                                (int[]){self->blocks, (int)slice_width(footprint, &slice)})};
+}
+
+static void multiply(const BlockRow *self, const SliceProduct *slice, int first_block, int blocks, int group) {
+    if (slice->products.value < 0)
+        return;
+    MemRef operands[] = {memref_slice(slice->products, 0, first_block, blocks), memref_slice(slice->input, 0, first_block, blocks)};
+    Kernel kernel = kernel_product(OP_MVMUL, (View[]){operands[0].view, operands[1].view});
+    Call call = make_call(&self->lowering->builder, &kernel, operands);
     call.group = group;
     add_call(self->lowering, &self->lowering->own_job, call);
-    return products.value;
 }
 
 static void add_products(const BlockRow *self, int products, int number) {
@@ -270,20 +280,25 @@ static void add_products(const BlockRow *self, int products, int number) {
     }
 }
 
-// As many groups multiply together as the reorder buffer can overlap.
+// Only the products of different groups overlap. So if there are several, each block's products are issued
+// together, and the blocks take turns at the duplicates.
 static void lower_block_row(const BlockRow *self, int first_group) {
     const Footprint *footprint = &self->footprint;
     MemRef patches = reads_in_place(footprint) ? (MemRef){.value = -1} : fetch_patches(self);
+    int sets = 1 + self->block->duplicates;
     for (int first = 0, together; first < footprint->slices; first += together) {
-        int products[MOST_OVERLAPPED_GROUPS];
-        together =
-            MIN(MIN(self->lowering->pim->chip.rob_size, MOST_OVERLAPPED_GROUPS), footprint->slices - first);
-        for (int i = 0; i < together; i++) {
-            int number = (footprint->lead + first + i) % footprint->slices;
-            products[i] = multiply(self, patches, number, first_group + number);
+        SliceProduct slices[MOST_OVERLAPPED_SLICES];
+        together = overlapped_slices(self->lowering->pim->chip.rob_size, footprint->slices - first);
+        for (int i = 0; i < together; i++)
+            slices[i] = prepare_slice(self, patches, (footprint->lead + first + i) % footprint->slices);
+        int blocks = together * sets > 1 ? 1 : self->blocks; // of one call
+        for (int block = 0; block < self->blocks; block += blocks) {
+            int set = (int)(((int64_t)self->block_row * self->blocks + block) % sets);
+            for (int i = 0; i < together; i++)
+                multiply(self, &slices[i], block, blocks, first_group + set * footprint->slices + slices[i].number);
         }
         for (int i = 0; i < together; i++)
-            add_products(self, products[i], (footprint->lead + first + i) % footprint->slices);
+            add_products(self, slices[i].products.value, slices[i].number);
     }
 }
 

@@ -146,5 +146,6 @@ void write_state(Lowering *lowering, int tensor, const Box *box, MemRef value); 
 
 Operand weights_by_group(const Node *conv); // [tap rows][tap columns][groups][inputs][outputs]
 
-// The first of the groups that hold the weights of a conv's box on the task's worker.
+// The first of the groups that hold the weights of a conv's box on the task's worker: one for each slice,
+// and as many again for each duplicate.
 int weight_groups(Lowering *lowering, const Footprint *footprint, const Box *box);

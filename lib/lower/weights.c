@@ -121,8 +121,8 @@ int weight_groups(Lowering *lowering, const Footprint *footprint, const Box *box
     if (held < lowering->first_groups.count)
         return lowering->first_groups.at[held];
     PUSH(lowering->scratch, lowering->first_groups, lowering->pim->groups.count);
-    for (int number = 0; number < footprint->slices; number++) {
-        Slice slice = block_slice(lowering->node, footprint, number);
+    for (int number = 0; number < footprint->slices * (1 + lowering->block->duplicates); number++) {
+        Slice slice = block_slice(lowering->node, footprint, number % footprint->slices);
         int matrix = matrix_of(lowering, footprint, box, &slice, weight_set);
         PUSH(lowering->builder.arena, lowering->pim->groups,
              (Group){.core = lowering->worker,

@@ -210,6 +210,23 @@ static int keep_promising(const Estimator *estimator, Replicas replicas, Replica
     return kept;
 }
 
+// Adds a candidate, and the same with ever more duplicates, as far as a task's products can use them.
+static void add_candidates(Arena *arena, const Estimator *estimator, Replica replica, int lanes, int strips,
+                           bool is_plain, Candidates *candidates) {
+    const Chip *chip = estimator->chip;
+    int turn = blocks_per_turn(estimator->node, replica.space.size, strips);
+    int blocks = turn ? turn : (int)ceil_div(replica.space.size[AT_BLOCK_COLUMN], strips), most = 1;
+    if (estimator->overlap_ns > 0 && replica.crossbars && !is_plain)
+        most = MIN(MIN(chip->rob_size / overlapped_slices(chip->rob_size, replica.footprint.slices), chip->crossbars / replica.crossbars), MIN(blocks, 1 + MOST_DUPLICATES));
+    for (int64_t wanted = 1, sets = 0; wanted <= most; wanted = next_count(wanted)) {
+        int64_t fewest = wanted == 1 ? 1 : ceil_div(blocks, ceil_div(blocks, wanted));
+        replica.choice.block.duplicates = (int)fewest - 1;
+        if (fewest > sets)
+            PUSH(arena, *candidates, estimate_candidate(estimator, &replica, lanes, strips));
+        sets = fewest;
+    }
+}
+
 static Candidates candidates_of(Arena *arena, Estimator *estimator, const Graph *graph, bool only_im2col) {
     estimator->arena = arena_new(arena);
     BlockAxes rows = list_axes(estimator, &estimator->node->conv.rows, 1,
@@ -231,9 +248,9 @@ static Candidates candidates_of(Arena *arena, Estimator *estimator, const Graph 
         for (int64_t lanes = 1; (double)lanes <= MIN(samples, most_lanes); lanes = next_count(lanes)) {
             for (int64_t wanted = 1, strips = 0; strips < blocks && (double)(lanes * wanted) <= most_lanes;
                  wanted = next_size(wanted)) {
-                int64_t fewest = ceil_div(blocks, ceil_div(blocks, wanted)); // with strips no per_crossbar
+                int64_t fewest = ceil_div(blocks, ceil_div(blocks, wanted)); // whose strips are no wider
                 if (fewest > strips)
-                    PUSH(arena, candidates, estimate_candidate(estimator, replica, (int)lanes, (int)fewest));
+                    add_candidates(arena, estimator, *replica, (int)lanes, (int)fewest, only_im2col, &candidates);
                 strips = fewest;
             }
         }
@@ -291,7 +308,8 @@ Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2c
         if (problem->representatives[i] != i)
             continue;
         Estimator estimator = estimator_new(&problem->mapping, &graph->nodes.at[i]);
-        estimator.hidden_ns = overlaps ? estimator.hidden_ns : 0;
+        if (!overlaps)
+            estimator.overlap_ns = estimator.hidden_ns = 0;
         const Shape *result = result_shape(graph, estimator.node);
         estimator.input = estimator.node->inputs.at->view.size;
         estimator.output = result->size;

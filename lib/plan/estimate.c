@@ -22,7 +22,8 @@ Estimator estimator_new(const Mapping *mapping, const Node *conv) {
                        .budget = memory_budget(chip, &mapping->target),
                        .mvmul = none,
                        .per_crossbar = {one.ns - none.ns, one.pj - none.pj},
-                       .hidden_ns = mvmul_overlap_ns(chip, bits.activation) *
+.overlap_ns = mvmul_overlap_ns(chip, bits.activation),
+ .hidden_ns = mvmul_overlap_ns(chip, bits.activation) *
                                     (1 - pow(chip->rob_size, -OVERLAP_EXPONENT)),
                        .rendezvous_ns = WAIT_IN_ESTIMATE * one.ns,
                        .message_ns = empty.sender_ns + empty.receiver_ns,
@@ -96,8 +97,12 @@ static RowWork vector_conv_work(const Estimator *self, const Replica *replica, d
 RowWork row_work(const Estimator *self, const Replica *replica, double blocks) {
     if (replica->choice.method == METHOD_VECTOR_CONV)
         return vector_conv_work(self, replica, blocks);
-    return (RowWork){blocks * replica->block_ns, blocks * replica->block_pj,
-                     blocks * replica->footprint.slices * self->hidden_ns, 0};
+    // The products that are issued together share one wait.
+    int slices = replica->footprint.slices;
+    double waits = (double)ceil_div(slices, overlapped_slices(self->chip->rob_size, slices)) *
+                   ceil(blocks / (1 + replica->choice.block.duplicates)) * blocks / ceil(blocks);
+    return (RowWork){blocks * replica->block_ns - (blocks * slices - waits) * self->overlap_ns, blocks * replica->block_pj,
+                     waits * self->hidden_ns, 0};
 }
 
 // False if a worker does not fit a core's crossbars.
@@ -107,7 +112,7 @@ static bool price_crossbars(const Estimator *self, Replica *replica) {
     for (int number = 0; number < footprint->slices; number++) {
         Slice slice = block_slice(self->node, footprint, number);
         int64_t width = slice_width(footprint, &slice), wide = ceil_div(width, self->columns);
-        if ((crossbars += wide) > self->chip->crossbars || width * footprint->patch > INT_MAX)
+        if ((crossbars += wide) > self->chip->crossbars / (1 + replica->choice.block.duplicates) || width * footprint->patch > INT_MAX)
             return false;
         bool only_sets =
             number == footprint->lead && self->node->inputs.count < 3 && slice.rows * slice.columns == 1;
@@ -183,11 +188,12 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
            tasks = rows * space[AT_SAMPLE] * replica->parts * strips * turns;
     double live_elements = y->reads.count * input_elements * input_bytes / sum_bytes +
                            (double)positions_extent(&y->writes, 1) * (output_elements + halo);
+    int crossbars = replica->crossbars * (1 + replica->choice.block.duplicates);
     double weights = local_weights(&replica->choice);
     Candidate candidate = {
         .choice = replica->choice,
-        .worker_crossbars = replica->crossbars,
-        .crossbars = (float)(workers * replica->crossbars * replica->fill),
+        .worker_crossbars = crossbars,
+        .crossbars = (float)(workers * crossbars * replica->fill),
         .workers = (float)workers,
         // The consumers have a task for each row of results, at about half the compile time.
         .tasks = (float)(tasks * ((1 + y->writes.advance * self->consumers) / 2.0 +

@@ -17,7 +17,7 @@ typedef struct {
     Budget budget;
     double finish_ns;         // per output element, for the vector work that its owner does
     Cost mvmul, per_crossbar; // of an mvmul on no crossbar, and what each crossbar adds
-    double hidden_ns;         // the part of an mvmul that a reorder buffer hides behind other work
+    double overlap_ns, hidden_ns; // the part of an mvmul that can overlap, and what other workers fill of that
     double rendezvous_ns, message_ns, byte_ns, byte_pj;
 } Estimator;
 
@@ -26,7 +26,7 @@ typedef struct {
     Choice choice;
     Shape space;
     Footprint footprint;
-    int crossbars;             // of the largest worker
+    int crossbars;             // of the largest worker, without duplicates
     int sum_parts;             // workers that add into one output
     double parts, fill;        // workers per replica, and their mean size as a share of the largest
     double block_ns, block_pj; // on crossbars

@@ -102,11 +102,12 @@ static void remove_dead_calls(Arena *arena, Arena *scratch, JobGraph *graph) {
     }
 }
 
-void bind_workers(Arena *arena, Lowered *lowered, Tasks tasks) {
+void bind_workers(Arena *arena, Lowered *lowered, Tasks tasks, bool shares_groups) {
     Arena *scratch = arena_new(arena);
     JobGraph *graph = &lowered->graph;
     assign_cores(scratch, &graph->pim, tasks);
-    share_groups(scratch, &graph->pim);
+    if (shares_groups)
+        share_groups(scratch, &graph->pim);
     add_sums_before_sending(arena, graph);
     redirect_readers(arena, scratch, graph, share_fetched(scratch, lowered));
     spill_state(arena, graph);

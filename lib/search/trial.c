@@ -117,7 +117,7 @@ Trial *run_trial(const Problem *problem, TrialSettings settings) {
     Lowered *lowered = lower_tasks(arena, mapping);
     place_trial(trial, &confined, &lowered->graph);
     mapping->chip = lowered->graph.pim.chip = problem->mapping.chip;
-    bind_workers(arena, lowered, mapping->tasks);
+    bind_workers(arena, lowered, mapping->tasks, settings.ring || mapping->chip.rob_size == 1);
     allocate_crossbars(arena, &lowered->graph, settings.ring);
     mapping->jobs = *route_sends(arena, &lowered->graph, mapping->routing, CORES_PHYSICAL);
     arena_release(lowered->graph.pim.calls.at);

@@ -16,7 +16,7 @@ static void schedule_anew(Arena *arena, Mapping *mapping, const char *source) {
     EACH (task, mapping->tasks)
         task->worker = task->core;
     Lowered *lowered = lower_tasks(arena, mapping);
-    bind_workers(arena, lowered, mapping->tasks);
+    bind_workers(arena, lowered, mapping->tasks, false);
     int ring_size = 0;
     EACH (group, mapping->jobs.pim.groups)
         ring_size = MAX(ring_size, group->ring.size);

@@ -57,7 +57,7 @@ static Division divide(Tiler *tiler) {
                                                    conv_widths(tiler->mapping, tiler->node).weight),
                                       INT_MAX / 2);
             PUSH(tiler->arena, tiler->tiling->workers,
-                 (Worker){.node = representative, .crossbars = (int)MIN(crossbars, INT_MAX)});
+                 (Worker){.node = representative, .crossbars = (int)MIN(crossbars * (1 + choice->block.duplicates), INT_MAX)});
         } while (next_index(MAX_RANK, division.parts, part));
     }
     division.first_worker = tiler->first_workers[representative];
@@ -174,7 +174,7 @@ void tile_conv(Tiler *tiler) {
     const Positions *writes = &footprint.columns.writes;
     ColumnSpans spans = list_spans(tiler, &division, &footprint);
     Block block = {choice->block.rows, choice->block.columns, input_band(tiler, &footprint),
-                   choose_band(tiler, &footprint, spans)};
+                   choose_band(tiler, &footprint, spans), choice->block.duplicates};
     PUSH(tiler->arena, tiler->tiling->mapping.blocks, (NodeBlock){tiler->number, block});
     int together = MAX(
         MIN(block.input_band / footprint.rows.reads.advance, block.band / footprint.rows.writes.advance), 1);

@@ -110,7 +110,7 @@ enum {
     LONG_RUN = 256,        // elements; repeating a broadcast operand to longer runs gains nothing
     WIDEST_LOAD_GAP = 16,  // up to this stride, one long load and a gather beat a load per element
     MOST_SUMS_IN_TASK = 3, // more partial sums than this are added as they arrive, each by its own job
-    MOST_OVERLAPPED_GROUPS = 4,
+    MOST_OVERLAPPED_SLICES = 4,
     MOST_SLABS = 16, // taps of a reduction that are fetched one by one
     SHORTEST_SLAB = 16,
     FEWEST_PARTS_PASSED_ON = 8, // of a matmul's operand that only one worker collects
