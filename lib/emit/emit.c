@@ -207,6 +207,19 @@ static ArrayGroup describe_group(const Emission *emission, int number) {
     return described;
 }
 
+// A send reads its data only after the handshake. On a core that reorders, the `next` instruction would take
+// the memory's port first, and keep the receiver waiting. A wait for no signal holds it back until the send
+// has ended.
+static void fence_send(Arena *arena, Opcode next, Operations *operations) {
+    if (!operations->count || LAST(*operations).instruction.op != OP_SEND || unit_of(next) == UNIT_TRANSFER)
+        return;
+    Operation fence = LAST(*operations);
+    fence.instruction = (Instruction){.op = OP_WAIT};
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        fence.values[i] = NO_VALUE;
+    PUSH(arena, *operations, fence);
+}
+
 static void write_core(Arena *parent, const Emission *emission, int core, const CoreCalls *own) {
     Arena *arena = arena_new(parent);
     const Pim *pim = emission->pim;
@@ -216,6 +229,8 @@ static void write_core(Arena *parent, const Emission *emission, int core, const 
     Operations operations = {0};
     EACH (call, own->calls) {
         prefetch_call(pim, call, &LAST(own->calls));
+        if (pim->chip.rob_size > 1)
+            fence_send(arena, call_op(pim, &pim->calls.at[*call]), &operations);
         unroll(arena, emission, &pim->calls.at[*call], core, &operations);
     }
 

@@ -31,8 +31,8 @@ enum { TALLEST_BAND = 16 };
 typedef struct {
     BlockAxis rows, columns;
     int input_band, band;
-    // A worker may hold further sets of groups with the same weights. Its blocks take turns at them, so that a
-    // reorder buffer can overlap their products.
+    // A worker may hold further sets of groups with the same weights. Its blocks take turns at them, so that
+    // a reorder buffer can overlap their products.
     int duplicates;
 } Block;
 

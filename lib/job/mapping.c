@@ -45,7 +45,7 @@ static const Schema block_schema =
            FIELD(NodeBlock, block.columns, "columns", FIELD_RECORD, .schema = &block_axis_schema),
            FIELD(NodeBlock, block.input_band, "input_band", FIELD_INT),
            FIELD(NodeBlock, block.band, "band", FIELD_INT),
- FIELD(NodeBlock, block.duplicates, "duplicates", FIELD_INT, .optional = true));
+           FIELD(NodeBlock, block.duplicates, "duplicates", FIELD_INT, .optional = true));
 
 static const Schema task_schema = SCHEMA(
     Task, FIELD(Task, node, "node", FIELD_INT), FIELD(Task, worker, "worker", FIELD_INT, .optional = true),
@@ -93,7 +93,7 @@ static void check_conv_tasks(const Mapping *mapping, const Node *node, const Blo
                     source, task - mapping->tasks.at);
         Footprint footprint = block_footprint(node, block, &task->box, mapping->chip.crossbar_rows);
         REQUIRE(columns > 0 && block_crossbars(node, &footprint, columns, mapping->chip.crossbars) <=
- mapping->chip.crossbars / (1 + block->duplicates),
+                                   mapping->chip.crossbars / (1 + block->duplicates),
                 "%s: task %td needs more crossbars than a core has", source, task - mapping->tasks.at);
     }
 }
@@ -111,7 +111,8 @@ static const Block *checked_block(const Mapping *mapping, int number, int index,
             "%s: conv '%s' runs on the vector unit, so its block must gather one output", source, node->name);
     REQUIRE(MIN(block->band, block->input_band) > 0 && MAX(block->band, block->input_band) <= TALLEST_BAND,
             "%s: conv '%s' needs bands of 1 to %d rows", source, node->name, TALLEST_BAND);
-    REQUIRE(block->duplicates >= 0 && block->duplicates <= MOST_DUPLICATES, "%s: conv '%s' needs 0 to %d duplicates", source, node->name, MOST_DUPLICATES);
+    REQUIRE(block->duplicates >= 0 && block->duplicates <= MOST_DUPLICATES,
+            "%s: conv '%s' needs 0 to %d duplicates", source, node->name, MOST_DUPLICATES);
     return block;
 }
 

@@ -242,14 +242,17 @@ static SliceProduct prepare_slice(const BlockRow *self, MemRef patches, int numb
         return (SliceProduct){.number = number, .products.value = -1};
     MemRef input = patches.value < 0 ? slice_in_place(self, &slice)
                                      : memref_slice(patches, 1, slice.first, slice.length);
-    return (SliceProduct){number, input, new_typed(self->lowering, result_type(self->lowering), 2,
-                                (int[]){self->blocks, (int)slice_width(footprint, &slice)})};
+    return (SliceProduct){number, input,
+                          new_typed(self->lowering, result_type(self->lowering), 2,
+                                    (int[]){self->blocks, (int)slice_width(footprint, &slice)})};
 }
 
-static void multiply(const BlockRow *self, const SliceProduct *slice, int first_block, int blocks, int group) {
+static void multiply(const BlockRow *self, const SliceProduct *slice, int first_block, int blocks,
+                     int group) {
     if (slice->products.value < 0)
         return;
-    MemRef operands[] = {memref_slice(slice->products, 0, first_block, blocks), memref_slice(slice->input, 0, first_block, blocks)};
+    MemRef operands[] = {memref_slice(slice->products, 0, first_block, blocks),
+                         memref_slice(slice->input, 0, first_block, blocks)};
     Kernel kernel = kernel_product(OP_MVMUL, (View[]){operands[0].view, operands[1].view});
     Call call = make_call(&self->lowering->builder, &kernel, operands);
     call.group = group;
@@ -295,7 +298,8 @@ static void lower_block_row(const BlockRow *self, int first_group) {
         for (int block = 0; block < self->blocks; block += blocks) {
             int set = (int)(((int64_t)self->block_row * self->blocks + block) % sets);
             for (int i = 0; i < together; i++)
-                multiply(self, &slices[i], block, blocks, first_group + set * footprint->slices + slices[i].number);
+                multiply(self, &slices[i], block, blocks,
+                         first_group + set * footprint->slices + slices[i].number);
         }
         for (int i = 0; i < together; i++)
             add_products(self, slices[i].products.value, slices[i].number);

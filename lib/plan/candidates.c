@@ -217,7 +217,9 @@ static void add_candidates(Arena *arena, const Estimator *estimator, Replica rep
     int turn = blocks_per_turn(estimator->node, replica.space.size, strips);
     int blocks = turn ? turn : (int)ceil_div(replica.space.size[AT_BLOCK_COLUMN], strips), most = 1;
     if (estimator->overlap_ns > 0 && replica.crossbars && !is_plain)
-        most = MIN(MIN(chip->rob_size / overlapped_slices(chip->rob_size, replica.footprint.slices), chip->crossbars / replica.crossbars), MIN(blocks, 1 + MOST_DUPLICATES));
+        most = MIN(MIN(chip->rob_size / overlapped_slices(chip->rob_size, replica.footprint.slices),
+                       chip->crossbars / replica.crossbars),
+                   MIN(blocks, 1 + MOST_DUPLICATES));
     for (int64_t wanted = 1, sets = 0; wanted <= most; wanted = next_count(wanted)) {
         int64_t fewest = wanted == 1 ? 1 : ceil_div(blocks, ceil_div(blocks, wanted));
         replica.choice.block.duplicates = (int)fewest - 1;
@@ -250,7 +252,8 @@ static Candidates candidates_of(Arena *arena, Estimator *estimator, const Graph 
                  wanted = next_size(wanted)) {
                 int64_t fewest = ceil_div(blocks, ceil_div(blocks, wanted)); // whose strips are no wider
                 if (fewest > strips)
-                    add_candidates(arena, estimator, *replica, (int)lanes, (int)fewest, only_im2col, &candidates);
+                    add_candidates(arena, estimator, *replica, (int)lanes, (int)fewest, only_im2col,
+                                   &candidates);
                 strips = fewest;
             }
         }

@@ -22,8 +22,8 @@ Estimator estimator_new(const Mapping *mapping, const Node *conv) {
                        .budget = memory_budget(chip, &mapping->target),
                        .mvmul = none,
                        .per_crossbar = {one.ns - none.ns, one.pj - none.pj},
-.overlap_ns = mvmul_overlap_ns(chip, bits.activation),
- .hidden_ns = mvmul_overlap_ns(chip, bits.activation) *
+                       .overlap_ns = mvmul_overlap_ns(chip, bits.activation),
+                       .hidden_ns = mvmul_overlap_ns(chip, bits.activation) *
                                     (1 - pow(chip->rob_size, -OVERLAP_EXPONENT)),
                        .rendezvous_ns = WAIT_IN_ESTIMATE * one.ns,
                        .message_ns = empty.sender_ns + empty.receiver_ns,
@@ -101,8 +101,8 @@ RowWork row_work(const Estimator *self, const Replica *replica, double blocks) {
     int slices = replica->footprint.slices;
     double waits = (double)ceil_div(slices, overlapped_slices(self->chip->rob_size, slices)) *
                    ceil(blocks / (1 + replica->choice.block.duplicates)) * blocks / ceil(blocks);
-    return (RowWork){blocks * replica->block_ns - (blocks * slices - waits) * self->overlap_ns, blocks * replica->block_pj,
-                     waits * self->hidden_ns, 0};
+    return (RowWork){blocks * replica->block_ns - (blocks * slices - waits) * self->overlap_ns,
+                     blocks * replica->block_pj, waits * self->hidden_ns, 0};
 }
 
 // False if a worker does not fit a core's crossbars.
@@ -112,7 +112,8 @@ static bool price_crossbars(const Estimator *self, Replica *replica) {
     for (int number = 0; number < footprint->slices; number++) {
         Slice slice = block_slice(self->node, footprint, number);
         int64_t width = slice_width(footprint, &slice), wide = ceil_div(width, self->columns);
-        if ((crossbars += wide) > self->chip->crossbars / (1 + replica->choice.block.duplicates) || width * footprint->patch > INT_MAX)
+        if ((crossbars += wide) > self->chip->crossbars / (1 + replica->choice.block.duplicates) ||
+            width * footprint->patch > INT_MAX)
             return false;
         bool only_sets =
             number == footprint->lead && self->node->inputs.count < 3 && slice.rows * slice.columns == 1;

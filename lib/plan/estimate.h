@@ -17,7 +17,8 @@ typedef struct {
     Budget budget;
     double finish_ns;         // per output element, for the vector work that its owner does
     Cost mvmul, per_crossbar; // of an mvmul on no crossbar, and what each crossbar adds
-    double overlap_ns, hidden_ns; // the part of an mvmul that can overlap, and what other workers fill of that
+    double overlap_ns,
+        hidden_ns; // the part of an mvmul that can overlap, and what other workers fill of that
     double rendezvous_ns, message_ns, byte_ns, byte_pj;
 } Estimator;
 

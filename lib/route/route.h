@@ -5,8 +5,8 @@
 #include "pim/price.h"
 
 // Moves each worker's values to the core of its tasks. Workers on one core then share what they have fetched,
-// and a send between them becomes a copy, or no call at all. They may also share the groups that have equal weights,
-// which saves writing them, but keeps their products from overlapping.
+// and a send between them becomes a copy, or no call at all. They may also share the groups that have equal
+// weights, which saves writing them, but keeps their products from overlapping.
 void bind_workers(Arena *arena, Lowered *lowered, Tasks tasks, bool shares_groups);
 
 void add_sums_before_sending(Arena *arena, JobGraph *graph); // a part of binding; see sums.c

@@ -148,10 +148,11 @@ static PlanLayer unpack_layer(const char *place, json_t *object) {
 #define SHARE(axis) share_keys[axis], &layer.share[axis]
     int failed = json_unpack_ex(
         object, &error, JSON_STRICT, "{s?o s?s s?o s?o s?o s?o s?s s?o s?s s?s s?o s?o s?o s?o s?o s?o s?o}",
-"duplicates", &layer.duplicates, "method", &layer.method, "weight_bits", &layer.weight_bits, "activation_bits", &layer.activation_bits,
-        "sum_bits", &layer.sum_bits, "node", &layer.node, "name", &layer.name, "cores", &layer.cores, "rows",
-        &layer.rows, "columns", &layer.columns, "sample_lanes", &layer.sample_lanes, "strips", &layer.strips,
-        SHARE(AT_TAP_ROW), SHARE(AT_TAP_COLUMN), SHARE(AT_GROUP), SHARE(AT_INPUT), SHARE(AT_OUTPUT));
+        "duplicates", &layer.duplicates, "method", &layer.method, "weight_bits", &layer.weight_bits,
+        "activation_bits", &layer.activation_bits, "sum_bits", &layer.sum_bits, "node", &layer.node, "name",
+        &layer.name, "cores", &layer.cores, "rows", &layer.rows, "columns", &layer.columns, "sample_lanes",
+        &layer.sample_lanes, "strips", &layer.strips, SHARE(AT_TAP_ROW), SHARE(AT_TAP_COLUMN),
+        SHARE(AT_GROUP), SHARE(AT_INPUT), SHARE(AT_OUTPUT));
 #undef SHARE
     REQUIRE(!failed, "%s: %s", place, error.text);
     return layer;

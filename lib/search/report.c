@@ -77,6 +77,8 @@ static void print_nodes(Arena *arena, FILE *file, const Search *search, const Ta
             share = arena_printf(arena, "%dx%d, %d, %d", size[AT_TAP_ROW], size[AT_TAP_COLUMN],
                                  size[AT_GROUP] * size[AT_INPUT], size[AT_GROUP] * size[AT_OUTPUT]);
         }
+        if (choice && choice->block.duplicates)
+            share = arena_printf(arena, "%s (x%d)", share, 1 + choice->block.duplicates);
         fprintf(file, "%-*s  %-6s  %-22s  %-21s %7d %7d %9d %9.1f %9.1f %9.1f  ", width,
                 graph->nodes.at[i].name, node_kind_names[graph->nodes.at[i].kind], block, share,
                 choice ? choice->sample_lanes * choice->strips : 0, tally->workers, tally->crossbars,

@@ -57,7 +57,8 @@ static Division divide(Tiler *tiler) {
                                                    conv_widths(tiler->mapping, tiler->node).weight),
                                       INT_MAX / 2);
             PUSH(tiler->arena, tiler->tiling->workers,
-                 (Worker){.node = representative, .crossbars = (int)MIN(crossbars * (1 + choice->block.duplicates), INT_MAX)});
+                 (Worker){.node = representative,
+                          .crossbars = (int)MIN(crossbars * (1 + choice->block.duplicates), INT_MAX)});
         } while (next_index(MAX_RANK, division.parts, part));
     }
     division.first_worker = tiler->first_workers[representative];

@@ -59,7 +59,7 @@ enum {
     TYPICAL_RUN = 256,               // elements of one vector instruction
 };
 #define MESSAGES_PER_INPUT_ROW 1.5 // strips seldom line up with those of the layer before
-#define OVERLAP_EXPONENT 0.2       // an mvmul holds its core for rob_size^-OVERLAP_EXPONENT of its time
+#define OVERLAP_EXPONENT 0.1       // an mvmul holds its core for rob_size^-OVERLAP_EXPONENT of its time
 #define VECTOR_CONV_HANDICAP \
     1.25                    // a conv may leave the crossbars if that takes at most this many times as long
 #define CLEARLY_FASTER 1.05 // a replica that is this much faster than another may prune it
