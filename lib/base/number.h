@@ -13,6 +13,10 @@ static inline int64_t floor_div(int64_t numerator, int64_t divisor) {
     return numerator / divisor - (numerator % divisor < 0);
 }
 
+static inline int gcd(int a, int b) {
+    return b ? gcd(b, a % b) : a;
+}
+
 static inline int64_t ceil_div(int64_t numerator, int64_t divisor) {
     return numerator / divisor + (numerator % divisor > 0);
 }

@@ -4,10 +4,6 @@
 #include "base/number.h"
 #include "tuning/tuning.h"
 
-static int gcd(int a, int b) {
-    return b ? gcd(b, a % b) : a;
-}
-
 AxisAccess block_access(BlockAxis axis, const Window *window, int first_tap, int taps) {
     int advance = axis.step * window->stride, spread = (taps - 1) * window->dilation;
     if (!axis.scatters) {

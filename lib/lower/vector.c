@@ -36,7 +36,7 @@ static MemRef lower_step(Lowering *lowering, const Step *step, const MemRef *val
     return result;
 }
 
-static MemRef lower_map(Lowering *lowering, const Node *node, const Box *box) {
+static MemRef evaluate_map(Lowering *lowering, const Node *node, const Box *box) {
     MemRef *values = NEW(lowering->scratch, MemRef, (size_t)node->inputs.count + node->steps.count),
            *next = values;
     int own_layer = lowering->builder.layer;
@@ -52,6 +52,46 @@ static MemRef lower_map(Lowering *lowering, const Node *node, const Box *box) {
     lowering->builder.layer = own_layer;
     MemRef result = next[-1];
     arena_release(values);
+    return result;
+}
+
+// Whether the operand is long runs that lie apart on this worker, as the rows that a resize repeats do.
+static bool lies_in_long_runs(Lowering *lowering, const Operand *operand, int runs) {
+    if (!is_seen_through(lowering->owner_map, operand->tensor))
+        return false;
+    Parts parts =
+        owner_map_find(lowering->owner_map, operand, view_dense(operand->view.rank, operand->view.size));
+    int64_t elements = 0;
+    bool is_apart = parts.count > 1;
+    EACH (part, parts) {
+        if (!part->tile || is_remote(lowering, part) ||
+            VOLUME(part->move.to) % (VOLUME(operand->view) / runs))
+            return false;
+        elements += VOLUME(part->move.to);
+        is_apart |= !view_is_contiguous(&part->move.from);
+    }
+    return is_apart && elements == VOLUME(operand->view);
+}
+
+// A map goes row by row, if that reads an operand where it lies, which would otherwise be copied together.
+static MemRef lower_map(Lowering *lowering, const Node *node, const Box *box) {
+    int axis = 0;
+    while (axis < box->rank - 1 && box->size[axis] == 1)
+        axis++;
+    bool by_rows = false;
+    if (box->rank && VOLUME(*box) / box->size[axis] >= SHORTEST_MAP_ROW)
+        EACH (input, node->inputs)
+            by_rows =
+                by_rows || lies_in_long_runs(lowering, &(Operand){input->tensor, view_crop(input->view, box)},
+                                             box->size[axis]);
+    if (!by_rows)
+        return evaluate_map(lowering, node, box);
+    MemRef result = new_typed(lowering, result_type(lowering), box->rank, box->size);
+    Box row = *box;
+    row.size[axis] = 1;
+    for (int i = 0; i < box->size[axis]; i++, row.start[axis]++) // pimbuf removes these copies
+        ADD(lowering, &lowering->own_job, OP_LMV, memref_slice(result, axis, i, 1),
+            converted(lowering, evaluate_map(lowering, node, &row), result_type(lowering)));
     return result;
 }
 

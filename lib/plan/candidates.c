@@ -281,14 +281,13 @@ typedef struct {
 static Consumers *find_consumers(Arena *arena, const Problem *problem) {
     const Graph *graph = &problem->mapping.graph;
     Consumers *consumers = NEW(arena, Consumers, graph->nodes.count);
-    int *conv_of = NEW(arena, int, graph->tensors.count); // plus one
+    const int *origins = find_origins(arena, problem);
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = &graph->nodes.at[i];
-        const Operand *main = has_own_vector_workers(problem, i) ? NULL : main_input(graph, node);
-        int conv = conv_of[node->result] = has_block(problem, i) ? i + 1 : main ? conv_of[main->tensor] : 0;
-        if (conv && !has_block(problem, i) && node->kind != NODE_COPY) {
-            consumers[conv - 1].nodes++;
-            consumers[conv - 1].ns += vector_work_ns(&problem->mapping, node);
+        int conv = origins[node->result];
+        if (conv >= 0 && conv != i && node->kind != NODE_COPY) {
+            consumers[conv].nodes++;
+            consumers[conv].ns += vector_work_ns(&problem->mapping, node);
         }
     }
     return consumers;

@@ -3,6 +3,19 @@
 
 #include "plan/plan.h"
 
+// How tasks cut a row of a tensor: each has some of the row's columns, and some of a pixel's channels.
+typedef struct {
+    float columns;
+    int channels, row_columns, pixel_channels;
+} RowCut;
+
+// What one worker fetches.
+typedef struct {
+    RowCut cut;
+    float rows, pixels; // how many fetches, and the pixels of each, with those that other tasks read too
+    float assumed_ns;   // of each fetch, apart from its bytes, while nothing is known of the sender
+} Intake;
+
 // The figures cover all convs that share the workers.
 typedef struct {
     Choice choice;
@@ -12,6 +25,8 @@ typedef struct {
     float worker_ns;     // on the busiest
     float delay_ns;      // from an input row to the output row that it completes
     float live_elements; // of one worker's rows, counted as wide as the sums
+    Intake intake;
+    RowCut yield;
 } Candidate;
 typedef ARRAY(Candidate) Candidates;
 

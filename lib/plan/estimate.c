@@ -168,9 +168,10 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
     double rows_in = MIN(y->reads.count, ceil((double)y->reads.advance / y->reads.pitch));
     int input_bytes = element_width(self->bits.activation), sum_bytes = element_width(self->bits.sum);
     double input_elements = pixels * footprint->inputs;
-    double in_ns = transfer_ns(self, MESSAGES_PER_INPUT_ROW, input_elements * input_bytes);
+    double assumed_ns = transfer_ns(self, MESSAGES_PER_INPUT_ROW, 0);
     if (footprint->inputs < MIN(self->input[3], self->chip->crossbar_rows))
-        in_ns += pixels * move_ns(self, footprint->inputs);
+        assumed_ns += pixels * move_ns(self, footprint->inputs);
+    double in_ns = assumed_ns + transfer_ns(self, 0, input_elements * input_bytes);
     // The halo is the sums that a scattering strip makes for its neighbours.
     double output_elements = self->output[2] / turns / strips * footprint->outputs;
     double halo = (double)(positions_extent(&x->writes, 1) - x->writes.advance) * footprint->outputs *
@@ -217,6 +218,13 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
                      MIN(replica->sum_parts - 1, MOST_SERIAL_SUMS) * transfer_ns(self, 1, 0))),
         .live_elements =
             (float)(weights + (space[AT_BLOCK_ROW] > 1 ? live_elements : live_elements / blocks)),
+        .intake = {{(float)(self->input[2] / turns / strips), footprint->inputs, self->input[2],
+                    self->input[3]},
+                   (float)(tasks / workers * rows_in),
+                   (float)pixels,
+                   (float)assumed_ns},
+        .yield = {(float)(self->output[2] / turns / strips), footprint->outputs, self->output[2],
+                  self->output[3]},
     };
     candidate.choice.sample_lanes = sample_lanes;
     candidate.choice.strips = strips;

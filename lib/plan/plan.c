@@ -53,6 +53,17 @@ const Operand *main_input(const Graph *graph, const Node *node) {
     return main;
 }
 
+int *find_origins(Arena *arena, const Problem *problem) {
+    const Graph *graph = &problem->mapping.graph;
+    int *origins = memset(NEW(arena, int, graph->tensors.count), -1, graph->tensors.count * sizeof(int));
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = &graph->nodes.at[i];
+        const Operand *main = has_own_vector_workers(problem, i) ? NULL : main_input(graph, node);
+        origins[node->result] = has_block(problem, i) ? i : main ? origins[main->tensor] : -1;
+    }
+    return origins;
+}
+
 double input_port_ns(const Mapping *mapping) {
     double ns = 0;
     EACH (input, mapping->graph.inputs)

@@ -31,6 +31,7 @@ typedef struct {
     ARRAY(SentView) views;
     Interner posters;   // pairs of a core and another whose posts it loads
     Ints poster_counts; // per core
+    Ints relays;        // the cores that load the inputs
     int *relayed;       // per global: the buffer that holds this constant, plus one
 } Router;
 
@@ -200,15 +201,35 @@ static bool is_relayed(const Router *router, const Call *call) {
     return is_in_image(global) && global->size <= LARGEST_RELAYED_CONSTANT;
 }
 
-// The first core that needs the constant loads it in a job of its own, and keeps it for the others.
+static Ints find_relays(Arena *arena, const Pim *pim) {
+    Ints relays = {0};
+    Interner seen = {.arena = arena};
+    EACH (call, pim->calls) {
+        if (call_op(pim, call) != OP_LD || pim->globals.at[call->value[1]].kind != GLOBAL_INPUT)
+            continue;
+        int core = call_core(pim, call);
+        if (intern(&seen, &core, sizeof core) == relays.count)
+            PUSH(arena, relays, core);
+    }
+    return relays;
+}
+
+// The first core that needs the constant gets it in a job of its own, and keeps it for the others. If every
+// core loaded its own at the start, the inputs would queue behind them. So a relay does, when it is most
+// urgent.
 static void relay_constant(Router *router, const Call *load, Calls *job) {
     const Pim *pim = router->pim;
     MemRef to = call_memref(pim, load, 0), from = call_memref(pim, load, 1);
     int core = call_core(pim, load), *relayed = &router->relayed[from.value];
     if (!*relayed) {
         const Global *global = &pim->globals.at[from.value];
-        MemRef kept = new_buffer(&router->builder, core, global->type, 1, &global->size);
-        add_copy_job(&router->builder, OP_LD, kept, (MemRef){from.value, kept.view});
+        bool has_relays = router->relays.count && global->size >= SMALLEST_RELAY_LOAD;
+        int loader = has_relays ? router->relays.at[from.value % router->relays.count] : core;
+        MemRef loaded = new_buffer(&router->builder, loader, global->type, 1, &global->size), kept = loaded;
+        add_copy_job(&router->builder, OP_LD, loaded, (MemRef){from.value, loaded.view});
+        if (loader != core)
+            add_copy_job(&router->builder, OP_SEND,
+                         kept = new_buffer(&router->builder, core, global->type, 1, &global->size), loaded);
         *relayed = kept.value + 1;
     }
     from.value = *relayed - 1;
@@ -238,6 +259,7 @@ JobGraph *route_sends(Arena *arena, const JobGraph *graph, Routing routing, Core
                      .rendezvous_ns = WAIT_IN_ROUTING * cost_mvmul(&pim->chip, pim->target.bits, 1).ns,
                      .view_keys = {.arena = scratch},
                      .posters = {.arena = scratch},
+                     .relays = routing.relays ? find_relays(scratch, &graph->pim) : (Ints){0},
                      .relayed = NEW(scratch, int, pim->globals.count)};
     Calls kept = {0};
     EACH (job, graph->jobs) {

@@ -32,8 +32,8 @@ static bool find_tiling(Trial *trial, const Problem *problem) {
         return false;
     double excess = trial->tiling->mapping.tasks.count / trial->settings.task_limit;
     if (excess > 1) {
-        weights.tasks *= excess * excess;
-        trial->plan.bands = (int)MAX(trial->plan.bands / (excess * excess), FEWEST_BANDS_PER_LAYER);
+        weights.tasks *= excess;
+        trial->plan.bands = (int)MAX(trial->plan.bands / excess, FEWEST_BANDS_PER_LAYER);
         cut_into_tasks(trial, problem, weights);
     }
     if (trial->settings.ring)

@@ -226,6 +226,10 @@ void owner_map_set(OwnerMap *owner_map, int tensor, Tiles tiles) {
     owner_map->tensors[tensor] = (TensorTiles){.tiles = tiles};
 }
 
+bool is_seen_through(const OwnerMap *owner_map, int tensor) {
+    return owner_map->tensors[tensor].copy;
+}
+
 Parts owner_map_find(OwnerMap *owner_map, const Operand *wanted, View to) {
     owner_map->found.count = owner_map->through_copies.count = 0;
     PUSH(owner_map->arena, owner_map->through_copies, (Part){{to, wanted->view}, wanted->tensor, NULL});

@@ -33,6 +33,8 @@ OwnerMap *owner_map_new(Arena *arena, const Graph *graph);
 // From now on the tensor is found in these tiles, even if it is a copy.
 void owner_map_set(OwnerMap *owner_map, int tensor, Tiles tiles);
 
+bool is_seen_through(const OwnerMap *owner_map, int tensor); // it is a copy without tiles of its own
+
 // The parts that fill `to` with `wanted`, valid until the next call.
 Parts owner_map_find(OwnerMap *owner_map, const Operand *wanted, View to);
 

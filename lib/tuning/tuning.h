@@ -102,7 +102,7 @@ enum {
     MOST_COPIED_WORDS = 48, // by one task of a copy
     MOST_CONCENTRATION = 4, // a node gets its own workers if they would be this many times more
 };
-#define RELAY_TIME_SHARE 0.6 // of the ideal latency, that one relay may be busy for
+#define RELAY_TIME_SHARE 0.25 // of the ideal latency, that one relay may be busy for
 
 // ---- Lowering and routing
 
@@ -113,8 +113,10 @@ enum {
     MOST_OVERLAPPED_SLICES = 4,
     MOST_SLABS = 16, // taps of a reduction that are fetched one by one
     SHORTEST_SLAB = 16,
+    SHORTEST_MAP_ROW = 128,
     FEWEST_PARTS_PASSED_ON = 8, // of a matmul's operand that only one worker collects
     PEERS_PER_COPY = 4,         // that fetch such an operand from one worker
+    SMALLEST_RELAY_LOAD = 64,   // elements of a constant; a smaller one is loaded by its first reader
     LARGEST_RELAYED_CONSTANT = 8192,
 };
 #define SLOW_PORT_SHARE 0.1 // relays are used if loading the inputs takes this share of the ideal latency
