@@ -14,6 +14,8 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+enum { HUGE_PAGE = 2 << 20, PAGE = 4096 };
+
 typedef struct ArenaBlock {
     alignas(max_align_t) struct ArenaBlock *previous;
     struct ArenaBlock *next;
@@ -53,7 +55,6 @@ static void *linked(ArenaBlock *block, size_t bytes) {
     REQUIRE(block, "out of memory: %zu bytes", bytes);
 #ifdef MADV_HUGEPAGE
     // Page faults are otherwise a quarter of the time on a large model.
-    enum { HUGE_PAGE = 2 << 20, PAGE = 4096 };
     size_t lead = (uintptr_t)block % PAGE;
     if (bytes >= HUGE_PAGE)
         madvise((char *)block - lead, lead + bytes, MADV_HUGEPAGE);
@@ -77,6 +78,14 @@ void arena_release(void *block) {
     self->previous->next = self->next;
     self->next->previous = self->previous;
     free(self);
+}
+
+// Gives back whole huge pages only, since splitting one costs more than it saves.
+void arena_discard(void *block, size_t known, size_t end) {
+    size_t lead = -(uintptr_t)block % HUGE_PAGE;
+    size_t first = (MAX(known, lead) - lead) / HUGE_PAGE, last = (MAX(end, lead) - lead) / HUGE_PAGE;
+    if (first < last)
+        madvise((char *)block + lead + first * HUGE_PAGE, (last - first) * HUGE_PAGE, MADV_DONTNEED);
 }
 
 Arena *arena_new(Arena *parent) {

@@ -18,6 +18,8 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) __attribute__((return
 void *arena_copy(Arena *arena, const void *data, size_t bytes); // followed by a NUL
 char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 void arena_release(void *block); // early, for a large block; NULL is fine
+// The first `end` bytes of a block are no longer needed, as the first `known` were not at the last call.
+void arena_discard(void *block, size_t known, size_t end);
 
 #define NEW(arena, Type, count) ((Type *)arena_alloc(arena, count, sizeof(Type)))
 

@@ -152,7 +152,7 @@ bool view_permutes(const View *view, int size) {
 }
 
 // Works in squares that stay in the cache, as a transpose needs.
-static void copy_plane(float *to, const View *to_view, const float *from, const View *from_view) {
+static void copy_plane(float *to, const View *to_view, const LooseFloat *from, const View *from_view) {
     enum { SIDE = 16 };
     int outer = to_view->rank - 2, inner = outer + 1, rows = to_view->size[outer],
         columns = to_view->size[inner];
@@ -169,7 +169,7 @@ static void copy_plane(float *to, const View *to_view, const float *from, const 
                 to[row * to_row + column * to_column] = from[row * from_row + column * from_column];
 }
 
-void view_copy(float *to, View to_view, const float *from, View from_view) {
+void view_copy(float *to, View to_view, const LooseFloat *from, View from_view) {
     int order[MAX_RANK] = {0}, index[MAX_RANK] = {0};
     view_storage_order(&to_view, order);
     View views[] = {view_permute(to_view, order), view_permute(from_view, order)};

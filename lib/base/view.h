@@ -104,5 +104,8 @@ bool view_fits(const View *view, int64_t elements);
 // Whether the view is all of `size` dense elements, with at most its axes reordered.
 bool view_permutes(const View *view, int size);
 
+// A float at any address, as in a model's file.
+typedef float LooseFloat __attribute__((aligned(1)));
+
 // Copies between two views of equal sizes.
-void view_copy(float *to, View to_view, const float *from, View from_view);
+void view_copy(float *to, View to_view, const LooseFloat *from, View from_view);

@@ -1,8 +1,9 @@
-// Unrolls each core's calls, and cuts the weights and the memory image out of the constants.
+// Unrolls each core's calls, and cuts the memory image out of the constants.
 #include "emit/emit.h"
 
 #include "base/number.h"
 #include "emit/code.h"
+#include "emit/weights.h"
 #include "pim/lag.h"
 #include "pim/price.h"
 
@@ -18,48 +19,6 @@ typedef struct {
 // The program's number for a type of Pim IR.
 static int type_number(const Emission *emission, int type) {
     return emission->program->types.count ? type + 1 : 0;
-}
-
-static float **read_constants(Arena *arena, const Pim *pim, Reader *reader) {
-    int count = 0;
-    EACH (constant, pim->constants)
-        count = MAX(count, constant->tensor + 1);
-    int64_t *sizes = NEW(arena, int64_t, count);
-    EACH (constant, pim->constants)
-        sizes[constant->tensor] = constant->size * (int64_t)sizeof(float);
-    return (float **)read_blobs(reader, count, sizes);
-}
-
-static void write_weights(Arena *arena, Emission *emission) {
-    const Pim *pim = emission->pim;
-    Ints *users = NEW(arena, Ints, pim->matrices.count);
-    for (int group = 0; group < pim->groups.count; group++) {
-        emission->weight_files[group] = NO_WEIGHTS;
-        PUSH(arena, users[pim->groups.at[group].matrix], group);
-    }
-    Interner slices = {.arena = arena};
-    Ints files = {0};
-    for (int number = 0; number < pim->matrices.count && emission->constants; number++) {
-        const Matrix *matrix = &pim->matrices.at[number];
-        size_t size = (size_t)matrix->rows * matrix->columns;
-        if (!users[number].count)
-            continue;
-        float *values = NEW(arena, float, size);
-        EACH (piece, matrix->pieces)
-            view_copy(values, piece->to, emission->constants[piece->from.tensor], piece->from.view);
-        EACH (user, users[number]) {
-            const Group *group = &pim->groups.at[*user];
-            int slice =
-                intern(&slices, (int[]){number, group->first_row, group->rows, group->type}, 4 * sizeof(int));
-            if (slice == files.count)
-                PUSH(arena, files,
-                     artifact_add_matrix(emission->artifact, group->rows, matrix->columns,
-                                         values + (size_t)group->first_row * matrix->columns,
-                                         2 * group->type + matrix->is_computed));
-            emission->weight_files[*user] = ITEM(files, slice);
-        }
-        arena_release(values);
-    }
 }
 
 // The first instruction of a call, as one of its cores sees it.
@@ -185,10 +144,17 @@ typedef struct {
     int idle_cycles;
 } CoreCalls;
 
-// A core's calls are scattered over the whole list, and waiting for them would be a fifth of pimemit's time.
-static void prefetch_call(const Pim *pim, const int *next, const int *last) {
-    enum { AHEAD = 8 };
-    __builtin_prefetch(&pim->calls.at[next[MIN(AHEAD, last - next)]]);
+// A core's calls are scattered over the whole list, and waiting for them and their buffers would be a third
+// of pimemit's time.
+static inline __attribute__((always_inline)) void prefetch_call(const Pim *pim, const int *next,
+                                                                const int *last) {
+    enum { NEAR = 6, FAR = 12 };
+    const Call *far = &pim->calls.at[next[MIN(FAR, last - next)]],
+               *near = &pim->calls.at[next[MIN(NEAR, last - next)]];
+    __builtin_prefetch(far);
+    __builtin_prefetch((const char *)(far + 1) - 1);
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        __builtin_prefetch(&pim->buffers.at[MIN(near->value[i], pim->buffers.count)]);
 }
 
 static ArrayGroup describe_group(const Emission *emission, int number) {
@@ -322,12 +288,11 @@ void emit_program(Arena *arena, const Pim *pim, Reader *reader, ArtifactOptions 
                        .layers = {pim->layers.at, pim->layers.count, 0}};
     Emission emission = {.pim = pim,
                          .program = &program,
-                         .constants = read_constants(arena, pim, reader),
+                         .artifact = artifact_open(arena, options),
                          .weight_files = NEW(arena, int, pim->groups.count),
                          .group_slots = NEW(arena, int, pim->groups.count)};
+    emission.constants = write_weights(arena, pim, reader, emission.artifact, emission.weight_files);
     program.has_data = emission.constants;
-    emission.artifact = artifact_open(arena, options);
-    write_weights(arena, &emission);
     write_cores(arena, &emission);
     describe_global_memory(arena, &emission, &program);
     describe_states(arena, &emission, &program);

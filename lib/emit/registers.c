@@ -12,25 +12,31 @@ typedef struct {
     Arena *arena;
     ARRAY(Instruction) code;
     int value[REGISTER_COUNT], next_use[REGISTER_COUNT];
-    int usable;       // the registers below this one hold local addresses
     int *register_of; // by value, plus one
     int input_type, output_type;
 } Registers;
 
-static void set(Registers *registers, int number, int value) {
+static inline void set(Registers *registers, int number, int value) {
     if (registers->value[number] != value)
         PUSH(registers->arena, registers->code,
              (Instruction){.op = OP_SLDI, .rd = (uint8_t)number, .a = value == NO_BOUND ? INT32_MAX : value});
     registers->value[number] = value;
 }
 
-static int hold(Registers *registers, int value, int now) {
+// The first of them, if there are several. These loops have no branches, so the compiler vectorises them.
+static inline int needed_latest(const Registers *registers) {
+    int latest = 0, first = REGISTER_COUNT;
+    for (int i = 0; i < REGISTER_COUNT; i++)
+        latest = MAX(latest, registers->next_use[i]);
+    for (int i = 0; i < REGISTER_COUNT; i++)
+        first = MIN(first, registers->next_use[i] == latest ? i : REGISTER_COUNT);
+    return first;
+}
+
+static inline int hold(Registers *registers, int value, int now) {
     int number = registers->register_of[value] - 1;
     if (number < 0) {
-        int latest = -1;
-        for (int i = 0; i < registers->usable && latest < NEVER; i++)
-            if (registers->next_use[i] > latest)
-                latest = registers->next_use[number = i];
+        number = needed_latest(registers);
         if (registers->value[number] != NO_VALUE)
             registers->register_of[registers->value[number]] = 0;
         registers->register_of[value] = number + 1;
@@ -99,17 +105,18 @@ static int *table_by_value(Arena *arena, size_t values) {
 void allocate_registers(Arena *arena, Operations operations, const Program *program, int idle_cycles,
                         CoreProgram *core) {
     size_t values = 1;
-    int usable = GLOBAL_REGISTER;
+    int usable = GLOBAL_REGISTER; // the registers below this one hold local addresses
     EACH (operation, operations) {
         usable = operation->indexed ? OFFSET_REGISTER : usable;
         for (int i = 0; i < MAX_OPERANDS; i++)
             values = MAX(values, (size_t)MAX(operation->values[i], 0) + 1);
     }
     const int *next = next_uses(arena, operations, table_by_value(arena, values));
-    Registers registers = {.arena = arena, .usable = usable, .register_of = table_by_value(arena, values)};
+    Registers registers = {.arena = arena, .register_of = table_by_value(arena, values)};
+    RESERVE(arena, registers.code, 2 * (size_t)operations.count);
     for (int i = 0; i < REGISTER_COUNT; i++) {
         registers.value[i] = NO_VALUE;
-        registers.next_use[i] = NEVER;
+        registers.next_use[i] = i < usable ? NEVER : -1;
     }
     if (operations.count)
         PUSH(arena, registers.code, setbw(program, 0, 0));

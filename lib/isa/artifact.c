@@ -3,13 +3,12 @@
 #include "isa/artifact.h"
 
 #include "base/files.h"
+#include "base/hash.h"
 #include "base/intern.h"
 #include "base/number.h"
 #include "chip/network.h"
 #include "isa/forms.h"
 #include "stream/stream.h"
-
-#include <xxhash.h>
 
 enum { MAX_CORES_WITH_TABLE = 256 };
 

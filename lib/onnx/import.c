@@ -4,21 +4,20 @@
 #include "onnx/builder/simplify.h"
 #include "onnx/model/external.h"
 #include "onnx/model/faults.h"
+#include "onnx/model/in_place.h"
 #include "onnx/model/inputs.h"
 #include "onnx/model/state.h"
-#include "tensor/proto.h"
 
 enum { STAND_INS_PER_WORK = 16 }; // elements that may be made up for each that --work-limit allows
 
 static const Onnx__Model *unpack_model(Arena *arena, Bytes *bytes) {
     bytes_refuse_foreign(bytes, "an ONNX model");
-    const Onnx__Model *model = proto_unpack(arena, &onnx__model__descriptor, bytes->at, bytes->size);
+    const Onnx__Model *model = unpack_in_place(arena, bytes->at, bytes->size);
     REQUIRE(model, "%s: is not an ONNX model, or is damaged or cut short", bytes->name);
     REQUIRE(model->graph && model->has_ir_version, "%s: is not an ONNX model: it has no graph or no version",
             bytes->name);
     REQUIRE(model->n_opset_import || model->ir_version < 3, "%s: names no opset; it may be cut short",
             bytes->name);
-    bytes_release(bytes);
     return model;
 }
 
@@ -77,7 +76,7 @@ Imported onnx_import(Arena *arena, Bytes *bytes, const ImportOptions *options) {
     close_states(traversal, states);
     if (options->inputs.count)
         remove_unread_inputs(traversal->builder);
-    float **constants = simplify(traversal->builder);
+    LooseFloat **constants = simplify(traversal->builder);
     graph_verify(&traversal->builder->graph, bytes->name);
     if (traversal->data->missing_file)
         notice("%s: %s is missing, so its tensors are taken to be distinct and to have no zeros", bytes->name,

@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     Graph graph;
-    float **constants; // by tensor; NULL without data
+    LooseFloat **constants; // by tensor; NULL without data
 } Imported;
 
 // A run-time value of the model's main graph.
@@ -33,7 +33,7 @@ typedef struct {
 } ListedValue;
 typedef ARRAY(ListedValue) ListedValues;
 
-// These three release the bytes once they are unpacked, since both copies of a large model may not fit.
+// The large constants are left in the bytes, so those must last.
 Imported onnx_import(Arena *arena, Bytes *bytes, const ImportOptions *options);
 
 // In dependency order. Nodes that cannot be compiled are reported, and what depends on them is left out.

@@ -100,7 +100,7 @@ float **graph_read_constants(Arena *arena, Reader *reader, const Graph *graph) {
     return (float **)read_blobs(reader, graph->tensors.count, sizes);
 }
 
-void graph_write_constants(Writer *writer, const Graph *graph, float *const *constants) {
+void graph_write_constants(Writer *writer, const Graph *graph, LooseFloat *const *constants) {
     for (int i = 0; constants && i < graph->tensors.count; i++)
         if (graph->tensors.at[i].kind == TENSOR_CONSTANT)
             write_blob(writer, i, constants[i], VOLUME(graph->tensors.at[i].shape) * sizeof(float));

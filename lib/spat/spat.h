@@ -186,7 +186,7 @@ Graph *graph_read(Arena *arena, Reader *reader);
 float **graph_read_constants(Arena *arena, Reader *reader, const Graph *graph);
 
 // Writes them as the stream's data, and ends the stream.
-void graph_write_constants(Writer *writer, const Graph *graph, float *const *constants);
+void graph_write_constants(Writer *writer, const Graph *graph, LooseFloat *const *constants);
 
 // Whether the graph finds or uses positions at run time, which a program of one width could not keep exact.
 bool graph_has_indices(const Graph *graph);

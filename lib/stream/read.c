@@ -48,6 +48,14 @@ const char *reader_name(const Reader *reader) {
     return reader->place.stream;
 }
 
+const RecordPlace *reader_place(const Reader *reader) {
+    return &reader->place;
+}
+
+Arena *reader_arena(const Reader *reader) {
+    return reader->arena;
+}
+
 static bool refill(Reader *reader, size_t needed) {
     if (reader->file < 0)
         return false;
@@ -300,30 +308,6 @@ bool read_chunk(Reader *reader, Chunk *chunk) {
     if (take_count(reader, "checksum", UINT32_MAX) != chunk_checksum(chunk->bytes, chunk->size))
         die_in_record(&reader->place, "checksum", "does not match: the data is damaged");
     return true;
-}
-
-void **read_blobs(Reader *reader, int count, const int64_t *sizes) {
-    void **blobs = NEW(reader->arena, void *, count);
-    int64_t *filled = NEW(reader->arena, int64_t, count);
-    bool any = false;
-    for (Chunk chunk; read_chunk(reader, &chunk); any = true) {
-        int blob = chunk.blob;
-        if (blob >= count || !sizes[blob])
-            die_in_record(&reader->place, "of", "names nothing that has data");
-        if (chunk.offset != filled[blob] || chunk.offset + (int64_t)chunk.size > sizes[blob])
-            die_in_record(&reader->place, "offset", "leaves a gap, or the data is too long");
-        if (!blobs[blob])
-            blobs[blob] = arena_alloc(reader->arena, sizes[blob], 1);
-        memcpy((char *)blobs[blob] + chunk.offset, chunk.bytes, chunk.size);
-        filled[blob] += (int64_t)chunk.size;
-    }
-    for (int blob = 0; blob < count; blob++) {
-        if (sizes[blob] && !any)
-            return NULL;
-        REQUIRE(filled[blob] == sizes[blob], "%s: the data of %d has %lld of its %lld bytes",
-                reader_name(reader), blob, (long long)filled[blob], (long long)sizes[blob]);
-    }
-    return blobs;
 }
 
 // Moves the next record, if it starts as our own data records do, without reading its bytes.

@@ -40,6 +40,8 @@ typedef struct Writer Writer;
 Reader *reader_open(Arena *arena, const char *path);
 Reader *reader_from_memory(Arena *arena, const char *name, const void *bytes, size_t size);
 const char *reader_name(const Reader *reader);
+const RecordPlace *reader_place(const Reader *reader); // of the last record read
+Arena *reader_arena(const Reader *reader);
 
 // The next record whole, valid until the next call; NULL after the last. For tools that know no schema.
 const msgpack_object *read_record(Reader *reader);
@@ -56,6 +58,21 @@ bool read_chunk(Reader *reader, Chunk *chunk);
 // Reads all data into `count` blobs of the given sizes in bytes, where 0 means no such blob.
 // NULL if blobs are expected and the stream has no data at all.
 void **read_blobs(Reader *reader, int count, const int64_t *sizes);
+
+// The same in steps, for a tool that uses the data as it comes.
+typedef struct {
+    Reader *reader;
+    int count;
+    const int64_t *sizes;
+    void **at;
+    int64_t *filled, *discarded; // bytes from the start of each
+    bool has_ended;
+} Blobs;
+Blobs blobs_expect(Reader *reader, int count, const int64_t *sizes);
+bool blobs_begin(Blobs *self);                                 // false where read_blobs gives NULL
+const void *blobs_await(Blobs *self, int blob, int64_t bytes); // the blob, once so much of it is there
+void blobs_discard(Blobs *self, int blob, int64_t bytes);      // so much of its start is no longer needed
+void **blobs_end(Blobs *self);
 
 // Standard output, unless it is a terminal. A write that fails is fatal.
 Writer *writer_open(Arena *arena);

@@ -1,12 +1,12 @@
 // Writes a stream to standard output.
 #include "stream/stream.h"
 
+#include "base/hash.h"
 #include "base/number.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 enum { BUFFER_BYTES = 1 << 16 };
 

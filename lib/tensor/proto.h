@@ -15,7 +15,7 @@ typedef struct {
     const ElementType *type;
     int rank, size[MAX_DENSE_RANK]; // a size may be 0
     int count;
-    void *elements;        // little-endian and aligned
+    void *elements;        // little-endian, and aligned if the raw data is
     size_t external_bytes; // read from another file
 } Stored;
 

@@ -58,6 +58,17 @@ stages() {
     computes large.spat program
 }
 
+@test "constants may come in any order, but none may be missing" {
+    stages
+    pimcat --data pimemit.in >lines
+    pimemit pimemit.in >expected
+    jq -cs 'map(select(.is != "data" and .is != "end")) + (map(select(.is == "data")) | reverse) + [last] | .[]' lines |
+        pimcat --pack | pimemit | cmp - expected
+    for missing in $(jq 'select(.is == "data").of' lines); do
+        refuses "the data of $missing has 0 of its" pimemit <(jq -c "select(.is != \"data\" or .of != $missing)" lines | pimcat --pack)
+    done
+}
+
 @test "a count of four billion in five bytes is refused without allocating for it" {
     printf '\x83\xa2is\xa8pimutils\xa6format\x01\xa5stage\xa4spat\xdd\xff\xff\xff\xff' >huge
     refuses 'record 2 is over the limit' spatmerge huge

@@ -148,7 +148,7 @@ static void copy_constant_piece(TensorRef result, const Piece *piece) {
     for (int axis = 0; axis < view.rank; axis++)
         view = view_slice(view, axis, piece->start[axis], piece->from.view.size[axis], 1);
     if (!to->doubles && !from->doubles) {
-        view_copy(to->floats, view, from->floats, piece->from.view);
+        view_copy((float *)to->floats, view, from->floats, piece->from.view);
         return;
     }
     int index[MAX_RANK] = {0};

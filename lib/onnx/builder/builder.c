@@ -82,17 +82,25 @@ static int64_t work_per_element(const Node *node) {
     }
 }
 
+static float *aligned_floats(GraphBuilder *builder, int tensor) {
+    void *floats = tensor_floats(builder, tensor);
+    if ((uintptr_t)floats % sizeof(float))
+        builder->info.at[tensor].floats = floats = arena_copy(
+            builder->arena, floats, VOLUME(builder->graph.tensors.at[tensor].shape) * sizeof(float));
+    return floats;
+}
+
 static TensorRef run_now(GraphBuilder *builder, Node node, Shape shape) {
     charge_work(builder, VOLUME(shape) * work_per_element(&node));
     float **data = NEW(builder->arena, float *, node.inputs.count);
     for (int i = 0; i < node.inputs.count; i++) {
         if (node.kind == NODE_CONV) // the interpreter makes these dense
             charge_work(builder, VOLUME(node.inputs.at[i].view));
-        data[i] = tensor_floats(builder, node.inputs.at[i].tensor);
+        data[i] = aligned_floats(builder, node.inputs.at[i].tensor);
         node.inputs.at[i].tensor = i;
     }
     TensorRef result = constant_new(builder, FLOAT32, shape);
-    interpret_node(builder->arena, &node, &shape, data, info_of(result)->floats);
+    interpret_node(builder->arena, &node, &shape, data, aligned_floats(builder, result.tensor));
     return result;
 }
 
@@ -178,12 +186,12 @@ void constant_set(TensorRef constant, int position, double element) {
     store_element(info_of(constant), offset_at(&constant.view, position), element);
 }
 
-float *tensor_floats(GraphBuilder *builder, int tensor) {
+LooseFloat *tensor_floats(GraphBuilder *builder, int tensor) {
     TensorInfo *info = &builder->info.at[tensor];
     if (!info->floats) {
         int count = VOLUME(builder->graph.tensors.at[tensor].shape);
         info->floats = NEW(builder->arena, float, count);
-        elements_to_floats(FLOAT64, info->doubles, count, info->floats);
+        elements_to_floats(FLOAT64, info->doubles, count, (float *)info->floats);
     }
     return info->floats;
 }

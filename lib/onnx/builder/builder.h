@@ -14,7 +14,7 @@ typedef struct WrappedIndices WrappedIndices;
 
 // What the importer knows of a tensor beyond its record.
 typedef struct {
-    float *floats;       // a constant's elements, or
+    LooseFloat *floats;  // a constant's elements, or
     double *doubles;     // those of one whose type float32 cannot hold
     int producer;        // a computed tensor's node
     int copy_depth;      // copies that a reader fetches through
@@ -131,7 +131,7 @@ void constant_set(TensorRef constant, int position, double element);
 
 double stored_element(const TensorInfo *info, int offset);
 void store_element(const TensorInfo *info, int offset, double element);
-float *tensor_floats(GraphBuilder *builder, int tensor);
+LooseFloat *tensor_floats(GraphBuilder *builder, int tensor);
 
 // Whether the value is a constant whose elements are all the same, or all `element`.
 bool is_uniform(TensorRef value);

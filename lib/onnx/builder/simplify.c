@@ -1,6 +1,7 @@
 // Passes over the whole graph, which need to know who else reads a tensor.
 #include "onnx/builder/simplify.h"
 
+#include "base/hash.h"
 #include "base/intern.h"
 #include "onnx/builder/arrange.h"
 #include "onnx/builder/compute.h"
@@ -8,7 +9,6 @@
 #include "spat/uses.h"
 
 #include <math.h>
-#include <xxhash.h>
 
 // Every pass starts with this, so that a node which no output needs does not count as a reader.
 static TensorUses *count_live_uses(GraphBuilder *builder) {
@@ -323,14 +323,15 @@ static void pool_before_relu(GraphBuilder *builder) {
 // ---- Dropping and sharing
 
 // The tensor's new number, which equal constants share.
-static int keep_tensor(GraphBuilder *builder, int tensor, Interner *kept, Graph *graph, float **constants) {
+static int keep_tensor(GraphBuilder *builder, int tensor, Interner *kept, Graph *graph,
+                       LooseFloat **constants) {
     Tensor record = builder->graph.tensors.at[tensor];
     struct {
         XXH128_hash_t content;
         int64_t elements, identity;
     } key = {.elements = VOLUME(record.shape),
              .identity = record.kind == TENSOR_CONSTANT ? -1 - is_index_tensor(&record) : tensor};
-    float *elements = record.kind == TENSOR_CONSTANT ? tensor_floats(builder, tensor) : NULL;
+    LooseFloat *elements = record.kind == TENSOR_CONSTANT ? tensor_floats(builder, tensor) : NULL;
     if (elements)
         key.content = XXH3_128bits(elements, key.elements * sizeof *elements);
     int number = intern(kept, &key, sizeof key);
@@ -349,7 +350,7 @@ void remove_unread_inputs(GraphBuilder *builder) {
     graph->inputs.count = kept;
 }
 
-static float **compact(GraphBuilder *builder) {
+static LooseFloat **compact(GraphBuilder *builder) {
     TensorUses *uses = count_live_uses(builder);
     EACH (input, builder->graph.inputs) // the host writes it even if nothing reads it
         uses[input->tensor].operands++;
@@ -358,7 +359,7 @@ static float **compact(GraphBuilder *builder) {
     Graph *old = &builder->graph,
           graph = {
               .inputs = old->inputs, .nodes = old->nodes, .outputs = old->outputs, .states = old->states};
-    float **constants = NEW(builder->arena, float *, old->tensors.count);
+    LooseFloat **constants = NEW(builder->arena, LooseFloat *, old->tensors.count);
     int *renumbered = NEW(builder->arena, int, old->tensors.count + 1) + 1;
     renumbered[ZEROS] = ZEROS;
     Interner kept = {.arena = builder->arena};
@@ -382,7 +383,7 @@ static float **compact(GraphBuilder *builder) {
     return constants;
 }
 
-float **simplify(GraphBuilder *builder) {
+LooseFloat **simplify(GraphBuilder *builder) {
     fold_into_convs(builder);
     shuffle_filters(builder);
     pool_before_relu(builder);

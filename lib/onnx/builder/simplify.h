@@ -5,6 +5,6 @@
 
 // Folds constant scales, shifts and shuffles into convolutions, moves Relu behind max pooling, drops what no
 // output needs, and shares equal constants. Returns the constants' elements by tensor.
-float **simplify(GraphBuilder *builder);
+LooseFloat **simplify(GraphBuilder *builder);
 
 void remove_unread_inputs(GraphBuilder *builder);
