@@ -153,6 +153,19 @@ static double transfer_ns(const Estimator *self, double messages, double bytes) 
     return messages * (self->message_ns + self->rendezvous_ns) + bytes * self->byte_ns;
 }
 
+// Each worker fetches its share of computed weights, turns it, and writes it before its first product.
+static void add_writes(const Estimator *self, const Replica *replica, Candidate *candidate) {
+    const Footprint *footprint = &replica->footprint;
+    GroupShape share = {replica->crossbars, footprint->patch, footprint->outputs, self->bits.weight};
+    Cost writes = cost_program(self->chip, share);
+    double ns =
+        transfer_ns(self, TYPICAL_STRIPS, (double)share.rows * share.columns * element_width(share.bits)) +
+        share.rows * vector_ns(self, share.columns) + writes.ns;
+    candidate->total_ns += (float)(candidate->workers * ns);
+    candidate->worker_ns += (float)ns;
+    candidate->pj += (float)(candidate->workers * writes.pj);
+}
+
 Candidate estimate_candidate(const Estimator *self, const Replica *replica, int sample_lanes, int strips) {
     const Footprint *footprint = &replica->footprint;
     const AxisAccess *y = &footprint->rows, *x = &footprint->columns;
@@ -226,6 +239,8 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
         .yield = {(float)(self->output[2] / turns / strips), footprint->outputs, self->output[2],
                   self->output[3]},
     };
+    if (self->node->has_computed_weights)
+        add_writes(self, replica, &candidate);
     candidate.choice.sample_lanes = sample_lanes;
     candidate.choice.strips = strips;
     return candidate;
