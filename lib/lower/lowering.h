@@ -55,6 +55,7 @@ typedef struct {
     Interner state_keys; // a view of a state
     Ints state_buffers;
     bool transposes_cache; // the present scatter's
+    int long_table;        // the global that the present node's last task has stored its table in
 } Lowering;
 
 // A dense buffer on the task's worker.

@@ -1,10 +1,11 @@
 // Lowers gathers and scatters, and the copies into and out of a state.
 //
 // sld reads only global memory. So a task stores its indices there, and then moves each row by one call that
-// names its index. A constant table stays in global memory, and any other is brought to the task's worker.
+// names its index. A constant table stays in global memory, and a long one is copied there. Any other is
+// brought to the task's worker.
 #include "lower/lowering.h"
 
-#include "base/number.h"
+#include "memory/budget.h"
 
 // The elements of a gather's or scatter's operand that lie in the task's columns.
 static Operand in_columns(const Node *node, int input, Box box) {
@@ -39,13 +40,60 @@ static void move_rows(Lowering *lowering, Opcode op, const MemRef ends[2], int t
     }
 }
 
+// How many rows of the operand to fetch at a time.
+static int rows_at_once(const Lowering *lowering, const Operand *rows) {
+    const Pim *pim = lowering->pim;
+    int columns = VOLUME(rows->view) / rows->view.size[lowering->node->axis];
+    return MAX(memory_budget(&pim->chip, &pim->target).tile / columns, 1);
+}
+
+// Writes all of a scatter's updates into the task's columns of a table.
+static void write_updates(Lowering *lowering, Opcode op, MemRef table, const Box *box) {
+    int axis = lowering->node->axis;
+    Operand rows = in_columns(lowering->node, UPDATES, *box);
+    for (int first = 0, count; first < rows.view.size[axis]; first += count) {
+        count = MIN(rows_at_once(lowering, &rows), rows.view.size[axis] - first);
+        MemRef updates = fetch_ranges(lowering, &rows, &(AxisRange){axis, first, count, 1}, 1);
+        move_rows(lowering, op, (MemRef[]){table, updates}, 0, store_indices(lowering, first, count));
+    }
+}
+
+static bool is_long(const Lowering *lowering) {
+    const Mapping *mapping = lowering->mapping;
+    return has_long_table(&mapping->chip, &mapping->target, &mapping->graph, lowering->node);
+}
+
+// The task's columns of a long table in global memory, with any updates. The first of their tasks stores
+// them.
+static MemRef long_table(Lowering *lowering, const Box *box) {
+    const Node *node = lowering->node;
+    Operand table = in_columns(node, TABLE, *box);
+    View dense = view_dense(table.view.rank, table.view.size);
+    if (box->start[node->axis])
+        return (MemRef){lowering->long_table, dense};
+    lowering->long_table = new_global(
+        &lowering->builder, (Global){.kind = GLOBAL_SCRATCH, .size = VOLUME(dense), .type = lowering->type});
+    MemRef stored = {lowering->long_table, dense};
+    for (int first = 0, count; first < table_rows(node); first += count) {
+        count = MIN(rows_at_once(lowering, &table), table_rows(node) - first);
+        MemRef rows = fetch_ranges(lowering, &table, &(AxisRange){node->axis, first, count, 1}, 1);
+        ADD(lowering, &lowering->own_job, OP_ST, memref_slice(stored, node->axis, first, count), rows);
+    }
+    if (node->kind == NODE_SCATTER)
+        write_updates(lowering, OP_ST, stored, box);
+    return stored;
+}
+
 MemRef lower_gather(Lowering *lowering, const Node *node, const Box *box) {
     Operand table = in_columns(node, TABLE, *box);
     bool is_constant = lowering->mapping->graph.tensors.at[table.tensor].kind == TENSOR_CONSTANT;
-    MemRef source = is_constant ? constant_in_global(lowering, table) : fetch(lowering, &table);
+    MemRef source = is_constant         ? constant_in_global(lowering, table)
+                    : is_long(lowering) ? long_table(lowering, box)
+                                        : fetch(lowering, &table);
     MemRef indices = store_indices(lowering, box->start[node->axis], box->size[node->axis]);
     MemRef result = new_value(lowering, box->rank, box->size);
-    move_rows(lowering, is_constant ? OP_LD : OP_LMV, (MemRef[]){result, source}, 1, indices);
+    move_rows(lowering, is_constant || is_long(lowering) ? OP_LD : OP_LMV, (MemRef[]){result, source}, 1,
+              indices);
     return result;
 }
 
@@ -105,12 +153,17 @@ static MemRef copy_of(Lowering *lowering, MemRef value) {
 }
 
 MemRef lower_scatter(Lowering *lowering, const Node *node, const Box *box) {
-    Operand table = in_columns(node, TABLE, *box), rows = in_columns(node, UPDATES, *box);
-    MemRef updates = fetch(lowering, &rows), indices = store_indices(lowering, 0, rows.view.size[node->axis]);
+    if (is_long(lowering)) {
+        MemRef stored = long_table(lowering, box), loaded = new_value(lowering, box->rank, box->size);
+        ADD(lowering, &lowering->own_job, OP_LD, loaded,
+            memref_slice(stored, node->axis, box->start[node->axis], box->size[node->axis]));
+        return loaded;
+    }
+    Operand table = in_columns(node, TABLE, *box);
     MemRef result = node_opens_state(&lowering->mapping->graph, node)
                         ? open_cache(lowering, node, table)
                         : copy_of(lowering, fetch(lowering, &table));
-    move_rows(lowering, OP_LMV, (MemRef[]){result, updates}, 0, indices);
+    write_updates(lowering, OP_LMV, result, box);
     return result;
 }
 

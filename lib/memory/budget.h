@@ -23,3 +23,10 @@ static inline Budget memory_budget_for(const Chip *chip, const Target *target, d
 static inline Budget memory_budget(const Chip *chip, const Target *target) {
     return memory_budget_for(chip, target, TASKS_PER_MEMORY);
 }
+
+// Whether a gather or scatter has more rows than a core should hold of even one column. A table of run-time
+// values is then copied to global memory. A cache never is.
+static inline bool has_long_table(const Chip *chip, const Target *target, const Graph *graph,
+                                  const Node *node) {
+    return table_rows(node) > memory_budget(chip, target).resident && !node_opens_state(graph, node);
+}

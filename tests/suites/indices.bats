@@ -63,7 +63,8 @@ output id
 output best
 END
     npy i.npy 2 20 27
-    npy x.npy 1,1500 $(yes 0 | head -n 1300) 0 9 $(yes 0 | head -n 198)
+    mapfile -t scores < <(seq 0 1499 | awk '{ print 9 * ($1 == 1301) }')
+    npy x.npy 1,1500 "${scores[@]}"
     for widths in '--bits 8' '--sum-bits 8' '--bits 2 --sum-bits 8' '--bits 16 --sum-bits 16' '--goal throughput'; do
         # shellcheck disable=SC2086
         pimcc $widths exact.spat | pimsim --device quantized -i i.npy -i x.npy -o results >/dev/null
@@ -83,6 +84,21 @@ END
     spatrun -i token.npy -o expected keras.spat
     pimcc keras.spat | pimsim --device quantized -i token.npy -o actual >/dev/null
     pimcmp actual expected
+}
+
+@test "a computed table that is longer than a core's memory goes through global memory" {
+    model long <<END
+input x [6,900]
+input i:int64 [6,2]
+input u [6,2]
+r = Relu x
+y = GatherElements r i axis=1
+z = ScatterElements r i u axis=1
+output y
+output z
+END
+    pimcc --set local_memory_config.memory_size=2048 -o out long.spat
+    computes long.spat out 6
 }
 
 @test "a look-up needs no extension" {
