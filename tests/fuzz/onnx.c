@@ -6,8 +6,10 @@
 #include "tensor/proto.h"
 
 static void fuzz(Arena *arena, const uint8_t *bytes, size_t size) {
-    onnx_import(arena, &(Bytes){.name = "model", arena_copy(arena, bytes, size), size},
-                &(ImportOptions){.work_limit = 1 << 17});
+    ImportOptions options = {.work_limit = 1 << 17};
+    if (memmem(bytes, size, "past_", strlen("past_")))
+        PUSH(arena, options.states, "past_*=present_*");
+    onnx_import(arena, &(Bytes){.name = "model", arena_copy(arena, bytes, size), size}, &options);
 }
 
 // One value in a message; `count` is that of its list, if it is in one.

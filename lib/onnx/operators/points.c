@@ -73,7 +73,7 @@ static bool agree_before(const Coordinates *coordinates, int axis, int point) {
 }
 
 bool find_grid(TensorRef x, const Points *points, AxisList *lists) {
-    Coordinates coordinates[MAX_RANK];
+    Coordinates *coordinates = NEW(x.builder->arena, Coordinates, points->rank);
     for (int axis = 0; axis < points->rank; axis++)
         coordinates[axis] = number_coordinates(points->along[axis], x.view.size[axis]);
     int period = 1;
