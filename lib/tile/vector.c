@@ -224,10 +224,43 @@ static int tile_evenly(Tiler *tiler, int workers) {
     return MIN(workers, tiler->tiles.count);
 }
 
+// Whether the node loads an image whose rows are long enough for each of the relays to take a part of them.
+static bool relays_share_rows(const Tiler *tiler, int workers) {
+    const Shape *shape = result_shape(&tiler->mapping->graph, tiler->node);
+    return tiler->mapping->methods.at[tiler->number].method == METHOD_RELAY && shape->rank == 4 &&
+           shape->size[1] > 1 && shape->size[2] >= workers &&
+           volume(2, shape->size + 2) / workers >= tiler->word &&
+           volume(2, shape->size + 2) / workers <= largest_result(tiler);
+}
+
+// Each relay serves the same columns in every band of rows. So the bands arrive in order, and all relays work
+// on the first one, which the whole chip is waiting for.
+static int tile_by_columns(Tiler *tiler, int workers) {
+    const int *size = result_shape(&tiler->mapping->graph, tiler->node)->size;
+    int most = MIN(largest_result(tiler), MOST_COPIED_WORDS * tiler->word), band = 1;
+    while (2 * band <= TALLEST_BAND && (int64_t)2 * band * volume(2, size + 2) <= most)
+        band *= 2;
+    require_tasks(tiler, size[0] * ceil_div(size[1], band) * workers);
+    for (int sample = 0; sample < size[0]; sample++) {
+        for (int row = 0; row < size[1]; row += band) {
+            for (int worker = 0; worker < workers; worker++) {
+                int first = even_part(size[2], workers, worker),
+                    end = even_part(size[2], workers, worker + 1);
+                add_tile(tiler, worker,
+                         (Box){4, {sample, row, first}, {1, MIN(band, size[1] - row), end - first, size[3]}});
+            }
+        }
+    }
+    return workers;
+}
+
 // Tiles for workers of the node's own.
 static void tile_afresh(Tiler *tiler) {
     tiler->tiles.count = 0;
-    int used = (tiler->node->kind == NODE_MATMUL ? tile_matmul : tile_evenly)(tiler, useful_workers(tiler));
+    int workers = useful_workers(tiler);
+    int used = tiler->node->kind == NODE_MATMUL    ? tile_matmul(tiler, workers)
+               : relays_share_rows(tiler, workers) ? tile_by_columns(tiler, workers)
+                                                   : tile_evenly(tiler, workers);
     EACH (tile, tiler->tiles)
         tile->holder += tiler->tiling->workers.count;
     for (int i = 0; i < MAX(used, constrained_workers(tiler)); i++)

@@ -16,7 +16,7 @@
 #define WAIT_IN_ROUTING 0.3     // saved by a post, which needs no rendezvous
 #define WAIT_ON_PATH_SEND 0.4F  // by which a send is late
 #define WAIT_ON_PATH_LOCAL 0.1F // by which any other job is late
-#define WAIT_IN_DISPATCH 0.05   // start: how long a core waits for its partner before it does other work
+#define WAIT_IN_DISPATCH 0.025  // start: how long a core waits for its partner before it does other work
 
 // ---- Local memory
 //
