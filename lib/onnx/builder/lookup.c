@@ -15,6 +15,13 @@ TensorRef as_index(TensorRef value) {
     return value;
 }
 
+void keep_nodes_exact(GraphBuilder *builder, int first) {
+    Graph *graph = &builder->graph;
+    for (int i = first; i < graph->nodes.count; i++)
+        if (!node_quantizer(graph, &graph->nodes.at[i]))
+            graph->tensors.at[graph->nodes.at[i].result].type = INDEX_TYPE;
+}
+
 TensorRef axis_positions(GraphBuilder *builder, int count, bool reversed) {
     REQUIRE(count <= MAX_TABLE_ROWS, "an axis of %d positions is over the limit of %d for run-time indices",
             count, MAX_TABLE_ROWS);

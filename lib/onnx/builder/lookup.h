@@ -5,6 +5,7 @@
 
 // Keeps a computed value exact at any width.
 TensorRef as_index(TensorRef value);
+void keep_nodes_exact(GraphBuilder *builder, int first); // that node and all later ones
 
 // The constant 0, 1, 2 and so on, or the reverse, for indices to be found in or compared with.
 TensorRef axis_positions(GraphBuilder *builder, int count, bool reversed);

@@ -2,6 +2,7 @@
 // nothing needs are never looked at. A node that fails is recorded, and the traversal goes on.
 #include "onnx/model/traversal.h"
 
+#include "onnx/builder/lookup.h"
 enum { WORK_PER_ENTRY = 16, NO_NODE = -1 };
 
 typedef enum { WAITING, OPEN, DONE, FAILED } LoweringState;
@@ -147,9 +148,8 @@ static void mark_indices(const OperatorCall *call, int first_new_node) {
         has_indices |= is_index_value(*output);
     for (int i = first_new_node; i < graph->nodes.count; i++)
         has_indices &= graph->nodes.at[i].kind != NODE_CONV;
-    for (int i = first_new_node; has_indices && i < graph->nodes.count; i++)
-        if (!node_quantizer(graph, &graph->nodes.at[i]))
-            graph->tensors.at[graph->nodes.at[i].result].type = INDEX_TYPE;
+    if (has_indices)
+        keep_nodes_exact(call->builder, first_new_node);
 }
 
 static void lower_call(void *context) {

@@ -1,6 +1,8 @@
 // ONNX's Attention and RotaryEmbedding.
 #include "onnx/operators/attention.h"
 
+#include "onnx/builder/lookup.h"
+
 #include <math.h>
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, VALID_KEYS }; // the inputs of Attention
@@ -95,7 +97,10 @@ TensorRef op_attention(OperatorCall *call) {
 
     TensorRef scores = attention_scores(call, query, key), cap = number_attribute(call, "softcap", 0);
     TensorRef capped = constant_at(cap, 0) > 0 ? FORMULA("cap * tanh(scores / cap)", scores, cap) : scores;
+    int first_bias_node = call->builder->graph.nodes.count;
     TensorRef bias = attention_bias(call, scores, key.view.size[2] - new_key.view.size[2]);
+    if (is_index_value(optional_input(call, VALID_KEYS)))
+        keep_nodes_exact(call->builder, first_bias_node);
     TensorRef masked = broadcast(FORMULA("capped + bias", capped, bias), shape_of(scores));
     // A query that may see no key yields zeros, where the softmax has NaN.
     TensorRef weights = softmax(masked, axes_from(3, 4)),
@@ -108,10 +113,7 @@ TensorRef op_attention(OperatorCall *call) {
 }
 
 TensorRef rotation_rows(TensorRef table, TensorRef ids) {
-    Ints positions = int_elements(ids, "position_ids");
-    EACH (position, positions)
-        *position = wrap_position(*position, table.view.size[0], "position");
-    return unsqueeze(split_axis(take(table, 0, positions), 0, ids.view.size[0]), 1);
+    return unsqueeze(gather(table, 0, ids), 1);
 }
 
 TensorRef rotate_pairs(TensorRef x, TensorRef cosine, TensorRef sine, int rotated, bool interleaved) {

@@ -1,4 +1,5 @@
 // The attention operators of the domain com.microsoft, which onnxruntime's optimisers write.
+#include "onnx/builder/lookup.h"
 #include "onnx/operators/attention.h"
 
 // Whether each key may be seen, as [batch, 1, queries or 1, keys]. A mask of one axis lists where each
@@ -127,7 +128,7 @@ TensorRef op_cached_rotary_embedding(OperatorCall *call) {
     }
     if (ids.view.rank < 2) {
         TensorRef first = reshape(ids, SHAPE(1, 1)), following = iota(call->builder, x.view.size[2]);
-        ids = FORMULA("first + following", first, following);
+        ids = as_index(FORMULA("first + following", first, following));
     }
     x = rotate_pairs(x, rotation_rows(cosine, ids), rotation_rows(sine, ids),
                      int_attribute(call, "rotary_embedding_dim", 0), int_attribute(call, "interleaved", 0));

@@ -87,8 +87,8 @@ OperatorLowering op_concat, op_split, op_slice, op_pad, op_trilu;
 
 // gather.c, ranking.c and classical.c
 OperatorLowering op_gather, op_gather_elements, op_gather_nd, op_scatter_nd, op_scatter_elements,
-    op_tensor_scatter, op_arg_max, op_top_k, op_one_hot, op_scaler, op_normalizer, op_array_feature_extractor,
-    op_zip_map;
+    op_tensor_scatter, op_arg_max, op_hardmax, op_top_k, op_one_hot, op_scaler, op_normalizer,
+    op_array_feature_extractor, op_zip_map;
 TensorRef gather(TensorRef x, int axis, TensorRef indices);
 
 // resize.c

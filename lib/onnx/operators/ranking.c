@@ -28,6 +28,19 @@ TensorRef op_arg_max(OperatorCall *call) {
     return int_attribute(call, "keepdims", 1) ? position : pick(position, axis, 0);
 }
 
+// Before opset 13, the axis and all after it count as one.
+TensorRef op_hardmax(OperatorCall *call) {
+    TensorRef given = input_of_rank(call, 0, 1, MAX_RANK);
+    int rank = given.view.rank, axis = axis_attribute(call, call->opset < 13 && rank > 1 ? 1 : -1, rank);
+    int first_node = call->builder->graph.nodes.count;
+    TensorRef x = call->opset < 13 ? merge_axes(given, axis, rank - axis) : given,
+              priority = priorities(x, axis, false);
+    TensorRef best = winner(x, reduce(x, STEP_MAX, 1U << axis), priority, axis);
+    TensorRef is_best = FORMULA("equal(priority, best)", priority, best);
+    keep_nodes_exact(call->builder, first_node);
+    return reshape(is_best, shape_of(given));
+}
+
 // Each pass finds the greatest element that is left. That element then loses its priority as well as its
 // value, since others may be minus infinity too.
 TensorRef op_top_k(OperatorCall *call) {

@@ -39,8 +39,12 @@ static const Operator operators[] = {
     {.name = "Attention",
      op_attention,
      "is_causal q_num_heads kv_num_heads scale softcap softmax_precision qk_matmul_output_mode=0|1|2|3 "
-     "left_window_size right_window_size"},
-    {.name = "RotaryEmbedding", op_rotary_embedding, "interleaved num_heads rotary_embedding_dim"},
+     "left_window_size right_window_size",
+     .moves_data = true},
+    {.name = "RotaryEmbedding",
+     op_rotary_embedding,
+     "interleaved num_heads rotary_embedding_dim",
+     .moves_data = true},
     {.name = "LinearAttention",
      op_linear_attention,
      "q_num_heads kv_num_heads scale chunk_size update_rule=linear|gated|delta|gated_delta"},
@@ -191,6 +195,7 @@ static const Operator operators[] = {
      "-x",
      TYPE_INT64,
      .discontinuous = true},
+    {.name = "Hardmax", op_hardmax, "axis", .discontinuous = true},
     {.name = "TopK", op_top_k, "axis k largest sorted", .type = OWN_TYPE, .discontinuous = true},
     // What scikit-learn's converter writes
     {.name = ML "Scaler", op_scaler, "offset scale", .type = TYPE_FLOAT},
@@ -245,7 +250,8 @@ static const Operator operators[] = {
     {.name = MICROSOFT "MultiHeadAttention", op_multi_head_attention, FUSED_ATTENTION},
     {.name = MICROSOFT "RotaryEmbedding",
      op_cached_rotary_embedding,
-     "interleaved num_heads rotary_embedding_dim is_packed_batching=0"},
+     "interleaved num_heads rotary_embedding_dim is_packed_batching=0",
+     .moves_data = true},
     {.name = MICROSOFT "NhwcMaxPool", op_channels_last_max_pool, WINDOW " ceil_mode"},
 
     // What onnxruntime's quantisers write
