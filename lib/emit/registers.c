@@ -11,8 +11,9 @@ enum { GLOBAL_REGISTER = REGISTER_COUNT - 2, OFFSET_REGISTER = GLOBAL_REGISTER -
 typedef struct {
     Arena *arena;
     ARRAY(Instruction) code;
-    int value[REGISTER_COUNT], next_use[REGISTER_COUNT];
-    int *register_of; // by value, plus one
+    int value[REGISTER_COUNT];
+    int64_t keys[REGISTER_COUNT]; // see needed_latest
+    int *register_of;             // by value, plus one
     int input_type, output_type;
 } Registers;
 
@@ -23,14 +24,19 @@ static inline void set(Registers *registers, int number, int value) {
     registers->value[number] = value;
 }
 
-// The first of them, if there are several. These loops have no branches, so the compiler vectorises them.
+// The first of them, if there are several. A key has both the use and the number, so that finding the
+// greatest takes no branch, and four searches run side by side.
 static inline int needed_latest(const Registers *registers) {
-    int latest = 0, first = REGISTER_COUNT;
-    for (int i = 0; i < REGISTER_COUNT; i++)
-        latest = MAX(latest, registers->next_use[i]);
-    for (int i = 0; i < REGISTER_COUNT; i++)
-        first = MIN(first, registers->next_use[i] == latest ? i : REGISTER_COUNT);
-    return first;
+    int64_t latest[4] = {0};
+#pragma GCC unroll 32
+    for (int i = 0; i < GLOBAL_REGISTER; i++)
+        latest[i % 4] = MAX(latest[i % 4], registers->keys[i]);
+    return REGISTER_COUNT - 1 -
+           (int)(MAX(MAX(latest[0], latest[1]), MAX(latest[2], latest[3])) % REGISTER_COUNT);
+}
+
+static inline void set_next_use(Registers *registers, int number, int use) {
+    registers->keys[number] = (int64_t)use * REGISTER_COUNT + REGISTER_COUNT - 1 - number;
 }
 
 static inline int hold(Registers *registers, int value, int now) {
@@ -42,7 +48,7 @@ static inline int hold(Registers *registers, int value, int now) {
         registers->register_of[value] = number + 1;
         set(registers, number, value);
     }
-    registers->next_use[number] = now; // safe from this instruction's other operands
+    set_next_use(registers, number, now); // safe from this instruction's other operands
     return number;
 }
 
@@ -116,7 +122,7 @@ void allocate_registers(Arena *arena, Operations operations, const Program *prog
     RESERVE(arena, registers.code, 2 * (size_t)operations.count);
     for (int i = 0; i < REGISTER_COUNT; i++) {
         registers.value[i] = NO_VALUE;
-        registers.next_use[i] = i < usable ? NEVER : -1;
+        set_next_use(&registers, i, i < usable ? NEVER : -1);
     }
     if (operations.count)
         PUSH(arena, registers.code, setbw(program, 0, 0));
@@ -132,7 +138,7 @@ void allocate_registers(Arena *arena, Operations operations, const Program *prog
                 numbers[i] = hold(&registers, operation->values[i], at);
         for (int i = 0; i < MAX_OPERANDS; i++)
             if (operation->values[i] != NO_VALUE)
-                registers.next_use[numbers[i]] = next[i];
+                set_next_use(&registers, numbers[i], next[i]);
         if (instruction.op == OP_SLD) {
             instruction = load_offset(&registers, operation);
             numbers[0] = numbers[1] = OFFSET_REGISTER;

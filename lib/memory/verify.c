@@ -1,7 +1,6 @@
 // Checks the addresses of pim2.
 #include "memory/address_map.h"
 #include "memory/allocate.h"
-#include "memory/liveness.h"
 #include "pim/lag.h"
 
 static void verify_globals(Arena *arena, const Pim *pim, const char *source) {
@@ -30,7 +29,11 @@ static void occupy(Arena *arena, const Pim *pim, AddressMap *map, int number, co
 void verify_addresses(const Pim *pim, const char *source) {
     Arena *arena = arena_new(NULL);
     verify_globals(arena, pim, source);
-    Liveness liveness = find_liveness(arena, pim);
+    int *accesses_left = NEW(arena, int, pim->buffers.count);
+    bool *is_live = NEW(arena, bool, pim->buffers.count);
+    EACH (call, pim->calls)
+        EACH_LOCAL (i, pim, call)
+            accesses_left[call->value[i]]++;
     AddressMap *maps = NEW(arena, AddressMap, pim->chip.cores);
     const bool *is_carried = find_carried_buffers(arena, pim);
     for (int buffer = 0; buffer < pim->buffers.count; buffer++)
@@ -39,13 +42,13 @@ void verify_addresses(const Pim *pim, const char *source) {
     for (int at = 0; at < pim->calls.count; at++) {
         const Call *call = &pim->calls.at[at];
         EACH_LOCAL (i, pim, call)
-            if (!is_carried[call->value[i]] &&
-                is_same_access(first_access(&liveness, call->value[i]), (Access){at, i}))
+            if (!is_carried[call->value[i]] && !is_live[call->value[i]]) {
+                is_live[call->value[i]] = true;
                 occupy(arena, pim, &maps[pim->buffers.at[call->value[i]].core], call->value[i], source);
+            }
         EACH_LOCAL (i, pim, call) {
             const Buffer *buffer = &pim->buffers.at[call->value[i]];
-            if (!is_carried[call->value[i]] &&
-                is_same_access(last_access(&liveness, call->value[i]), (Access){at, i}))
+            if (!is_carried[call->value[i]] && !--accesses_left[call->value[i]])
                 address_map_free(&maps[buffer->core], buffer->address);
         }
     }

@@ -28,7 +28,7 @@ static bool take_varint(const uint8_t **at, const uint8_t *end, uint64_t *value)
 static bool take_field(const uint8_t **at, const uint8_t *end, uint64_t *tag, uint64_t *length) {
     if (!take_varint(at, end, tag))
         return false;
-    int wire = *tag & 7;
+    uint64_t wire = *tag & 7;
     if (wire == WIRE_64_BITS || wire == WIRE_32_BITS)
         *length = wire == WIRE_64_BITS ? 8 : 4;
     else if (wire > WIRE_BYTES || !take_varint(at, end, length))
