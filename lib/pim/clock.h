@@ -61,11 +61,13 @@ static inline bool clock_runs_at_once(const CoreClock *clock, const CallPrice *p
 
 // Runs a send once both cores and their links are free, but not before `time`. Returns its start.
 static inline double clock_send(CoreClock *from, CoreClock *to, double time, const CallPrice *price) {
-    time = MAX(time, MAX(MAX(to->free_at, from->free_at), MAX(to->link_free_at, from->link_free_at)));
-    time = clock_begin(to, clock_begin(from, time, price), price);
-    to->free_at = time + price->ns;
-    from->free_at = time + price->sender_ns;
-    from->link_free_at = time + price->link_ns;
+    double asks = MAX(from->free_at, from->link_free_at), listens = MAX(to->free_at, to->link_free_at);
+    time = clock_begin(to, clock_begin(from, MAX(time, MAX(asks, listens)), price), price);
+    // The request of a sender that comes first travels while it waits.
+    double begun = time - MIN(MAX(listens - asks, 0), price->lead_ns);
+    to->free_at = begun + price->ns;
+    from->free_at = begun + price->sender_ns;
+    from->link_free_at = begun + price->link_ns;
     clock_issue(to, to->free_at);
     clock_issue(from, from->free_at);
     return time;

@@ -65,6 +65,9 @@ static CallPrice price_send(const Pim *pim, CoreKind cores, const Call *call) {
                        .ns = ns,
                        .sender_ns = (float)(ns - cost.receiver_ns + cost.sender_ns),
                        .link_ns = (float)(ns - ns_of(work_write(&chip->local, bytes).time)),
+                       .lead_ns = cores == CORES_VIRTUAL
+                                      ? 0
+                                      : (float)link_ns(chip, call_sender(pim, call), call_core(pim, call)),
                        .pj = (float)(messages * cost.pj)};
 }
 
@@ -101,6 +104,8 @@ static CallPrice price_local_call(const Pim *pim, CoreKind cores, const Call *ca
     if (kernel->op == OP_LD || kernel->op == OP_ST)
         price.port_ns =
             (float)(instructions * global_port_ns(chip, call_bytes(pim, call), kernel->op == OP_ST));
+    if (kernel->op == OP_ST && instructions == 1)
+        price.lead_ns = price.ns - price.port_ns;
     if (kernel->rows)
         add_index_load(&price, chip, cores == CORES_VIRTUAL ? 0 : call_core(pim, call));
     if (kernel->op == OP_SYNC)

@@ -13,6 +13,7 @@ typedef struct {
     float port_ns;    // on the port of global memory
     float sender_ns;  // of a send: until the sender is free
     float link_ns;    // of a send or sync: until the link is free
+    float lead_ns;    // of a send or store: until it has reached the receiver or the port
     float pj;         // for the whole call
 } CallPrice;
 

@@ -80,7 +80,8 @@ static void replay_on_one_core(Replay *replay, int at) {
     for (int done = 0; done < price->iterations; done += together) {
         time = clock_begin(clock, time, price);
         if (price->port_ns > 0)
-            time = book_port(replay, time, price->port_ns);
+            time = book_port(replay, MAX(time, clock->link_free_at) + price->lead_ns, price->port_ns) -
+                   price->lead_ns;
         replayed.start = done ? replayed.start : time;
         time = clock_run(clock, time, price, together);
     }

@@ -204,7 +204,7 @@ static int run_call(Dispatcher *self, int number, double until) {
         count = MAX((int)((until - clock->free_at) / price->ns), 1);
     double time = clock_begin(clock, clock->free_at, price);
     if (price->port_ns > 0) {
-        time = MAX(time, self->port_free_at);
+        time = MAX(MAX(time, clock->link_free_at), self->port_free_at);
         self->port_free_at = MAX(self->port_free_at, self->now) + price->port_ns;
     }
     double end = clock_run(clock, time, price, count);
