@@ -9,7 +9,7 @@
 
 static void save_plan(Arena *arena, const char *path, const Search *search) {
     OutputFile output = output_open(arena, path);
-    plan_write(output.file, &search->problem, &search->best->plan, search->best->tiling);
+    plan_write(output.file, &search->problem, search->best);
     output_commit(&output);
 }
 

@@ -68,7 +68,7 @@ static void find_flows(Balancer *self, const Workload *workload) {
 
 static inline void charge(Balancer *self, int core, float ns) {
     if (!self->is_changed[core])
-        self->changed.at[self->changed.count++] = core;
+        PUSH(self->placer->arena, self->changed, core);
     self->is_changed[core] = true;
     self->changes[core] += ns;
 }
@@ -154,7 +154,6 @@ void balance_work(Placer *placer, const Workload *workload) {
                      .changes = NEW(arena, float, placer->cores),
                      .is_changed = NEW(arena, bool, placer->cores),
                      .scale_ns = placer->mean_ns};
-    RESERVE(arena, self.changed, placer->cores);
     find_flows(&self, workload);
     // Each flow is charged by both of its workers.
     EACH (worker, placer->all) {

@@ -33,7 +33,8 @@ typedef struct {
     const Candidates *lists;
     CostWeights weights;
     double ideal_ns, ns_per_pj;
-    double reserve; // crossbars left free, so that the workers pack
+    double interval_ns; // of overlapped rounds, as the convs have now been chosen
+    double reserve;     // crossbars left free, so that the workers pack
     ARRAY(Frontier) frontiers;
     HandoverPrices prices;
     double price; // of a crossbar, as last found
@@ -91,13 +92,27 @@ static double work_slope(const Knapsack *knapsack, Sensitivity sensitivity) {
            LATENCY_MODEL_TRUST * sensitivity.work;
 }
 
+// When rounds overlap, only the work counts. But workers that take much of an interval are hard to spread
+// evenly.
+static double size_penalty(const Knapsack *knapsack, const Candidate *candidate) {
+    double ratio = candidate->worker_ns / (knapsack->weights.busiest * knapsack->interval_ns);
+    return WORKER_SIZE_PENALTY * ratio * ratio;
+}
+
+static double time_cost(const Knapsack *knapsack, const Candidate *candidate, Sensitivity sensitivity) {
+    if (knapsack->weights.busiest)
+        return candidate->total_ns * (1 + size_penalty(knapsack, candidate)) /
+               knapsack->problem->mapping.chip.cores;
+    return work_slope(knapsack, sensitivity) * candidate->total_ns +
+           fourth_power(candidate->worker_ns / sensitivity.frame_ns) * sensitivity.frame_ns / LATENCY_NORM +
+           knapsack->weights.delay * candidate->delay_ns;
+}
+
 static double cost_of(const Knapsack *knapsack, const Candidate *candidate, Sensitivity sensitivity) {
     const CostWeights *weights = &knapsack->weights;
-    double cost =
-        work_slope(knapsack, sensitivity) * candidate->total_ns +
-        fourth_power(candidate->worker_ns / sensitivity.frame_ns) * sensitivity.frame_ns / LATENCY_NORM +
-        weights->delay * candidate->delay_ns + knapsack->ns_per_pj * candidate->pj +
-        weights->tasks * knapsack->ideal_ns * candidate->tasks + weights->crossbar_ns * candidate->crossbars;
+    double cost = time_cost(knapsack, candidate, sensitivity) + knapsack->ns_per_pj * candidate->pj +
+                  weights->tasks * knapsack->ideal_ns * candidate->tasks +
+                  weights->crossbar_ns * candidate->crossbars;
     return MIN(cost * MAX(1, budgets_taken(knapsack->problem, candidate)), 1e30);
 }
 
@@ -105,6 +120,9 @@ static double cost_of(const Knapsack *knapsack, const Candidate *candidate, Sens
 static double worker_slope(const Knapsack *knapsack, int node) {
     Sensitivity sensitivity = knapsack->sensitivities[node];
     const Candidate *candidate = &knapsack->with_handovers[node];
+    if (knapsack->weights.busiest)
+        return candidate->workers * (1 + 3 * size_penalty(knapsack, candidate)) /
+               knapsack->problem->mapping.chip.cores;
     double ratio = candidate->worker_ns / sensitivity.frame_ns;
     return work_slope(knapsack, sensitivity) * candidate->workers + ratio * ratio * ratio;
 }
@@ -273,6 +291,14 @@ static void adopt_solution(Knapsack *knapsack) {
         add_handovers(knapsack, frontier, &knapsack->with_handovers[frontier->node]);
 }
 
+static double spread_interval(const Knapsack *knapsack) {
+    const Mapping *mapping = &knapsack->problem->mapping;
+    double ns = 0;
+    for (int node = 0; node < mapping->graph.nodes.count; node++)
+        ns += fixed_work_ns(knapsack->problem, node) + knapsack->with_handovers[node].total_ns;
+    return MAX(MAX(ns / mapping->chip.cores, knapsack->ideal_ns), input_port_ns(mapping));
+}
+
 double choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
                          Choice *choices) {
     const Chip *chip = &problem->mapping.chip;
@@ -305,6 +331,7 @@ double choose_candidates(const Problem *problem, const Candidates *lists, CostWe
     bool fits = true;
     double latency = 0;
     for (int pass = 0; pass < CHOICE_PASSES && fits; pass++) {
+        knapsack.interval_ns = spread_interval(&knapsack);
         find_frontiers(&knapsack);
         fits = solve_knapsack(&knapsack);
         adopt_solution(&knapsack);

@@ -26,10 +26,6 @@ static inline float budgets_taken(const Problem *problem, const Candidate *candi
 double choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
                          Choice *choices);
 
-// The same for overlapped rounds, with a rough interval.
-double choose_least_work(const Problem *problem, const Candidates *lists, CostWeights weights,
-                         Choice *choices);
-
 double fewest_crossbars(const Problem *problem, const Candidates *lists);
 
 // The fastest candidates' work, spread evenly over the cores.

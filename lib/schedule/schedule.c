@@ -21,6 +21,7 @@ typedef struct {
     JobMemory memory;
     DispatchPolicy policy;
     int64_t global_bytes, buffer_bytes; // of all globals, and of all buffers
+    bool replays;                       // even a schedule that spills nothing
 } Scheduling;
 
 Schedule *schedule_new(Arena *arena, const Workload *workload) {
@@ -56,10 +57,10 @@ static void retime(const Scheduling *self, Schedule *schedule, const Pim *progra
         discount_removable_copies(program, prices);
     if (self->settings.goal == GOAL_THROUGHPUT)
         schedule->interval_ns = replay_interval(program, prices);
-    if (schedule->memory.spilled_bytes) {
+    if (schedule->memory.spilled_bytes || self->replays)
         schedule->ns = replay_latency(program, prices, NULL, NULL);
+    if (schedule->memory.spilled_bytes)
         schedule->spill_pj = MAX(sum_pj(program, prices) - self->workload->pj, 0);
-    }
     arena_free(scratch);
 }
 
@@ -69,7 +70,7 @@ static Schedule *evaluated(const Scheduling *self, Schedule *schedule) {
          loops = self->settings.goal == GOAL_THROUGHPUT;
     schedule->memory.global_bytes = self->global_bytes;
     schedule->graph = self->overlap ? &self->overlap->lagged : self->workload->graph;
-    if (!allocates && !loops)
+    if (!allocates && !loops && !self->replays)
         return schedule;
     Arena *scratch = arena_new(self->arena);
     Pim *program = sequence_jobs(scratch, schedule->graph, schedule->turns);
@@ -79,7 +80,7 @@ static Schedule *evaluated(const Scheduling *self, Schedule *schedule) {
         schedule->ns = schedule->interval_ns = INFINITY;
     } else {
         schedule->memory = allocates ? allocate_memory(scratch, program) : schedule->memory;
-        if (loops || schedule->memory.spilled_bytes)
+        if (loops || schedule->memory.spilled_bytes || self->replays)
             retime(self, schedule, program, allocates);
     }
     arena_free(scratch);
@@ -131,8 +132,12 @@ static Scheduling scheduling_new(Arena *arena, const Workload *workload, Schedul
                        .policy = {.priorities = priorities,
                                   .partner_wait_ns = settings.partner_wait *
                                                      cost_mvmul(&pim->chip, pim->target.bits, 1).ns}};
-    EACH (global, pim->globals)
+    // The dispatcher does not see the signals of posts. They count for most in a small program, which is also
+    // quick to replay.
+    EACH (global, pim->globals) {
         self.global_bytes += global_bytes(pim, global);
+        self.replays |= global->kind == GLOBAL_SCRATCH && pim->calls.count <= MOST_REPLAYED_CALLS;
+    }
     EACH (buffer, pim->buffers)
         self.buffer_bytes += buffer_bytes(pim, buffer);
     return self;
@@ -150,8 +155,8 @@ static Schedule *overlapped(Arena *arena, const Workload *workload, ScheduleSett
 
 // Slack takes memory. If that is short, rounds overlap with less of it, or else not at all.
 Schedule *schedule_jobs(Arena *arena, const Workload *workload, ScheduleSettings settings) {
-    bool overlaps = settings.slack > 0 && settings.scheduler == SCHEDULER_DISPATCH &&
-                    pim_may_overlap(&workload->graph->pim);
+    bool overlaps = settings.goal == GOAL_THROUGHPUT && settings.slack > 0 &&
+                    settings.scheduler == SCHEDULER_DISPATCH && pim_may_overlap(&workload->graph->pim);
     Schedule *best = overlaps ? overlapped(arena, workload, settings, settings.slack) : NULL;
     if (best && is_cramped(best)) {
         Schedule *taut = overlapped(arena, workload, settings, settings.slack * TAUT_SLACK_SHARE);

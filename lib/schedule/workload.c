@@ -21,6 +21,7 @@ static void price_jobs(Arena *arena, Workload *workload, CoreKind cores) {
             workload->pj += price->pj;
             if (price->port_ns == 0)
                 continue;
+            workload->port_ns += price->port_ns * (float)price->iterations;
             price->entries += call_scratch(pim, call) >= 0; // for its sync or wait
             if (call_op(pim, call) == OP_LD && pim->globals.at[call->value[1]].kind == GLOBAL_INPUT)
                 sum->input_ns += price->port_ns * (float)price->iterations;

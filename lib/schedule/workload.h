@@ -18,7 +18,8 @@ typedef struct {
 
     CallPrice *call_prices;
     JobPrice *prices;
-    double pj; // dynamic energy
+    double pj;      // dynamic energy
+    double port_ns; // for which the global port is busy
 
     int *first_dependent, *dependents; // job by job: those that depend on it in the same round
     // A worker is taken to do a node's tasks in order. For the last job of a task, this is the last job of

@@ -161,6 +161,7 @@ Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request re
     if (request.plan) {
         PlanFile plan = plan_load(arena, request.plan, request.matmuls);
         search = set_up(arena, graph, chip, &request, plan.matmuls);
+        search->stated = plan.settings;
         plan_read(arena, &plan, &search->problem);
     } else {
         search = set_up(arena, graph, chip, &request,

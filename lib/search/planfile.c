@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "base/settings.h"
+#include "search/stated.h"
 
 static const char *const share_keys[MAX_RANK] = {[AT_TAP_ROW] = "tap_rows",
                                                  [AT_TAP_COLUMN] = "tap_columns",
@@ -49,7 +50,9 @@ static void print_phasing(FILE *file, const Phasing *phasing) {
 }
 
 // One layer to a line, so that plans can be compared and edited as text.
-void plan_write(FILE *file, const Problem *problem, const Plan *plan, const Tiling *tiling) {
+void plan_write(FILE *file, const Problem *problem, const Trial *trial) {
+    const Plan *plan = &trial->plan;
+    const Tiling *tiling = trial->tiling;
     Arena *arena = arena_new(NULL);
     fprintf(file, "{\"relays\": %s, \"posts\": %s, ", plan->routing.relays ? "true" : "false",
             plan->routing.posts ? "true" : "false");
@@ -57,6 +60,7 @@ void plan_write(FILE *file, const Problem *problem, const Plan *plan, const Tili
         fprintf(file, "\"matmuls\": \"%s\", ", matmul_unit_names[problem->matmuls]);
     if (plan->phasing.ring)
         print_phasing(file, &plan->phasing);
+    print_stated_settings(file, trial);
     fputs("\"layers\": [", file);
     for (int node = 0, worker = 0, printed = 0; node < problem->mapping.graph.nodes.count; node++) {
         const Widths *widths = &problem->mapping.methods.at[node].widths;
@@ -269,7 +273,8 @@ static OptionalBool optional_of(int value) {
 PlanFile plan_load(Arena *arena, const char *path, MatmulUnit asked) {
     const char *text = settings_text(arena, path, &(BuiltIn){0}, "plan");
     PlanFile file = {path, (json_t *)json_parse(path, text, strlen(text)),
-                     asked == MATMULS_AUTO ? MATMULS_VECTOR : asked};
+                     asked == MATMULS_AUTO ? MATMULS_VECTOR : asked, NULL};
+    file.settings = take_stated_settings(arena, file.json, path);
     const json_t *stated = json_object_get(file.json, "matmuls");
     if (!stated)
         return file;
@@ -292,8 +297,8 @@ void plan_read(Arena *arena, const PlanFile *file, Problem *problem) {
     json_error_t error;
     REQUIRE(!json_unpack_ex(file->json, &error, JSON_STRICT, "{s?b s?b s?o s?o}", "relays", &relays, "posts",
                             &posts, "phases", &phases, "layers", &layers),
-            "%s: %s; a plan has \"relays\" and \"posts\", which are true or false, \"matmuls\", \"phases\" "
-            "and \"layers\"",
+            "%s: %s; a plan has \"relays\" and \"posts\", which are true or false, \"matmuls\", \"phases\", "
+            "\"settings\" and \"layers\"",
             path, error.text);
     problem->relays = optional_of(relays);
     problem->posts = optional_of(posts);

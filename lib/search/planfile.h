@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/json.h"
-#include "tile/tile.h"
+#include "search/trial.h"
 
 typedef struct {
     const char *path;
     json_t *json;
-    MatmulUnit matmuls; // the nodes are numbered as in the graph that was rewritten for this
+    MatmulUnit matmuls;     // the nodes are numbered as in the graph that was rewritten for this
+    const double *settings; // see stated.h
 } PlanFile;
 
 // A plan that does not say where matmuls run has them on the vector unit, unless `asked` is the crossbar.
@@ -16,4 +17,4 @@ PlanFile plan_load(Arena *arena, const char *path, MatmulUnit asked);
 // Sets the problem's `constraints`. A layer that the file leaves out is searched for as usual.
 void plan_read(Arena *arena, const PlanFile *file, Problem *problem);
 
-void plan_write(FILE *file, const Problem *problem, const Plan *plan, const Tiling *tiling);
+void plan_write(FILE *file, const Problem *problem, const Trial *trial);

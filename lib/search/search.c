@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "chip/cost.h"
 #include "pim/lag.h"
+#include "search/stated.h"
 
 #include <math.h>
 
@@ -38,8 +39,12 @@ static void keep_better(Search *search, Trial *trial) {
         arena_free(worse->arena);
 }
 
+static Trial *run_stated_trial(const Search *search, TrialSettings settings) {
+    return run_trial(&search->problem, with_stated_settings(settings, search->stated));
+}
+
 typedef struct {
-    const Problem *problem;
+    const Search *search;
     TrialSettings settings;
     Trial *trial;
 } Attempt;
@@ -47,16 +52,16 @@ typedef struct {
 static void attempt(void *attempts, int item, int thread) {
     (void)thread;
     Attempt *self = (Attempt *)attempts + item;
-    self->trial = run_trial(self->problem, self->settings);
+    self->trial = run_stated_trial(self->search, self->settings);
 }
 
 static void try_one(Search *search, TrialSettings settings) {
-    keep_better(search, run_trial(&search->problem, settings));
+    keep_better(search, run_stated_trial(search, settings));
 }
 
 // Returns the compile work that the two took.
 static int64_t try_both(Search *search, TrialSettings first, TrialSettings second) {
-    Attempt attempts[] = {{&search->problem, first, NULL}, {&search->problem, second, NULL}};
+    Attempt attempts[] = {{search, first, NULL}, {search, second, NULL}};
     parallel_for(LENGTH(attempts), LENGTH(attempts), attempt, attempts);
     int64_t compile_work = 0;
     for (int i = 0; i < LENGTH(attempts); i++) {
@@ -85,21 +90,21 @@ static void try_fewer_cores(Search *search) {
     }
 }
 
+static bool port_is_crowded(const Trial *trial) {
+    return trial->schedule && trial->workload->port_ns > CROWDED_PORT_SHARE * trial->schedule->ns;
+}
+
 // Tries the part of the chip that promises a gain, and then what would relieve a shortage. Returns the
 // settings for the whole chip that the other goals start from.
 static TrialSettings first_trials(Search *search, TrialSettings whole, const Request *request) {
     const Problem *problem = &search->problem;
-    TrialSettings alternative = {0},
-                  lean = request->plan ? whole : without_surplus(whole, problem, &alternative);
-    if (alternative.cores)
-        try_both(search, lean, without_surplus(alternative, problem, &(TrialSettings){0}));
-    else
-        try_one(search, lean);
+    TrialSettings lean = request->plan ? whole : without_surplus(whole, problem);
+    try_one(search, lean);
     bool is_cramped = !search->best || search->best->shortage || search->best->schedule->memory.spilled_bytes;
     if (is_cramped && lean.cores * lean.crossbars < whole.cores * whole.crossbars)
         try_one(search, whole);
     // Posts are the one use of global memory that can be given up.
-    if (search->best && search->best->shortage == SHORT_OF_GLOBAL_MEMORY &&
+    if (search->best && (search->best->shortage == SHORT_OF_GLOBAL_MEMORY || port_is_crowded(search->best)) &&
         search->best->settings.routing.posts && problem->posts == OPTIONAL_UNSET) {
         TrialSettings direct = search->best->settings;
         direct.routing.posts = whole.routing.posts = false;
@@ -131,7 +136,7 @@ static void try_for_throughput(Search *search, TrialSettings whole) {
     try_both(search, for_least_work(whole, SMALL_WORKER_SHARE), for_least_work(whole, LARGE_WORKER_SHARE));
     TrialSettings rerouted = search->best->settings, slacker = rerouted;
     rerouted.routing.relays = stated_or(search->problem.relays, !rerouted.routing.relays);
-    slacker.scheduling.slack *= 2;
+    slacker.scheduling.slack = MIN(2 * slacker.scheduling.slack, 1);
     slacker.placing.seed++;
     try_both(search, rerouted, slacker);
 }
@@ -180,7 +185,7 @@ void run_phased_search(Search *search, const Candidates *lists, const Request *r
 void run_search(Arena *arena, Search *search, const Candidates *lists, const Request *request) {
     const Problem *problem = &search->problem;
     TrialSettings whole = first_trials(search, default_settings(problem, lists, request), request);
-    if (!search->best || search->best->shortage)
+    if (!search->best || search->best->shortage || plan_is_complete(problem, search->stated, request->goal))
         return;
     if (spills_are_slow(search->best)) {
         try_other_task_sizes(search);

@@ -5,7 +5,8 @@
 
 typedef struct {
     Problem problem;
-    Trial *best; // or NULL
+    const double *stated; // the plan's settings, which every trial keeps to; or NULL
+    Trial *best;          // or NULL
     int trials;
     int first_cores; // before the chip grew
 } Search;

@@ -7,23 +7,33 @@
 
 // Without relays, each strip loads its own few columns. That wastes most of each word of a slow port, and
 // the cores queue for it.
-static bool port_is_slow(const Problem *problem, const Candidates *lists) {
-    const Mapping *mapping = &problem->mapping;
-    return input_port_ns(mapping) > SLOW_PORT_SHARE * ideal_ns(problem, lists) &&
+static bool port_is_slow(const Mapping *mapping, double run_ns) {
+    return input_port_ns(mapping) > SLOW_PORT_SHARE * run_ns &&
            mapping->chip.cores >= FEWEST_CORES_FOR_RELAYS;
 }
 
-// Whether a store and a load can compete with a message across the chip.
-static bool posting_can_pay(const Chip *chip) {
-    MessageCost message = cost_message(chip, 0, chip->cores / 2, TYPICAL_POST_BYTES);
+// Whether a store and a load can compete with a typical message, while others are posting too.
+static bool posting_can_pay(const Chip *chip, double busy_cores) {
+    double message_ns = 0;
+    for (int core = 1; core < chip->cores; core++) {
+        MessageCost message = cost_message(chip, 0, core, TYPICAL_POST_BYTES);
+        message_ns += (message.sender_ns + message.receiver_ns) / (chip->cores - 1);
+    }
     double port_ns =
         global_port_ns(chip, TYPICAL_POST_BYTES, true) + global_port_ns(chip, TYPICAL_POST_BYTES, false);
-    return port_ns * chip->cores / CORES_PER_ACTIVE_POST < message.sender_ns + message.receiver_ns;
+    return port_ns * (LEAST_POST_ADVANTAGE + busy_cores / CORES_PER_ACTIVE_POST) < message_ns;
+}
+
+// For a run that takes about `run_ns`.
+static Routing likely_routing(const Problem *problem, const Candidates *lists, double run_ns) {
+    const Mapping *mapping = &problem->mapping;
+    double busy_cores = mapping->chip.cores * ideal_ns(problem, lists) / MAX(run_ns, 1);
+    return (Routing){stated_or(problem->relays, port_is_slow(mapping, run_ns)),
+                     stated_or(problem->posts, posting_can_pay(&mapping->chip, busy_cores))};
 }
 
 TrialSettings default_settings(const Problem *problem, const Candidates *lists, const Request *request) {
     const Chip *chip = &problem->mapping.chip;
-    bool overlaps = request->goal == GOAL_THROUGHPUT;
     return (TrialSettings){
         .lists = lists,
         .cores = chip->cores,
@@ -34,17 +44,16 @@ TrialSettings default_settings(const Problem *problem, const Candidates *lists, 
                     .tasks = TASK_WEIGHT,
                     .fill = SPARE_CROSSBAR_FILL,
                     .largest = LARGEST_WORKER},
-        .routing = {stated_or(problem->relays, port_is_slow(problem, lists)),
-                    stated_or(problem->posts, posting_can_pay(chip))},
+        .routing = likely_routing(problem, lists, TYPICAL_RUN_IDEALS * ideal_ns(problem, lists)),
         .placing = {.traffic = TRAFFIC_WEIGHT, .seed = 1},
         .task_limit = (double)TASKS_PER_EFFORT * request->effort,
         .tasks_per_memory = TASKS_PER_MEMORY,
         .bands = BANDS_PER_LAYER,
         .scheduling = {.goal = request->goal,
                        .scheduler = request->scheduler,
-                       .partner_wait = overlaps ? WAIT_IN_PIPELINE : WAIT_IN_DISPATCH,
+                       .partner_wait = WAIT_IN_DISPATCH,
                        .earliest_start_weight = EARLIEST_START_WEIGHT,
-                       .slack = overlaps ? PIPELINE_SLACK : 0},
+                       .slack = request->goal == GOAL_THROUGHPUT ? PIPELINE_SLACK : 0},
     };
 }
 
@@ -57,27 +66,51 @@ static double rough_latency(const Problem *problem, const TrialSettings *setting
     return ns;
 }
 
-TrialSettings without_surplus(TrialSettings settings, const Problem *problem, TrialSettings *alternative) {
-    static const struct {
-        size_t member;
-        double least_gain, sure_gain;
-    } resources[] = {{offsetof(TrialSettings, cores), CORES_LEAST_GAIN, CORES_SURE_GAIN},
-                     {offsetof(TrialSettings, crossbars), CROSSBARS_LEAST_GAIN, CROSSBARS_SURE_GAIN}};
-    double ns = rough_latency(problem, &settings);
-    for (int i = 0; i < LENGTH(resources) && !isinf(ns); i++) {
-        for (;;) {
-            TrialSettings half = settings;
-            double *amount = (double *)((char *)&half + resources[i].member);
-            *amount = floor(*amount / 2);
-            double half_ns = *amount >= FEWEST_HALVED ? rough_latency(problem, &half) : INFINITY;
-            if (half_ns >= resources[i].least_gain * ns) {
-                *alternative = half_ns < resources[i].sure_gain * ns ? half : *alternative;
-                break;
-            }
-            settings = half;
-            ns = half_ns;
-        }
+// The next of 1, 2, 3, 4, 6, 8, 12, ... below a size above 1.
+static int smaller_size(int size) {
+    int power = 1 << (31 - __builtin_clz(size - 1));
+    return power + power / 2 < size ? power + power / 2 : power;
+}
+
+// The factor by which so many cores must be faster than one, to be worth their traffic.
+static double cores_handicap(int cores) {
+    return pow(FEW_CORES_LEAST_GAIN, log2(MIN(cores, MANY_CORES))) *
+           pow(CORES_LEAST_GAIN, log2(MAX((double)cores / MANY_CORES, 1)));
+}
+
+static double crossbars_handicap(int crossbars) {
+    return pow(CROSSBARS_LEAST_GAIN, log2(crossbars));
+}
+
+// Lowers `*amount`, a member of the settings under which the latency is `ns`, and returns the new latency.
+// All chips are compared with the same sizes, so those that have more than the best size get the same
+// mapping.
+static double shrink(const Problem *problem, TrialSettings *settings, double *amount, int least,
+                     double handicap(int), double ns) {
+    int best = (int)*amount;
+    for (int size = best; size > least;) {
+        *amount = size = smaller_size(size);
+        double size_ns = rough_latency(problem, settings),
+               ratio = size_ns * handicap(size) / (ns * handicap(best));
+        if (ratio > CLEARLY_TOO_SMALL)
+            break;
+        best = ratio <= 1 ? size : best;
+        ns = ratio <= 1 ? size_ns : ns;
     }
+    *amount = best;
+    return ns;
+}
+
+TrialSettings without_surplus(TrialSettings settings, const Problem *problem) {
+    double ns = rough_latency(problem, &settings);
+    if (isinf(ns))
+        return settings;
+    if (ideal_ns(problem, settings.lists) < BUSY_SHARE * ns)
+        ns = shrink(problem, &settings, &settings.cores, 1, cores_handicap, ns);
+    ns = shrink(problem, &settings, &settings.crossbars, MANY_CROSSBARS, crossbars_handicap, ns);
+    settings.is_square = settings.scheduling.goal != GOAL_ENERGY; // the idle cores among them draw power
+    Problem confined = confine(problem, &settings);
+    settings.routing = likely_routing(&confined, settings.lists, ns);
     return settings;
 }
 
@@ -114,6 +147,7 @@ TrialSettings varied(TrialSettings settings, int variation, int direction) {
     *(double *)((char *)&settings + knobs[knob].member) *=
         pow(knobs[knob].factor, direction / (1.0 + pass % 3));
     settings.scheduling.earliest_start_weight = MIN(settings.scheduling.earliest_start_weight, 1);
+    settings.scheduling.slack = MIN(settings.scheduling.slack, 1);
     settings.weights.fill = MIN(settings.weights.fill, 1);
     settings.placing.seed = 2 * (uint64_t)variation + 2 + (direction > 0);
     return settings;

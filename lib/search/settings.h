@@ -22,10 +22,9 @@ static inline bool stated_or(OptionalBool stated, bool otherwise) {
 // For latency, on the whole chip.
 TrialSettings default_settings(const Problem *problem, const Candidates *lists, const Request *request);
 
-// Halves the cores, and then the crossbars, while the latency model expects little gain from the half that
-// goes. More hardware means finer workers, whose traffic can cost more than they gain. If the model cannot
-// tell whether one more halving would be better, `alternative` gets those settings.
-TrialSettings without_surplus(TrialSettings settings, const Problem *problem, TrialSettings *alternative);
+// Leaves idle the cores, and then the crossbars, from which the latency model expects little gain. More
+// hardware means finer workers, whose traffic can cost more than they gain.
+TrialSettings without_surplus(TrialSettings settings, const Problem *problem);
 
 TrialSettings for_least_work(TrialSettings settings, double busiest); // see CostWeights
 TrialSettings for_energy(TrialSettings settings);                     // energy counts for more than time

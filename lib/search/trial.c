@@ -13,8 +13,7 @@ static double choose(Trial *trial, const Problem *problem, CostWeights weights) 
     const Candidates *lists = trial->settings.lists;
     if (trial->settings.ring)
         return choose_in_phases(trial->arena, problem, lists, weights, &trial->plan);
-    return (trial->settings.placing.balances ? choose_least_work : choose_candidates)(problem, lists, weights,
-                                                                                      trial->plan.choices);
+    return choose_candidates(problem, lists, weights, trial->plan.choices);
 }
 
 static bool cut_into_tasks(Trial *trial, const Problem *problem, CostWeights weights) {
@@ -50,13 +49,16 @@ static bool find_tiling(Trial *trial, const Problem *problem) {
 }
 
 // To learn what each worker needs, its jobs are routed and priced as if it had a core to itself.
-static void place_trial(Trial *trial, const Problem *problem, const JobGraph *unplaced) {
+static void place_trial(Trial *trial, const Problem *problem, const JobGraph *unplaced, int mesh_columns) {
     Arena *scratch = arena_new(trial->arena);
     Mapping *mapping = &trial->mapping;
     const JobGraph *routed = route_sends(scratch, unplaced, mapping->routing, CORES_VIRTUAL);
     const Workload *workload = workload_new(scratch, routed, mapping->tasks, CORES_VIRTUAL);
     trial->plan.cores =
         place_workers(trial->arena, problem, trial->tiling, workload, trial->settings.placing);
+    int columns = problem->mapping.chip.mesh_columns;
+    EACH (core, trial->plan.cores)
+        *core += *core / columns * (mesh_columns - columns);
     EACH (task, mapping->tasks)
         task->core = ITEM(trial->plan.cores, task->worker);
     trial->compile_work += routed->pim.calls.count + (int64_t)trial->tiling->workers.count *
@@ -86,10 +88,19 @@ static void schedule_trial(Trial *trial) {
                 static_mw(&pim->chip, trial->workload->cores) * schedule->ns;
 }
 
+// The width of a square block of the mesh with that many cores, or of the mesh if it has no such block.
+static int square_columns(const Chip *chip, int cores) {
+    int columns = MAX((int)ceil(sqrt(cores)), typical_partner(chip) + 1);
+    bool fits = columns < chip->mesh_columns && ceil_div(cores, columns) * chip->mesh_columns <= chip->cores;
+    return fits && !chip->link_rows.count ? columns : chip->mesh_columns;
+}
+
 Problem confine(const Problem *problem, const TrialSettings *settings) {
     Problem confined = *problem;
     Chip *chip = &confined.mapping.chip;
     chip->cores = (int)MIN(MAX(settings->cores, 1), chip->cores);
+    if (settings->is_square)
+        chip->mesh_columns = square_columns(&problem->mapping.chip, chip->cores);
     chip->crossbars = (int)MIN(MAX(settings->crossbars, 1), chip->crossbars);
     confined.budget =
         memory_budget_for(&problem->mapping.chip, &problem->mapping.target, settings->tasks_per_memory);
@@ -115,7 +126,7 @@ Trial *run_trial(const Problem *problem, TrialSettings settings) {
     Mapping *mapping = &trial->mapping;
     *mapping = trial->tiling->mapping;
     Lowered *lowered = lower_tasks(arena, mapping);
-    place_trial(trial, &confined, &lowered->graph);
+    place_trial(trial, &confined, &lowered->graph, problem->mapping.chip.mesh_columns);
     mapping->chip = lowered->graph.pim.chip = problem->mapping.chip;
     bind_workers(arena, lowered, mapping->tasks, settings.ring || mapping->chip.rob_size == 1);
     allocate_crossbars(arena, &lowered->graph, settings.ring);

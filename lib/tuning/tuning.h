@@ -119,7 +119,10 @@ enum {
     SMALLEST_RELAY_LOAD = 64,   // elements of a constant; a smaller one is loaded by its first reader
     LARGEST_RELAYED_CONSTANT = 8192,
 };
-#define SLOW_PORT_SHARE 0.1 // relays are used if loading the inputs takes this share of the ideal latency
+#define SLOW_PORT_SHARE 0.07    // relays are used if loading the inputs takes this share of the latency
+#define LEAST_POST_ADVANTAGE 6  // a message must take this many times the port time of a post
+#define CROWDED_PORT_SHARE 0.75 // if the port is busy for this share of it, a trial without posts follows
+#define TYPICAL_RUN_IDEALS 2    // the latency in ideal ones, where no model has been asked
 enum { FEWEST_CORES_FOR_RELAYS = 9, TYPICAL_POST_BYTES = 512, CORES_PER_ACTIVE_POST = 16 };
 
 // ---- Placement
@@ -148,12 +151,13 @@ enum {
 
 #define EARLIEST_START_WEIGHT 0.3 // start
 enum {
-    SENDS_CONSIDERED = 12,     // by a busy core; an idle one considers four times as many
-    MVMULS_CONSIDERED = 8,     // for overlap with a running one
-    LONGEST_PARTNER_WAIT = 8,  // for an urgent send, in units of WAIT_IN_DISPATCH
-    URGENT_SEND_LEAD = 30,     // a send is urgent if its priority leads by this many times its wait
-    DEFERRED_SEND_LAG = 30,    // and is put off if it lags by this many units of WAIT_IN_DISPATCH
-    LONGEST_ADDRESS_REST = 32, // calls for which a freed address stays unused, on a core that reorders
+    MOST_REPLAYED_CALLS = 40000, // of a program with posts, for the sake of its forecast
+    SENDS_CONSIDERED = 12,       // by a busy core; an idle one considers four times as many
+    MVMULS_CONSIDERED = 8,       // for overlap with a running one
+    LONGEST_PARTNER_WAIT = 8,    // for an urgent send, in units of WAIT_IN_DISPATCH
+    URGENT_SEND_LEAD = 30,       // a send is urgent if its priority leads by this many times its wait
+    DEFERRED_SEND_LAG = 30,      // and is put off if it lags by this many units of WAIT_IN_DISPATCH
+    LONGEST_ADDRESS_REST = 32,   // calls for which a freed address stays unused, on a core that reorders
 };
 
 // ---- The search
@@ -162,13 +166,15 @@ enum {
     LEAST_COMPILE_WORK = 12000, // per unit of effort, so that small networks get several trials
     MOVES_PER_CALL = 8,         // annealing moves that count as much compile work as one call
     VARIATIONS_PER_EFFORT = 4,
-    FEWEST_HALVED = 64, // cores, or crossbars of a core: smaller chips are always used whole
+    MANY_CORES = 64,
+    MANY_CROSSBARS = 64, // of a core; fewer are always used
 };
-// Half of the cores stay idle unless they gain the first factor. Below the second, both sizes are tried.
+// Hardware stays idle unless each doubling of it gains these factors in the model of latency.
+#define FEW_CORES_LEAST_GAIN 1.04 // up to MANY_CORES
 #define CORES_LEAST_GAIN 1.15
-#define CORES_SURE_GAIN 1.3
 #define CROSSBARS_LEAST_GAIN 1.03
-#define CROSSBARS_SURE_GAIN 1.1
+#define CLEARLY_TOO_SMALL 1.04 // a size that misses the best by this factor ends the search for smaller ones
+#define BUSY_SHARE 0.55        // cores that work for this share of the latency are all worth having
 
 // The members of TrialSettings that are varied, the most telling first, each with its factor.
 #define VARIED_SETTINGS(X)                   \
@@ -195,11 +201,10 @@ enum { GENTLE_REPACKS = 3 }; // after which no spare crossbar is used
 
 // ---- Overlapped rounds
 
-#define SMALL_WORKER_SHARE 0.35 // of the interval, that one worker should keep within
-#define LARGE_WORKER_SHARE 0.5  // the same, in a second trial
+#define SMALL_WORKER_SHARE 0.4  // of the interval, that one worker should keep within
+#define LARGE_WORKER_SHARE 0.55 // the same, in a second trial
 #define WORKER_SIZE_PENALTY 0.1 // by which the work of a worker of that size counts for more
 #define WAIT_IN_BALANCING 0.03  // see the first section; lost by each core
-#define WAIT_IN_PIPELINE 0.025  // start: in place of WAIT_IN_DISPATCH
 #define PIPELINE_SLACK 0.05     // start: the share of a round by which a transfer may be late
 #define TAUT_SLACK_SHARE 0.25   // of that slack, that is left when memory is short
 #define PIPELINE_STRETCH 2      // a job is allowed this many times its own time
@@ -207,7 +212,6 @@ enum { GENTLE_REPACKS = 3 }; // after which no spare crossbar is used
 #define BALANCE_TEMPERATURE 2.0 // at the start, where a core with the mean work costs 1
 enum {
     LONGEST_PIPELINE = 32, // rounds
-    LEAST_WORK_PASSES = 2, // of the choice, each with the interval that the last one gave
     BALANCE_SWEEPS = 600,  // moves for each worker
     BALANCE_SQUARINGS = 5, // of a core's work, to make its cost
 };

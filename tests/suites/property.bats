@@ -100,6 +100,14 @@ rewritten() {
         spatmerge "${options[@]}" graph.spat | query '[any(.ring > 0), any(.computed)]' >>writes
 }
 
+replayed() {
+    random_chip "$1"
+    echo "random_graph $1 | spatmerge ${options[*]} --write-plan" >last
+    random_graph "$1" >graph.spat
+    spatmerge "${options[@]}" --write-plan plan.json graph.spat >first.sched &&
+        spatmerge "${options[@]}" --plan plan.json graph.spat | cmp first.sched
+}
+
 on_grown_chip() {
     local state=$1
     options=(--crossbar-size) && draw 8 16 32
@@ -159,6 +167,10 @@ on_scarce_chip() {
     each_seed 7101 7120 rewritten
     sort writes | uniq -c
     holds "$(grep -c '^.true' writes) > 20 && $(grep -c 'true.$' writes) > 1"
+}
+
+@test "a written plan gives the same program again" {
+    each_seed 8001 8060 replayed
 }
 
 @test "cores with few crossbars share the work" {

@@ -24,6 +24,16 @@ within() {
 END
 }
 
+@test "more cores never cost the bundled example over 2%" {
+    onnx2spat "$ROOT/pipelines/digits/model.onnx" >digits.spat
+    best=1e9
+    for cores in 1 2 3 4 5 6 7 8 12 20 64 100 512; do
+        ns=$(spatmerge --chip "$FIXED_CHIP" --core-count $cores digits.spat | simulated latency_ns)
+        holds "$ns <= 1.02 * $best"
+        best=$(jq -n "[$ns, $best] | min")
+    done
+}
+
 @test "a residual network keeps its latency" {
     small_cnn
     within cnn.spat <<END

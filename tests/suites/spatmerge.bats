@@ -203,7 +203,7 @@ END
     for goal in latency throughput energy; do
         spatmerge --chip 0.1-puma --goal $goal cnn.spat >$goal.sched
         latency[$goal]=$(simulated sample_latency_ns <$goal.sched)
-        energy[$goal]=$(simulated energy_pj <$goal.sched)
+        energy[$goal]=$(simulated energy_pj --rounds "$(simulated 'delay + 1' <$goal.sched)" <$goal.sched)
         interval[$goal]="($(simulated latency_ns --rounds 16 <$goal.sched) - $(simulated latency_ns --rounds 8 <$goal.sched))"
     done
     holds "${latency[latency]} < ${latency[throughput]} && ${latency[latency]} < ${latency[energy]}"
@@ -230,6 +230,23 @@ END
     spatmerge --plan moved.json --report cnn.spat 2>report | after_merge >program
     grep -q '^classifier  *conv .* 41-42$' report
     computes cnn.spat program
+}
+
+@test "a plan that is read back gives the same bytes under every goal" {
+    small_cnn
+    for goal in latency throughput energy; do
+        for options in '--core-count 5' '--core-count 300 --effort 4' '--chip puma' '--set local_memory_config.memory_size=2048'; do
+            # shellcheck disable=SC2086
+            spatmerge --goal $goal $options --write-plan plan.json cnn.spat >first.sched
+            # shellcheck disable=SC2086
+            spatmerge --goal $goal $options --plan plan.json --report cnn.spat 2>report | cmp first.sched
+            grep -q 'best of 1 trial' report
+        done
+    done
+    echo '{"settings": {"slack": 2}}' >plan.json
+    refuses 'the setting "slack" must be a number from 0 to 1' spatmerge --plan plan.json cnn.spat
+    echo '{"settings": {"haste": 2}}' >plan.json
+    refuses 'there is no setting "haste"' spatmerge --plan plan.json cnn.spat
 }
 
 @test "both routes, on and off, compute the network in every round" {
@@ -287,7 +304,7 @@ y = Add b x
 output y
 END
     for cores in 1 3; do
-        spatmerge --core-count $cores --sum-bits 8 --set local_memory_config.memory_size=16384 --report wide.spat 2>report | after_merge >program
+        spatmerge --core-count $cores --sum-bits 8 --set rob_size=1 --set local_memory_config.memory_size=16384 --report wide.spat 2>report | after_merge >program
         grep -q 'and 0 bytes spilled' report
         computes wide.spat program
     done

@@ -55,7 +55,7 @@ dense_snr() {
         ratio="$(pimemit "$stored/model.pim2" | pimsim --timing-only --json | jq .latency_ns) / $(pimsim --timing-only --json "$stored/out" | jq .latency_ns)"
         holds "$ratio > 0.99 && $ratio < 1.01"
         spatmerge --chip "$stored/chip.json" --plan "$stored/plan.json" --write-plan plan.json "$stored/model.spat" >/dev/null
-        [[ $(jq -cS . plan.json) == "$(jq -cS . "$stored/plan.json")" ]]
+        [[ $(jq -cS 'del(.settings)' plan.json) == "$(jq -cS . "$stored/plan.json")" ]]
     done
 }
 
