@@ -2,6 +2,7 @@
 # CPU seconds and peak MiB of each stage and of the whole pipe: on the example, on networks in ZOO for
 # CHIPS/pimcomp.json, and on large models at a tenth of their size and at all of it. CASES picks some of the
 # latter. PIMCOMP is that compiler's program, in a build folder beside its models, to time on ResNet-18.
+# OTHER_BIN is a folder of another version's tools, to time in turn with these at default settings.
 here=$(realpath "$(dirname "$0")")
 # shellcheck source=pimsim.bash
 source "$here/pimsim.bash"
@@ -36,6 +37,20 @@ if have ZOO CHIPS; then
         row "$model" "$ZOO/$model/model.onnx" --chip "$CHIPS/pimcomp.json"
     done
     row cores:4096 "$ZOO/resnet18/model.onnx" --core-count 4096
+fi
+if have ZOO OTHER_BIN; then
+    printf '%-16s %7s %7s %7s\n' model cpu_s other_s ratio
+    for model in resnet{18,34,50} alexnet vgg16 googlenet squeezenet mobilenet_v2 efficientnet_b0 vit_tiny yolo11n unet; do
+        for ((turn = 0; turn < ${RUNS:-3}; turn++)); do
+            for path in "$PATH" "$OTHER_BIN:$PATH"; do
+                rm -rf "$scratch/out"
+                PATH=$path measure 1 bash -o pipefail -c 'staged "$@"' staged "$ZOO/$model/model.onnx"
+                printf '%s ' "$cpu"
+            done
+            echo
+        done | awk -v model="$model" 'NR == 1 || $1 < own { own = $1 } NR == 1 || $2 < other { other = $2 }
+            END { printf "%-16s %7.3f %7.3f %7.2f\n", model, own, other, other / own }'
+    done | awk '{ print; sum += log($4) } END { printf "geometric mean %25.2f\n", exp(sum / NR) }'
 fi
 if have PIMCOMP; then
     (
