@@ -232,7 +232,7 @@ static void describe_global_memory(Arena *arena, const Emission *emission, Progr
     EACH (global, pim->globals) {
         int64_t end = global->address + global_bytes(pim, global);
         HostTensor tensor = {global->name, global->address, global->layout,
-                             type_number(emission, global->type)};
+                             type_number(emission, global->type), global->batch};
         program->memory_size = MAX(program->memory_size, end);
         if (is_in_image(global) && program->has_data)
             program->image_elements = MAX(program->image_elements, end / unit);

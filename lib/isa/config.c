@@ -110,6 +110,7 @@ static void parse_tensors(const ConfigParser *parser, HostTensors *tensors, cons
         const json_t *shape = json_object_get(entry, "shape"), *strides = json_object_get(entry, "strides");
         HostTensor tensor = {.name = text_at(parser, entry, "name"),
                              .type = optional_count_at(parser, entry, "type")};
+        tensor.batch = optional_count_at(parser, entry, "batch");
         tensor.address = whole(parser, json_object_get(entry, "address"), "address", 0, UINT32_MAX);
         REQUIRE(json_is_array(shape) && json_array_size(shape) <= MAX_RANK &&
                     json_array_size(shape) == json_array_size(strides),
@@ -289,6 +290,8 @@ static void print_tensors(const char *key, const HostTensors *tensors, FILE *fil
         fprintf(file, ", \"address\": %lld", (long long)tensor->address);
         print_ints("strides", tensor->view.stride, tensor->view.rank, file);
         print_type_number(tensor->type, file);
+        if (tensor->batch)
+            fprintf(file, ", \"batch\": %d", tensor->batch);
         fputc('}', file);
     }
     fputs("\n  ]", file);

@@ -36,7 +36,8 @@ static const Schema tensor_schema = SCHEMA(HostTensor, FIELD(HostTensor, name, "
                                            FIELD(HostTensor, address, "address", FIELD_LONG),
                                            VECTOR_FIELD(HostTensor, view.size, "shape", view.rank),
                                            VECTOR_FIELD(HostTensor, view.stride, "strides", view.rank),
-                                           FIELD(HostTensor, type, "type", FIELD_INT, .optional = true));
+                                           FIELD(HostTensor, type, "type", FIELD_INT, .optional = true),
+                                           FIELD(HostTensor, batch, "batch", FIELD_INT, .optional = true));
 
 const Schema state_part_schema = SCHEMA(StatePart, FIELD(StatePart, name, "name", FIELD_TEXT),
                                         VECTOR_FIELD(StatePart, shape.size, "shape", shape.rank),

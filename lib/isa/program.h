@@ -58,7 +58,8 @@ typedef struct {
     const char *name;
     int64_t address; // in bytes
     View view;
-    int type; // see program_type
+    int type;  // see program_type
+    int batch; // of an input: the samples that it holds, or 0
 } HostTensor;
 typedef ARRAY(HostTensor) HostTensors;
 
@@ -133,6 +134,15 @@ static inline const ValueType *program_type(const Program *program, int number) 
 static inline int program_type_bits(const Program *program, int number) {
     const ValueType *type = program_type(program, number);
     return type ? type->bits : program->bits;
+}
+
+static inline int64_t group_bytes(const Program *program, const ArrayGroup *group) {
+    return (int64_t)group->rows * group->columns * element_width(program_type_bits(program, group->type));
+}
+
+// The samples that one round works on, as onnx2spat --batch has set them.
+static inline int program_batch(const Program *program) {
+    return program->inputs.count && program->inputs.at->batch > 1 ? program->inputs.at->batch : 1;
 }
 
 // Where a tensor's elements lie in the memory image, which has a float for each `bits` of memory.

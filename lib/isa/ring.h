@@ -1,6 +1,6 @@
 // The crossbars of a core that a program rewrites form a ring. A group that is written takes some consecutive
-// crossbars of the ring, from whichever groups had them. Going round the ring leaves no gaps, and wears all
-// cells alike.
+// crossbars of the ring, from whichever groups had them. Going round the ring leaves no gaps, and spreads
+// the wear.
 #pragma once
 
 #include <stdbool.h>
@@ -14,6 +14,14 @@ typedef struct {
 
 static inline int ring_crossbar(RingPlace place, int nth) {
     return (int)(((long long)place.first + nth) % place.size);
+}
+
+// Gives the nth crossbar of a place to `group`, and returns the group that had it, or -1. `holders` has an
+// entry for each crossbar of the ring, all 0 at first.
+static inline int ring_take(int *holders, RingPlace place, int nth, int group) {
+    int *holder = &holders[ring_crossbar(place, nth)], before = *holder - 1;
+    *holder = group + 1;
+    return before;
 }
 
 static inline bool ring_place_is_valid(RingPlace place, int crossbars) {

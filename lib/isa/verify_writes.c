@@ -8,8 +8,7 @@ static int verify_places(const Program *program, int id) {
     int size = 0;
     EACH (group, core->groups) {
         size = size ? size : group->ring.size;
-        int64_t bytes =
-            (int64_t)group->rows * group->columns * element_width(program_type_bits(program, group->type));
+        int64_t bytes = group_bytes(program, group);
         bool is_sound = group->ring.size ? group->ring.size == size && bytes > 0 : !group->is_computed;
         REQUIRE(is_sound && ring_place_is_valid(group->ring, group->crossbars) && size <= MAX_RING_SIZE,
                 "%s: core %d, group %td has no shape, or does not lie in the one ring of its core",
@@ -25,7 +24,7 @@ static int verify_places(const Program *program, int id) {
 void verify_writes(const Program *program, int id) {
     const CoreProgram *core = &program->cores.at[id];
     Arena *arena = arena_new(NULL);
-    int *holders = NEW(arena, int, verify_places(program, id)); // by crossbar: a group, plus one
+    int *holders = NEW(arena, int, verify_places(program, id));
     int *rows_held = NEW(arena, int, core->groups.count);
     for (int index = 0; index < core->length; index++) {
         const Instruction *at = &core->code[index];
@@ -45,10 +44,9 @@ void verify_writes(const Program *program, int id) {
                 "%s: %s must write the group's %d rows in order, from the first", program->source,
                 program_place(arena, program, id, index), group->rows);
         for (int nth = 0; nth < group->crossbars; nth++) {
-            int *holder = &holders[ring_crossbar(group->ring, nth)];
-            if (*holder)
-                rows_held[*holder - 1] = 0;
-            *holder = at->c + 1;
+            int overwritten = ring_take(holders, group->ring, nth, at->c);
+            if (overwritten >= 0)
+                rows_held[overwritten] = 0;
         }
         rows_held[at->c] = at->b + at->d;
     }

@@ -33,6 +33,18 @@ Call make_call_over(JobBuilder *builder, Opcode op, Variant variant, const MemRe
     return make_call(builder, &kernel, operands);
 }
 
+JobGraph take_jobs(JobGraph *graph) {
+    JobGraph old = *graph;
+    graph->pim.calls = (Calls){0};
+    memset(&graph->jobs, 0, sizeof graph->jobs);
+    return old;
+}
+
+void release_jobs(JobGraph *old) {
+    arena_release(old->pim.calls.at);
+    arena_release(old->jobs.at);
+}
+
 void add_copy_job(JobBuilder *builder, Opcode op, MemRef to, MemRef from) {
     Call call = make_call_over(builder, op, VARIANT_NONE, (MemRef[MAX_OPERANDS]){to, from});
     finish_job(builder, &(Calls){&call, 1, 1}, false);

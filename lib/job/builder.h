@@ -50,6 +50,11 @@ Call make_call(JobBuilder *builder, const Kernel *kernel, const MemRef *operands
 Call make_call_over(JobBuilder *builder, Opcode op, Variant variant,
                     const MemRef *operands); // see kernel_over
 
+// A pass that changes jobs takes them all out of the graph, and adds them again. It then releases the old
+// ones.
+JobGraph take_jobs(JobGraph *graph);
+void release_jobs(JobGraph *old);
+
 // Adds a job that is one copy or transfer.
 void add_copy_job(JobBuilder *builder, Opcode op, MemRef to, MemRef from);
 

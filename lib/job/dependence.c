@@ -22,7 +22,7 @@ typedef struct {
     Arena *arena, *scratch;
     const JobGraph *graph;
     ValueHistory *histories[3]; // by address space
-    Ints *holders;              // by core, and by crossbar of its ring: the group that it holds, plus one
+    Ints *holders;              // by core; see ring_take
     ARRAY(JobLink) links;
     Dependences found; // job by job
     int job;           // being examined
@@ -58,10 +58,9 @@ static void take_crossbars(DependenceFinder *finder, int number) {
     while (holders->count < group->ring.size)
         PUSH(finder->scratch, *holders, 0);
     for (int nth = 0; group->ring.size && nth < group_crossbars(pim, group); nth++) {
-        int *holder = &ITEM(*holders, ring_crossbar(group->ring, nth));
-        if (*holder)
-            depend_on(finder, finder->histories[SPACE_CROSSBAR][*holder - 1].readers, WRITE_AFTER_READ);
-        *holder = number + 1;
+        int overwritten = ring_take(&ITEM(*holders, 0), group->ring, nth, number);
+        if (overwritten >= 0)
+            depend_on(finder, finder->histories[SPACE_CROSSBAR][overwritten].readers, WRITE_AFTER_READ);
     }
 }
 

@@ -34,6 +34,8 @@ static void declare_host_memory(Lowering *lowering) {
     for (int i = 0; i < graph->inputs.count; i++)
         declare_host_tensor(lowering, graph->inputs.at[i].tensor, GLOBAL_INPUT, graph->inputs.at[i].name,
                             lowering->mapping->layouts.at[i].view);
+    EACH (input, graph->inputs)
+        lowering->pim->globals.at[lowering->host_globals[input->tensor]].batch = input->batch;
     EACH (output, graph->outputs)
         declare_host_tensor(lowering, output->value.tensor, GLOBAL_OUTPUT, output->name, output->value.view);
 }

@@ -185,17 +185,14 @@ static void add_job_with_writes(RingAllocator *self, Calls job, bool accumulates
 }
 
 static void insert_writes(RingAllocator *self) {
-    JobGraph *graph = self->builder.graph, old = *graph;
-    graph->pim.calls = (Calls){0};
-    memset(&graph->jobs, 0, sizeof graph->jobs);
+    JobGraph old = take_jobs(self->builder.graph);
     EACH (job, old.jobs) {
         Call *calls = &old.pim.calls.at[job->first_call];
         self->builder.task = job->task;
         if (call_op(self->pim, calls) != OP_MVWR)
             add_job_with_writes(self, (Calls){calls, job->calls, job->calls}, job->accumulates);
     }
-    arena_release(old.pim.calls.at);
-    arena_release(old.jobs.at);
+    release_jobs(&old);
 }
 
 void allocate_crossbars(Arena *arena, JobGraph *graph, int ring_size) {

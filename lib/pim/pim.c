@@ -42,6 +42,7 @@ static const Schema global_schema =
            FIELD(Global, layout, "layout", FIELD_RECORD, .schema = &view_schema, .optional = true),
            FIELD(Global, contents, "contents", FIELD_RECORD, .schema = &operand_schema, .optional = true),
            FIELD(Global, number, "number", FIELD_REAL, .optional = true),
+           FIELD(Global, batch, "batch", FIELD_INT, .optional = true),
            FIELD(Global, state, "state", FIELD_INT, .optional = true));
 
 static const Schema buffer_schema =

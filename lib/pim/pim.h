@@ -45,6 +45,7 @@ typedef struct {
     Operand contents; // of a constant, in row-major order
     double number;
     int state; // as in a buffer
+    int batch; // of an input, as in Spatial IR
 } Global;
 
 // Some rows of a matrix, on crossbars side by side.

@@ -1,5 +1,5 @@
-// Divides the workers into phases that each pack into the cores. They are the plan's phases, but one whose
-// workers do not pack at once is divided further.
+// Divides the workers into phases that each pack into the cores. A segment is one phase, or several if its
+// workers do not pack at once.
 #include "place/placer.h"
 
 #include "base/search.h"
@@ -55,7 +55,7 @@ static void order_tasks(Arena *arena, Tiling *tiling) {
         tasks.at[i] = order[i].task;
 }
 
-// The first worker of the plan's next phase after the one that `worker` is in.
+// The first worker of the segment after the one that `worker` is in.
 static int planned_end(const Tiling *tiling, Ints cuts, int worker) {
     int next_cut, end = worker;
     FIND_FIRST(next_cut, cuts.count, cuts.at[next_cut] > tiling->workers.at[worker].node);
@@ -73,7 +73,7 @@ bool divide_into_phases(const Problem *problem, Tiling *tiling, Ints cuts) {
     int first = 0;
     for (int phase = 0, end; first < placer.all.count; phase++, first = end) {
         end = planned_end(tiling, cuts, first);
-        // What is left of a divided phase would leave cores idle, so the next one fills them.
+        // What is left of a divided segment would leave cores idle, so the next one fills them.
         bool is_remainder = first && planned_end(tiling, cuts, first - 1) > first;
         if (is_remainder && end < placer.all.count)
             end = planned_end(tiling, cuts, end);

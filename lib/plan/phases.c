@@ -1,4 +1,4 @@
-// A phase grows by one conv at a time, for as long as that conv gains more from overlapping with the others
+// A segment grows by one conv at a time, for as long as that conv gains more from overlapping with the others
 // than they all lose by sharing the crossbars.
 #include "plan/phases.h"
 
@@ -10,7 +10,7 @@ typedef struct {
     const Problem *problem;
     const Candidates *lists;
     CostWeights weights;
-    int *representatives; // room for those of one phase
+    int *representatives; // room for those of one segment
 } PhaseChooser;
 
 double crossbar_rewrite_ns(const Mapping *mapping) {
@@ -23,7 +23,7 @@ double crossbar_rewrite_ns(const Mapping *mapping) {
 
 // The nodes from `first` up to `end` as a network of their own. What earlier nodes make is there at its
 // start.
-static Problem part_of(const PhaseChooser *self, int first, int end) {
+static Problem segment_of(const PhaseChooser *self, int first, int end) {
     Problem part = *self->problem;
     Mapping *mapping = &part.mapping;
     mapping->graph.nodes.at += first;
@@ -39,28 +39,28 @@ static Problem part_of(const PhaseChooser *self, int first, int end) {
     return part;
 }
 
-// A part whose workers take `turns` on the crossbars is chosen for as if the chip had that many times more.
-static double choose_for_turns(const PhaseChooser *self, int first, int end, int turns, Choice *choices) {
-    Problem part = part_of(self, first, end);
+// A segment that needs several phases is chosen for as if the chip had that many times the crossbars.
+static double choose_for_phases(const PhaseChooser *self, int first, int end, int phases, Choice *choices) {
+    Problem part = segment_of(self, first, end);
     Chip *chip = &part.mapping.chip;
     CostWeights weights = self->weights;
     double largest_worker = ceil(weights.largest * chip->crossbars);
-    chip->crossbars *= turns;
+    chip->crossbars *= phases;
     weights.largest = (largest_worker - 0.5) / chip->crossbars;
     if (fewest_crossbars(&part, self->lists + first) > (double)chip->cores * chip->crossbars + 0.5)
         return INFINITY;
     return choose_candidates(&part, self->lists + first, weights, choices + first);
 }
 
-// With as few turns as will do. Only a conv that is larger than the chip needs more than one.
-static double choose_for_part(const PhaseChooser *self, int first, int end, Choice *choices) {
+// In as few phases as will do.
+static double choose_for_segment(const PhaseChooser *self, int first, int end, Choice *choices) {
     const Chip *chip = &self->problem->mapping.chip;
-    Problem part = part_of(self, first, end);
-    double fewest_turns = fewest_crossbars(&part, self->lists + first) / chip->cores / chip->crossbars;
-    double ns = choose_for_turns(self, first, end, 1, choices);
-    for (int64_t turns = (int64_t)MAX(ceil(fewest_turns * PHASE_TURN_SLACK), 2);
-         isinf(ns) && turns <= INT_MAX / chip->crossbars; turns *= 2)
-        ns = choose_for_turns(self, first, end, (int)turns, choices);
+    Problem part = segment_of(self, first, end);
+    double fewest_phases = fewest_crossbars(&part, self->lists + first) / chip->cores / chip->crossbars;
+    double ns = choose_for_phases(self, first, end, 1, choices);
+    for (int64_t phases = (int64_t)MAX(ceil(fewest_phases * PHASE_REPLICA_ROOM), 2);
+         isinf(ns) && phases <= INT_MAX / chip->crossbars; phases *= 2)
+        ns = choose_for_phases(self, first, end, (int)phases, choices);
     return ns;
 }
 
@@ -75,12 +75,12 @@ static int next_conv(const PhaseChooser *self, int node) {
 static Ints find_cuts(Arena *arena, const PhaseChooser *self, Choice *choices) {
     int nodes = self->problem->mapping.graph.nodes.count, first = 0;
     int conv = MIN(next_conv(self, next_conv(self, -1)), nodes);
-    double ns = choose_for_part(self, 0, conv, choices);
+    double ns = choose_for_segment(self, 0, conv, choices);
     Ints cuts = {0};
     for (int end; conv < nodes; conv = end) {
         end = next_conv(self, conv);
-        double alone = choose_for_part(self, conv, end, choices),
-               together = choose_for_turns(self, first, end, 1, choices);
+        double alone = choose_for_segment(self, conv, end, choices),
+               together = choose_for_phases(self, first, end, 1, choices);
         if (together <= ns + alone) {
             ns = together;
         } else {
@@ -99,8 +99,8 @@ double choose_in_phases(Arena *arena, const Problem *problem, const Candidates *
     Ints cuts = plan->phasing.cuts =
         problem->phasing.ring ? problem->phasing.cuts : find_cuts(arena, &self, plan->choices);
     double ns = 0;
-    for (int phase = 0; phase <= cuts.count; phase++)
-        ns += choose_for_part(&self, phase ? cuts.at[phase - 1] : 0,
-                              phase < cuts.count ? cuts.at[phase] : nodes, plan->choices);
+    for (int i = 0; i <= cuts.count; i++)
+        ns += choose_for_segment(&self, i ? cuts.at[i - 1] : 0, i < cuts.count ? cuts.at[i] : nodes,
+                                 plan->choices);
     return ns;
 }

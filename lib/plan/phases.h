@@ -1,5 +1,5 @@
-// Chooses the candidates for a network that the crossbars cannot hold at once. It runs in phases: runs of
-// consecutive nodes, each of which has the chip's crossbars to itself.
+// Chooses the candidates for a network that the crossbars cannot hold at once. It is cut into segments
+// of consecutive nodes, each of which has the chip's crossbars to itself, for one phase or several.
 #pragma once
 
 #include "plan/choose.h"

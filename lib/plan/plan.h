@@ -27,7 +27,7 @@ typedef enum { OPTIONAL_UNSET, OPTIONAL_FALSE, OPTIONAL_TRUE } OptionalBool;
 typedef struct {
     int crossbars; // that one phase may take
     int ring;      // that are rewritten, which is at least as many; 0 if the network does not run in phases
-    Ints cuts;     // the nodes at which the phases after the first begin
+    Ints cuts;     // the nodes at which the segments after the first begin
 } Phasing;
 
 // The network and the chip. Convs with the same weights and sizes, such as the steps of an LSTM, share one

@@ -50,10 +50,8 @@ static Call store_like(JobBuilder *builder, Call copy, int global) {
 }
 
 static void add_transfers(JobBuilder *builder, Arena *scratch, const int *homes) {
-    JobGraph old = *builder->graph;
+    JobGraph old = take_jobs(builder->graph);
     Pim *pim = &builder->graph->pim;
-    pim->calls = (Calls){0};
-    memset(&builder->graph->jobs, 0, sizeof old.jobs);
     bool *is_loaded = NEW(scratch, bool, pim->buffers.count);
     Calls calls = {0};
     EACH (job, old.jobs) {
@@ -77,8 +75,7 @@ static void add_transfers(JobBuilder *builder, Arena *scratch, const int *homes)
         }
         finish_job(builder, &calls, job->accumulates);
     }
-    arena_release(old.pim.calls.at);
-    arena_release(old.jobs.at);
+    release_jobs(&old);
 }
 
 void spill_state(Arena *arena, JobGraph *graph) {

@@ -72,10 +72,8 @@ void add_sums_before_sending(Arena *arena, JobGraph *graph) {
         has_gain |= set && ++set->count > 1;
     }
     if (has_gain) {
-        JobGraph old = *graph;
+        JobGraph old = take_jobs(graph);
         DETACH(arena, graph->pim.buffers);
-        graph->pim.calls = (Calls){0};
-        memset(&graph->jobs, 0, sizeof graph->jobs);
         JobBuilder builder = {arena, graph, kernel_index(arena, &graph->pim.kernels), 0, 0};
         for (int number = 0; number < old.jobs.count; number++) {
             const Job *job = &old.jobs.at[number];
@@ -90,8 +88,7 @@ void add_sums_before_sending(Arena *arena, JobGraph *graph) {
                 finish_job(&builder, &(Calls){calls, job->calls, job->calls}, job->accumulates);
             }
         }
-        arena_release(old.pim.calls.at);
-        arena_release(old.jobs.at);
+        release_jobs(&old);
     }
     arena_free(sets.keys.arena);
 }

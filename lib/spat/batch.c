@@ -111,6 +111,7 @@ void graph_add_batch(Arena *arena, Graph *graph, int samples) {
     EACH (input, graph->inputs) {
         const Shape *shape = &graph->tensors.at[input->tensor].shape;
         self.name = input->name;
+        input->batch = samples;
         batch_tensor(&self, input->tensor, starts_with_one(shape->rank, shape->size));
     }
     Graph single = *graph;

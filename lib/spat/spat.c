@@ -65,7 +65,8 @@ static const Schema node_schema = SCHEMA(
 
 static const Schema input_schema =
     SCHEMA(Input, FIELD(Input, name, "name", FIELD_TEXT), FIELD(Input, tensor, "tensor", FIELD_INT),
-           FIELD(Input, is_boolean, "boolean", FIELD_BOOL, .optional = true));
+           FIELD(Input, is_boolean, "boolean", FIELD_BOOL, .optional = true),
+           FIELD(Input, batch, "batch", FIELD_INT, .optional = true));
 
 static const Schema output_schema = SCHEMA(Output, FIELD(Output, name, "name", FIELD_TEXT),
                                            FIELD(Output, value, "", FIELD_INLINE, .schema = &operand_schema));

@@ -152,6 +152,7 @@ typedef struct {
     const char *name;
     int tensor;
     bool is_boolean; // its elements are 1 or 0
+    int batch;       // the samples that graph_add_batch has put in it, or 0
 } Input;
 
 typedef struct {

@@ -19,7 +19,8 @@ static double number_at(const json_t *object, const char *key) {
 // A single round has no interval, and gives its own rate.
 static Cell throughput(const json_t *report) {
     double interval = number_at(report, "interval_ns");
-    return (Cell){.number = interval > 0 ? 1e9 / interval : number_at(report, "throughput_per_s")};
+    return (Cell){.number = interval > 0 ? fmax(number_at(report, "batch"), 1) * 1e9 / interval
+                                         : number_at(report, "throughput_per_s")};
 }
 
 static Cell busy_cores(const json_t *report) {

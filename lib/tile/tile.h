@@ -6,7 +6,7 @@
 typedef struct {
     int node; // that it was made for
     int crossbars;
-    int phase; // workers of different phases take turns on the crossbars
+    int phase; // workers of different phases may use the same crossbars
 } Worker;
 
 typedef struct {

@@ -58,7 +58,8 @@ END
     onnx2spat --batch 16 dense/model.onnx >dense.spat
     spatmerge "${SMALL[@]}" dense.spat | after_merge -o out
     computes dense.spat out
-    holds "$(pimsim --json out | jq .rewriting.weights) <= 12288"
+    pimsim --json out | jq -e '.rewriting.weights <= 12288 and .macs == 16 * 12288 and
+        (.throughput_per_s * .latency_ns / 1e9 | round) == 16'
 }
 
 @test "loading overlaps with work if the core reorders" {
@@ -91,11 +92,12 @@ END
     # differ CROSSBARS: how many different results a sample gives in two rounds.
     differ() {
         spatmerge --core-count 1 --crossbar-size 16 --crossbar-count "$1" one.spat | after_merge -o out
-        pimsim --device quantized --device-set programming_noise=0.1 -i twice.npy -o "$2" "${@:3}" out >/dev/null
+        pimsim --device quantized --device-set "${ERROR:-programming_noise=0.1}" -i twice.npy -o "$2" "${@:3}" out >/dev/null
         tail -c 256 "$2/output_0.npy" | od -An -v -w128 -tx4 | sort -u | wc -l
     }
     [[ $(differ 4 resident) == 1 && $(differ 1 rewritten --threads 2) == 2 && $(differ 1 again --threads 1) == 2 ]]
     cmp rewritten/output_0.npy again/output_0.npy
+    [[ $(ERROR=stuck_on=0.1 differ 1 stuck) == 1 ]]
 }
 
 @test "a plan of phases gives the same program again, and so does an edited schedule's lowering" {
@@ -117,8 +119,10 @@ END
     changed() { rm -rf bad && cp -r out bad && jq "$1" out/config.json >bad/config.json; }
     changed '.groups.core0 |= map(if .ring then .first_crossbar = 0 else . end)'
     refuses 'that another has overwritten' pimsim bad
-    changed '.groups.core0 |= map(if .ring then .address = 0 else . end)'
-    refuses 'weights' pimsim -i in/input_0.npy bad
+    changed '.groups.core0[-2:] |= [(.[0] + {address: .[1].address}), (.[1] + {address: .[0].address})]'
+    refuses 'writes other weights than' pimsim -i in/input_0.npy bad
+    changed '.groups.core0[-1].address += 1 | .memory_size += 1'
+    refuses 'is no load within that group' pimsim -i in/input_0.npy bad
     refuses 'states no row_write_latency' pimsim --chip "$FIXED_CHIP" out
 }
 

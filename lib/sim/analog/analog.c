@@ -1,4 +1,5 @@
-// Every quantizer is fixed when the chip is made, so a hook only looks up its own.
+// Quantizers and resident cells are fixed when the chip is made, so a hook only looks up its own. The cells
+// of a ring are programmed as the run goes.
 #include "sim/analog/analog.h"
 
 // What the latest write has left at one place in a core's ring.
@@ -29,7 +30,7 @@ struct AnalogChip {
     ChipCells *cells;          // by coding
     Converters *converters;    // by use
     ResultRounding *roundings; // by value
-    uint64_t read_key, write_key;
+    uint64_t read_key, write_key, defect_key;
     AnalogThread *threads;
     int thread_count;
 };
@@ -58,6 +59,7 @@ AnalogChip *analog_manufacture(Arena *arena, const Ranges *ranges, uint64_t seed
                          .roundings = NEW(arena, ResultRounding, dataflow->values.count),
                          .read_key = subkey(seed, 1),
                          .write_key = subkey(seed, 2),
+                         .defect_key = subkey(seed, 3),
                          .threads = NEW(arena, AnalogThread, threads),
                          .thread_count = threads};
     for (int i = 0; i < codings->distinct.count; i++)
@@ -100,7 +102,9 @@ static const RewrittenGroup *rewritten_group(const AnalogChip *chip, const Execu
                                       : use_coding(chip->codings, use)->matrices[group->matrix];
     uint64_t key =
         subkey(subkey(chip->write_key, (uint64_t)execution->core << 32 | write), execution->sample);
-    held->cells = cells_rewrite(held->arena, &chip->cells[chip->codings->numbers[use]], &held->matrix, key);
+    uint64_t defect_key = subkey(chip->defect_key, (uint64_t)execution->core << 32 | group->ring.first);
+    held->cells =
+        cells_write(held->arena, &chip->cells[chip->codings->numbers[use]], &held->matrix, key, defect_key);
     return held;
 }
 

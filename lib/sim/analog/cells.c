@@ -83,7 +83,7 @@ static CellModel cell_model(const WeightCoding *coding) {
 typedef struct {
     const WholeMatrix *matrix;
     GroupCells cells;
-    uint64_t key;
+    uint64_t key, defect_key; // the second chooses the stuck cells
 } GroupToProgram;
 
 typedef struct ChipProgrammer {
@@ -117,8 +117,8 @@ static void program_cells(const GroupSection *section) {
             panel->words = matrix->words + number * matrix->panel_words;
             panel->coding = slice_coding(coding, slice);
             for (int i = 0; i < STREAM_COUNT; i++)
-                panel->keys[i] =
-                    subkey(section->group->key, (number * MAX_CODE_BITS + slice) * STREAM_COUNT + i);
+                panel->keys[i] = subkey(i < STREAM_STUCK ? section->group->key : section->group->defect_key,
+                                        (number * MAX_CODE_BITS + slice) * STREAM_COUNT + i);
             section->kernels->program(panel, matrix->rows, &section->chip->model);
         }
     }
@@ -245,10 +245,11 @@ static GroupCells group_cells_new(Arena *arena, const ChipProgrammer *chip, cons
                         chip->model.has_read_variances ? NEW(arena, char, bytes) : NULL};
 }
 
-GroupCells cells_rewrite(Arena *arena, const ChipCells *chip, const WholeMatrix *matrix, uint64_t key) {
+GroupCells cells_write(Arena *arena, const ChipCells *chip, const WholeMatrix *matrix, uint64_t key,
+                       uint64_t defect_key) {
     if (!chip->programmer)
         return (GroupCells){0};
-    GroupToProgram group = {matrix, group_cells_new(arena, chip->programmer, matrix), key};
+    GroupToProgram group = {matrix, group_cells_new(arena, chip->programmer, matrix), key, defect_key};
     program_group(chip->programmer, &group);
     return group.cells;
 }
@@ -278,8 +279,8 @@ ChipCells cells_manufacture(Arena *arena, const WeightCoding *coding, uint64_t s
             if (!matrix->columns || group->ring.size)
                 continue;
             cells.groups[core][number] = group_cells_new(arena, &chip, matrix);
-            PUSH(arena, chip.groups,
-                 (GroupToProgram){matrix, cells.groups[core][number], subkey(subkey(seed, core), number)});
+            uint64_t key = subkey(subkey(seed, core), number);
+            PUSH(arena, chip.groups, (GroupToProgram){matrix, cells.groups[core][number], key, key});
         }
     }
     parallel_for(chip.groups.count, threads, program_resident, &chip);

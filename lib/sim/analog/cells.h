@@ -20,8 +20,9 @@ typedef struct {
 // Programs the resident groups.
 ChipCells cells_manufacture(Arena *arena, const WeightCoding *coding, uint64_t seed, int threads);
 
-// Programs one group anew, as a write does. `key` chooses the errors.
-GroupCells cells_rewrite(Arena *arena, const ChipCells *chip, const WholeMatrix *matrix, uint64_t key);
+// Programs one group anew, as a write does. `defect_key` chooses the stuck cells, and `key` all other errors.
+GroupCells cells_write(Arena *arena, const ChipCells *chip, const WholeMatrix *matrix, uint64_t key,
+                       uint64_t defect_key);
 
 static inline size_t byte_panel_size(int rows) {
     return sizeof(BytePanel) + (size_t)rows * PANEL;

@@ -5,7 +5,7 @@
 #include "base/printable.h"
 #include "base/ranked.h"
 #include "sim/report/efficiency.h"
-#include "sim/report/rewriting.h"
+#include "sim/report/writes.h"
 
 #include <math.h>
 
@@ -117,19 +117,27 @@ static void print_times(Arena *arena, const Report *report, FILE *file) {
     const Timing *timing = report->timing;
     double whole = (double)timing->latency, rounds = (double)timing->rounds;
     bool is_single = !timing->windowed && timing->rounds == 1 && !report->program->delay;
+    int batch = program_batch(report->program);
+    if (batch > 1)
+        fprintf(file,
+                "batch       %d samples in each round; latency, interval and energy are those of a batch\n",
+                batch);
     if (!isnan(report->sample.latency))
         fprintf(file, "latency     %s%s\n", time_text(arena, report->sample.latency),
-                is_single ? "" : " for one sample");
+                is_single   ? ""
+                : batch > 1 ? " for one batch"
+                            : " for one sample");
     if (!isnan(report->sample.interval))
-        fprintf(file, "interval    %s between samples\n", time_text(arena, report->sample.interval));
+        fprintf(file, "interval    %s between %s\n", time_text(arena, report->sample.interval),
+                batch > 1 ? "batches" : "samples");
     if (report->program->delay)
         fprintf(file, "delay       %d rounds from a sample to its result; rates are those of full rounds\n",
                 report->program->delay);
     if (!is_single)
         fprintf(file, "%-11s %s for %.0f rounds\n", timing->windowed ? "window" : "whole run",
                 time_text(arena, whole), rounds);
-    fprintf(file, "throughput  %.6g samples/s%s\n", whole > 0 ? rounds / whole * 1e12 : 0,
-            is_single ? ", one at a time" : "");
+    fprintf(file, "throughput  %.6g samples/s%s\n", whole > 0 ? batch * rounds / whole * 1e12 : 0,
+            is_single && batch == 1 ? ", one at a time" : "");
 }
 
 static void print_efficiency(const Report *report, FILE *file) {
@@ -146,20 +154,20 @@ static void print_efficiency(const Report *report, FILE *file) {
             efficiency.tops_per_w, efficiency.tops_per_mm2);
 }
 
-static void print_rewriting(const Report *report, FILE *file) {
-    Rewriting rewriting = rewriting_of(report->program, report->timing);
-    if (!rewriting.rounds_to_wear_out)
+static void print_writes(const Report *report, FILE *file) {
+    CrossbarWrites writes = crossbar_writes(report->program, report->timing);
+    if (!writes.rounds_to_wear_out)
         return;
     fputs("rewriting   each round writes ", file);
-    if (rewriting.weights)
-        fprintf(file, "%.0f weights%s", rewriting.weights, rewriting.computed_weights ? " and " : "");
-    if (rewriting.computed_weights)
-        fprintf(file, "%.0f computed values", rewriting.computed_weights);
+    if (writes.weights)
+        fprintf(file, "%.0f weights%s", writes.weights, writes.computed_weights ? " and " : "");
+    if (writes.computed_weights)
+        fprintf(file, "%.0f computed values", writes.computed_weights);
     fprintf(file,
             " into crossbars\n"
             "            that takes %.1f%% of the cores' time and %.1f%% of the energy\n"
             "            the first cells wear out after %.4g rounds\n",
-            100 * rewriting.time_share, 100 * rewriting.energy_share, rewriting.rounds_to_wear_out);
+            100 * writes.time_share, 100 * writes.energy_share, writes.rounds_to_wear_out);
 }
 
 static void print_summary(Arena *arena, const Report *report, FILE *file) {
@@ -172,7 +180,7 @@ static void print_summary(Arena *arena, const Report *report, FILE *file) {
     fprintf(file, "chip        %s%s: %d cores, each with %d crossbars of %d x %d %d-bit cells\n",
             printable(arena, chip->name), chip->grows ? ", which grows to fit the model" : "", chip->cores,
             chip->crossbars, chip->crossbar_rows, chip->crossbar_cells, chip->cell_bits);
-    print_rewriting(report, file);
+    print_writes(report, file);
     print_values(arena, report, file);
 
     double latency = (double)timing->latency, rounds = (double)timing->rounds, pj = usage_pj(&timing->total);

@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "sim/report/efficiency.h"
 #include "sim/report/report.h"
-#include "sim/report/rewriting.h"
+#include "sim/report/writes.h"
 
 static void print_usage(FILE *file, const char *before, const Usage *usage) {
     json_print_real_member(file, before, "instructions", (double)usage->instructions);
@@ -93,15 +93,15 @@ static void print_efficiency(const Report *report, FILE *file) {
     fputc('}', file);
 }
 
-static void print_rewriting(const Report *report, FILE *file) {
-    Rewriting rewriting = rewriting_of(report->program, report->timing);
-    if (!rewriting.rounds_to_wear_out)
+static void print_writes(const Report *report, FILE *file) {
+    CrossbarWrites writes = crossbar_writes(report->program, report->timing);
+    if (!writes.rounds_to_wear_out)
         return;
-    json_print_real_member(file, ",\n  \"rewriting\": {", "weights", rewriting.weights);
-    json_print_real_member(file, ", ", "computed_weights", rewriting.computed_weights);
-    json_print_real_member(file, ", ", "time_share", rewriting.time_share);
-    json_print_real_member(file, ", ", "energy_share", rewriting.energy_share);
-    json_print_real_member(file, ", ", "rounds_to_wear_out", rewriting.rounds_to_wear_out);
+    json_print_real_member(file, ",\n  \"rewriting\": {", "weights", writes.weights);
+    json_print_real_member(file, ", ", "computed_weights", writes.computed_weights);
+    json_print_real_member(file, ", ", "time_share", writes.time_share);
+    json_print_real_member(file, ", ", "energy_share", writes.energy_share);
+    json_print_real_member(file, ", ", "rounds_to_wear_out", writes.rounds_to_wear_out);
     fputc('}', file);
 }
 
@@ -114,11 +114,14 @@ void report_print_json(Arena *arena, const Report *report, FILE *file) {
     json_print_real_member(file, next, "interval_ns", report->sample.interval / 1000);
     json_print_real_member(file, next, "rounds", (double)timing->rounds);
     json_print_real_member(file, next, "delay", report->program->delay);
-    json_print_real_member(file, next, "throughput_per_s", ns > 0 ? (double)timing->rounds / ns * 1e9 : 0);
+    double batch = program_batch(report->program);
+    json_print_real_member(file, next, "batch", batch);
+    json_print_real_member(file, next, "throughput_per_s",
+                           ns > 0 ? batch * (double)timing->rounds / ns * 1e9 : 0);
     json_print_real_member(file, next, "power_mw", ns > 0 ? usage_pj(&timing->total) / ns : 0);
     print_usage(file, next, &timing->total);
     print_efficiency(report, file);
-    print_rewriting(report, file);
+    print_writes(report, file);
     json_print_real_member(file, next, "global_port_busy_ns", ns_of(timing->global_port_busy));
     json_print_text_member(file, next, "limited_by",
                            find_bottleneck(arena, report->program, timing).resource);

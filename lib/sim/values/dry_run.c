@@ -181,10 +181,13 @@ static void on_write(void *context, CoreCursor *core, const Instruction *instruc
 static void on_move(void *context, CoreCursor *core, const Instruction *instruction) {
     DryRunState *state = context;
     bool is_global = opcode_forms[instruction->op] == FORM_GLOBAL;
-    if (is_global &&
-        kept_weights_of(state->host->kept_weights, state->host->program, &core->scalars, instruction))
-        REQUIRE(instruction->op == OP_LD, "%s stores over the weights that a group keeps in global memory",
-                program_place(state->arena, state->host->program, core->id, core->next));
+    KeptWeights kept = state->host->kept_weights;
+    if (is_global && touches_kept_weights(kept, global_operand(&core->scalars, instruction)))
+        REQUIRE(
+            instruction->op == OP_LD &&
+                kept_weights_of(kept, state->host->program, &core->scalars, instruction),
+            "%s touches the weights that a group keeps in global memory, and is no load within that group",
+            program_place(state->arena, state->host->program, core->id, core->next));
     else if (is_global && !awaits_sample(state, core))
         mark_global(state, core,
                     memory_elements(&state->global.memory, core, global_operand(&core->scalars, instruction)),

@@ -15,8 +15,7 @@ KeptWeights kept_weights(Arena *arena, const Program *program) {
         EACH (group, core->groups) {
             if (!is_kept_in_global(group))
                 continue;
-            int64_t bytes = (int64_t)group->rows * group->columns *
-                            element_width(program_type_bits(program, group->type));
+            int64_t bytes = group_bytes(program, group);
             PUSH(arena, kept,
                  (KeptMatrix){address_range(group->address, bytes), &program->matrices.at[group->matrix]});
         }
@@ -38,4 +37,10 @@ const float *kept_weights_of(KeptWeights kept, const Program *program, const Sca
         bytes.end <= found->bytes.end && offset % width == 0 &&
         range_length(found->bytes) == (size_t)found->matrix->rows * found->matrix->columns * width;
     return is_inside ? found->matrix->values + offset / width : NULL;
+}
+
+bool touches_kept_weights(KeptWeights kept, AddressRange bytes) {
+    int after;
+    FIND_FIRST(after, kept.count, kept.at[after].bytes.start >= bytes.end);
+    return after && ranges_overlap(kept.at[after - 1].bytes, bytes);
 }

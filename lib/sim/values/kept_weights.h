@@ -15,3 +15,5 @@ KeptWeights kept_weights(Arena *arena, const Program *program);
 // The weights that an ld or st names in global memory, or NULL unless it names whole ones of one matrix.
 const float *kept_weights_of(KeptWeights kept, const Program *program, const Scalars *scalars,
                              const Instruction *instruction);
+
+bool touches_kept_weights(KeptWeights kept, AddressRange bytes);

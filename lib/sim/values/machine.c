@@ -153,8 +153,11 @@ static void execute_write(void *context, CoreCursor *core, const Instruction *in
         bool differs = false;
         for (size_t i = 0; i < source.count; i++)
             differs |= source.slots[i * machine->lanes] != stated[i] && !isnan(stated[i]);
-        REQUIRE(!differs, "%s writes other weights than the group's file has",
-                program_place(machine->arena, machine->program, core->id, core->next));
+        if (differs && !machine->fault.message)
+            machine->fault =
+                (Fault){machine->sample + core->round, program_layer_at(core->program, core->next),
+                        arena_printf(machine->arena, "%s writes other weights than the group's file has",
+                                     program_place(machine->arena, machine->program, core->id, core->next))};
     }
     finish(machine, core, source);
 }
@@ -214,10 +217,10 @@ static int32_t checked_index(Machine *machine, const CoreCursor *core, float ind
                             ? program_place(machine->arena, program, core->id, core->next)
                             : arena_printf(machine->arena, "'%s' (%s)", program->layers.at[layer].name,
                                            program->layers.at[layer].operation);
-    machine->fault = (IndexFault){
-        sample, layer,
-        arena_printf(machine->arena, "sample %d: %s has the index %.9g, but its axis has %d positions",
-                     sample, place, index, rows)};
+    machine->fault = (Fault){sample, layer,
+                             arena_printf(machine->arena,
+                                          "sample %d: %s has the index %.9g, but its axis has %d positions",
+                                          sample, place, index, rows)};
     return 0;
 }
 

@@ -37,10 +37,10 @@ typedef struct {
 typedef struct {
     int sample, layer;
     const char *message; // NULL if there is none
-} IndexFault;
+} Fault;
 
 // Whether the fault would be met no later than one at that place, if the samples and layers ran in order.
-static inline bool fault_precedes(const IndexFault *fault, int sample, int layer) {
+static inline bool fault_precedes(const Fault *fault, int sample, int layer) {
     return fault->message && (fault->sample != sample ? fault->sample < sample : fault->layer <= layer);
 }
 
@@ -60,7 +60,7 @@ struct Machine {
     MatrixQueues queues;
     ARRAY(float) scratch;
     int32_t (*indices)[LANES]; // by core: the last that it has loaded
-    IndexFault fault;
+    Fault fault;
 };
 
 // The group that an mvmul uses.
