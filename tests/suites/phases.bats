@@ -200,3 +200,22 @@ END
         pimcmp --absolute 1e-4 reshaped.npy alone/output_0.npy
     done
 }
+
+@test "computed weights keep the integers that the model gives them" {
+    model quantised <<END
+input q [24,16]
+input k [16,24]
+const scale [] 0.01
+const zero:uint8 [] 100
+a = QuantizeLinear q scale zero
+b = QuantizeLinear k scale zero
+c = DequantizeLinear a scale zero
+d = DequantizeLinear b scale zero
+y = MatMul c d
+output y
+END
+    spatrun --seed 1 -o in quantised.spat
+    spatmerge --matmuls crossbar --sum-bits 32 --set adc_resolution=12 quantised.spat | after_merge -o out
+    pimsim --json --device quantized -i in/input_0.npy -i in/input_1.npy out |
+        jq -e '.rewriting.computed_weights > 0 and (.output_snr_db // 999) > 100'
+}

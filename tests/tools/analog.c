@@ -30,12 +30,14 @@ static const Dense *run(int bits, const char *chip_keys, const char *device_keys
                        .memory_size = (int64_t)(ROWS + 2 * COLUMNS) * width};
     PUSH(arena, program.cores, (CoreProgram){.code = code, .length = LENGTH(code)});
     PUSH(arena, program.matrices, (WeightMatrix){ROWS, COLUMNS, NULL, weights[0]});
-    PUSH(arena, program.inputs, (HostTensor){"x", 0, view_dense(1, (int[]){ROWS}), 0});
+    PUSH(arena, program.inputs, (HostTensor){.name = "x", .view = view_dense(1, (int[]){ROWS})});
     for (int64_t replica = 0; replica < 2; replica++) {
         PUSH(arena, program.cores.at[0].groups,
              (ArrayGroup){.rows = ROWS, .columns = COLUMNS, .crossbars = 1});
         PUSH(arena, program.outputs,
-             (HostTensor){"y", (ROWS + replica * COLUMNS) * width, view_dense(1, (int[]){COLUMNS}), 0});
+             (HostTensor){.name = "y",
+                          .address = (ROWS + replica * COLUMNS) * width,
+                          .view = view_dense(1, (int[]){COLUMNS})});
     }
     Strings assignments = {0};
     char *chip_text = arena_printf(arena, "xbar_size=64x65536 %s", chip_keys),

@@ -269,7 +269,7 @@ static void bind_input(void *context) {
         info_of(value)->channels_first =
             shape.rank > 2 && intern_find(&binding->feature_maps, input->name, strlen(input->name)) >= 0;
         PUSH(builder->arena, builder->graph.inputs,
-             (Input){input->name, value.tensor, input->type == BOOLEAN});
+             (Input){.name = input->name, .tensor = value.tensor, .is_boolean = input->type == BOOLEAN});
     }
     traversal_bind(binding->traversal, input->name, value, input->is_cut || input->fixed.at);
 }

@@ -19,6 +19,9 @@ static int dac_bits(const Program *program, int number) {
 // does at 4 bits, therefore needs one bit more. Differential cells hold the sign at no cost.
 static int weight_bits(const Program *program, const MatrixUse *use) {
     int bits = program_type_bits(program, use->weight_type);
+    const ValueType *type = program_type(program, use->weight_type);
+    if (use->has_computed_weights && type && type->scale != 0 && bits > 1)
+        return dac_bits(program, use->weight_type) + (type_least(type) >= 0);
     if (!program->types.count || bits == 1 || bits >= MAX_CODE_BITS)
         return bits;
     return bits + (greatest_multiple(&program->matrices.at[use->matrix], (1 << bits) - 1) >= 1 << (bits - 1));

@@ -36,7 +36,7 @@ WholeMatrix code_at_range(Arena *arena, const Ranges *ranges, int use, const Wei
     const ValueType *type = program_type(ranges->codings->program, own->weight_type);
     double limit = 0;
     if (type && type->scale != 0) {
-        limit = MAX(type_greatest(type), -type_least(type) - 1) * type->scale;
+        limit = most_code(use_coding(ranges->codings, use)->widths.weight, true) * type->scale;
     } else if (own->weight_value != NO_RANGE) {
         Interval range = ranges->results[own->weight_value].values;
         limit = MAX(-range.low, range.high) * ranges->codings->device->headroom;

@@ -33,7 +33,8 @@ typedef struct {
     float *weights;  // only if they are computed
 } WrittenGroup;
 
-// The first sample that had an index outside its table. Threads cannot end the process, so row 0 stands in.
+// The first sample that had an index outside its table, or wrote wrong weights. Threads cannot end the
+// process, so the run goes on, with row 0 in place of the index.
 typedef struct {
     int sample, layer;
     const char *message; // NULL if there is none
