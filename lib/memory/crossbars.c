@@ -218,3 +218,16 @@ void allocate_crossbars(Arena *arena, JobGraph *graph, int ring_size) {
     insert_writes(&self);
     arena_free(scratch);
 }
+
+int most_writes_per_round(const Pim *pim) {
+    Arena *arena = arena_new(NULL);
+    int64_t *written = NEW(arena, int64_t, pim->chip.cores), most = 1;
+    EACH (group, pim->groups) {
+        if (!group->ring.size)
+            continue;
+        written[group->core] += group_crossbars(pim, group);
+        most = MAX(most, ceil_div(written[group->core], group->ring.size));
+    }
+    arena_free(arena);
+    return (int)most;
+}

@@ -7,3 +7,5 @@
 // The graph is on physical cores, and its dependences are still to be found. A core that needs a ring gives
 // it at least `ring_size` crossbars. With a size of 0, only computed weights are written.
 void allocate_crossbars(Arena *arena, JobGraph *graph, int ring_size);
+
+int most_writes_per_round(const Pim *pim); // of any one crossbar, and at least 1

@@ -58,7 +58,7 @@ static double choose_for_segment(const PhaseChooser *self, int first, int end, C
     Problem part = segment_of(self, first, end);
     double fewest_phases = fewest_crossbars(&part, self->lists + first) / chip->cores / chip->crossbars;
     double ns = choose_for_phases(self, first, end, 1, choices);
-    for (int64_t phases = (int64_t)MAX(ceil(fewest_phases * PHASE_REPLICA_ROOM), 2);
+    for (int64_t phases = (int64_t)MAX(ceil(fewest_phases * PHASE_TURN_SLACK), 2);
          isinf(ns) && phases <= INT_MAX / chip->crossbars; phases *= 2)
         ns = choose_for_phases(self, first, end, (int)phases, choices);
     return ns;

@@ -56,19 +56,34 @@ static bool may_use_crossbars(const Graph *graph, const Node *matmul, const Matm
            tensors[axes->rows->tensor].kind != TENSOR_CONSTANT;
 }
 
-// Compares the time for which one matrix keeps the cores busy, either way.
-static bool is_faster_on_crossbars(const Mapping *mapping, const Node *matmul, const MatmulAxes *axes) {
+static bool can_move(const Graph *graph, const Node *node, MatmulAxes *axes) {
+    return node->kind == NODE_MATMUL && find_axes(graph, node, axes) && may_use_crossbars(graph, node, axes);
+}
+
+// By how much less time the matmul keeps the cores busy on crossbars.
+static double saving_ns(const Mapping *mapping, const Node *matmul, const MatmulAxes *axes) {
     const Chip *chip = &mapping->chip;
     Widths bits = target_widths(&mapping->target);
     const Shape *shape = result_shape(&mapping->graph, matmul);
     int depth = axes->rows->view.size[shape->rank], columns = shape->size[axes->column_axis];
     double rows = (double)VOLUME(*shape) / VOLUME(axes->batch) / columns;
-    int crossbars = (int)ceil_div(columns, MAX(chip_columns(chip, bits.weight), 1));
+    int crossbars = (int)ceil_div(columns, chip_columns(chip, bits.weight));
     double groups = pieces(depth, chip->crossbar_rows) * pieces(crossbars, chip->crossbars);
     GroupShape group = {MIN(crossbars, chip->crossbars), MIN(depth, chip->crossbar_rows), 0, bits.weight};
     group.columns = MIN(columns, group.crossbars * chip_columns(chip, bits.weight));
     double ns = cost_program(chip, group).ns + rows * cost_product(chip, group, bits.activation, bits.sum).ns;
-    return groups * ns < rows * columns * cost_vector(chip, bits.sum, depth, 2).ns;
+    return VOLUME(axes->batch) * (rows * columns * cost_vector(chip, bits.sum, depth, 2).ns - groups * ns);
+}
+
+bool crossbar_matmuls_are_less_work(const Mapping *mapping) {
+    if (!chip_columns(&mapping->chip, target_widths(&mapping->target).weight))
+        return false;
+    double ns = 0;
+    EACH (node, mapping->graph.nodes) {
+        MatmulAxes axes;
+        ns += can_move(&mapping->graph, node, &axes) ? saving_ns(mapping, node, &axes) : 0;
+    }
+    return ns > 0;
 }
 
 // The conv for the matrix at `index` of the batch. The row axes are its pixels.
@@ -115,14 +130,11 @@ static void replace_by_convs(Rewriter *rewriter, const Node *matmul, const Matmu
     keep_node(rewriter, join);
 }
 
-void move_matmuls_to_crossbars(Rewriter *rewriter, const Mapping *mapping, MatmulUnit unit) {
+void move_matmuls_to_crossbars(Rewriter *rewriter) {
     begin_pass(rewriter);
     EACH (node, rewriter->old) {
         MatmulAxes axes;
-        bool moves = unit != MATMULS_VECTOR && node->kind == NODE_MATMUL &&
-                     find_axes(rewriter->graph, node, &axes) &&
-                     may_use_crossbars(rewriter->graph, node, &axes) &&
-                     (unit == MATMULS_CROSSBAR || is_faster_on_crossbars(mapping, node, &axes));
+        bool moves = can_move(rewriter->graph, node, &axes);
         if (moves)
             replace_by_convs(rewriter, node, &axes);
         else

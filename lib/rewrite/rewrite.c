@@ -45,7 +45,8 @@ Merges rewrite_graph(Arena *arena, const Graph *graph, int longest_window, Matmu
     quantize_on_host(&rewriter);
     add_host_tensors(&rewriter, mapping);
     add_state_copies(&rewriter);
-    move_matmuls_to_crossbars(&rewriter, mapping, matmuls);
+    if (matmuls == MATMULS_CROSSBAR)
+        move_matmuls_to_crossbars(&rewriter);
     sum_convs(&rewriter);
     merge_siblings(&rewriter);
     merges.nodes_after = count_computing(&mapping->graph);

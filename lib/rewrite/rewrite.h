@@ -19,9 +19,12 @@ typedef struct {
     int crossbar_matmuls; // that became convs
 } Merges;
 
-// Where matmuls run. A rewrite for MATMULS_AUTO moves those to crossbars that take less work there.
+// Where matmuls run. With MATMULS_AUTO the search tries both of the others.
 typedef enum { MATMULS_AUTO, MATMULS_VECTOR, MATMULS_CROSSBAR } MatmulUnit;
 extern const char *const matmul_unit_names[];
+
+// Whether the matmuls that could move to crossbars would together keep the cores busy for less time there.
+bool crossbar_matmuls_are_less_work(const Mapping *mapping);
 
 // Sets the mapping's graph, layouts and methods. `graph` stays as it is. No reduction is left
 // longer than `longest_window`.

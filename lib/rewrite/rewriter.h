@@ -31,7 +31,7 @@ void add_copy(Rewriter *rewriter, const char *name, const char *operation, int r
 
 bool merge_maps(Rewriter *rewriter); // true if it merged any, which may have left other maps with one reader
 void merge_siblings(Rewriter *rewriter);
-void move_matmuls_to_crossbars(Rewriter *rewriter, const Mapping *mapping, MatmulUnit unit);
+void move_matmuls_to_crossbars(Rewriter *rewriter);
 
 // An input that only a quantiser reads takes the quantiser's type, so that the host stores it narrow.
 void quantize_on_host(Rewriter *rewriter);

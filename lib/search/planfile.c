@@ -279,11 +279,9 @@ PlanFile plan_load(Arena *arena, const char *path, MatmulUnit asked) {
     if (!stated)
         return file;
     const char *name = json_is_string(stated) ? json_string_value(stated) : "";
-    for (file.matmuls = 0;
-         matmul_unit_names[file.matmuls] && strcmp(matmul_unit_names[file.matmuls], name) != 0;)
-        file.matmuls++;
-    REQUIRE(matmul_unit_names[file.matmuls], "%s: \"matmuls\" must be \"auto\", \"vector\" or \"crossbar\"",
-            path);
+    file.matmuls = strcmp(name, matmul_unit_names[MATMULS_CROSSBAR]) ? MATMULS_VECTOR : MATMULS_CROSSBAR;
+    REQUIRE(!strcmp(name, matmul_unit_names[file.matmuls]),
+            "%s: \"matmuls\" must be \"vector\" or \"crossbar\"", path);
     REQUIRE(asked == MATMULS_AUTO || asked == file.matmuls, "%s: \"matmuls\" is \"%s\", but --matmuls is %s",
             path, name, matmul_unit_names[asked]);
     json_object_del(file.json, "matmuls");

@@ -104,8 +104,8 @@ static double lower_bound_ns(const Mapping *mapping) {
     return MAX(ns / chip->cores, input_port_ns(mapping));
 }
 
-// Prints how much is rewritten, and the least time that this takes: the weights all pass through the global
-// port, and a crossbar takes its rows one at a time.
+// Prints how much is rewritten. The weights all pass through the global port, and a crossbar takes its rows
+// one at a time. Each of those two times is a lower bound, and they can overlap.
 static void print_rewriting(FILE *file, const Trial *trial) {
     const Pim *pim = &trial->mapping.jobs.pim;
     double resident = 0, written = 0, bytes = 0, write_ns = 0;
@@ -126,7 +126,7 @@ static void print_rewriting(FILE *file, const Trial *trial) {
            writing_ns = write_ns / pim->chip.cores / pim->chip.crossbars;
     fprintf(file, "phases     %d, each on up to %d crossbars of a core, in a ring of at least %d\n",
             LAST(trial->tiling->workers).phase + 1, trial->plan.phasing.crossbars, trial->plan.phasing.ring);
-    fprintf(file, "weights    %.3f us at the least: %.3f to move %.0f bytes, and %.3f to write them\n",
+    fprintf(file, "weights    %.3f us: %.3f to move %.0f bytes, and %.3f to write them\n",
             (moving_ns + writing_ns) / 1e3, moving_ns / 1e3, bytes, writing_ns / 1e3);
 }
 

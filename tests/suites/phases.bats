@@ -108,6 +108,7 @@ END
     cmp <(pimdis first.sched | grep '^task\|^group') <(pimdis second.sched | grep '^task\|^group')
     edited 'if .is == "lowered_from" then .checksum = 1 else . end' first.sched | after_merge >program
     computes cnn.spat program
+    refuses 'runs the model in phases, but --resident' spatmerge "${SMALL[@]}" --resident --plan plan.json cnn.spat
     jq '.phases.ring = 5' plan.json >bad.json
     refuses '"ring" must be a whole number from 1 to 4' spatmerge "${SMALL[@]}" --plan bad.json cnn.spat
 }
