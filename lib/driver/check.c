@@ -244,7 +244,7 @@ static void explain_mismatch(Check *check, const char *saved) {
 
 // The tensors that were saved with a model do not fit it once its inputs or outputs are changed.
 static bool may_use_saved(const CheckOptions *options) {
-    static const char *const changes[] = {"input-value", "output-value", "fix", "state"};
+    static const char *const changes[] = {"input-value", "output-value", "fix", "state", "batch"};
     EACH (argument, options->arguments)
         for (int i = 0; i < LENGTH(changes); i++)
             if (!strcmp(argument->option->name, changes[i]))

@@ -101,8 +101,10 @@ void plot_ramp(Arena *arena, Frame frame, const Census *census, const Palette *p
 
 const char *plot_subtitle(Arena *arena, const Inspected *inspected, const Census *census) {
     const Chip *chip = inspected->chip;
-    return arena_printf(arena, "%s: %d of %d cores, %lld of %lld crossbars, %.5g µs (%s)",
+    int64_t present = (int64_t)chip->cores * chip->crossbars;
+    return arena_printf(arena, "%s: %d of %d cores, %lld %s %lld crossbars, %.5g µs (%s)",
                         text_shortened(arena, plain_text(arena, inspected->source), 50), census->used_cores,
-                        chip->cores, (long long)census->crossbars, (long long)chip->cores * chip->crossbars,
+                        chip->cores, (long long)census->crossbars,
+                        census->crossbars > present ? "in phases on" : "of", (long long)present,
                         us_of(census->timing->latency), inspected->program ? "simulated" : "estimated");
 }

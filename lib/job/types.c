@@ -204,17 +204,22 @@ static int common_type(const Typer *typer, const Node *node, int otherwise) {
     return common;
 }
 
+// Whether a crossbar can take the type as it is, where `bits` are asked for. The model's own types stand.
+static bool serves_as(const Typer *typer, int type, int bits) {
+    return is_integer(typer, type) &&
+           (ITEM(typer->typing->types, type).scale != 0 || ITEM(typer->typing->types, type).bits == bits);
+}
+
 static void type_conv(Typer *typer, const Node *conv, Widths widths, NodeTypes *types) {
     int input = typer->typing->tensors[conv->inputs.at->tensor];
-    if (is_integer(typer, input) && (ITEM(typer->typing->types, input).scale != 0 ||
-                                     ITEM(typer->typing->types, input).bits == widths.activation))
+    if (serves_as(typer, input, widths.activation))
         types->operands = input;
     else if (needs_narrowing(widths))
         types->operands = calibrated_type(typer, widths.activation);
     int weights = typer->typing->tensors[conv->inputs.at[1].tensor];
     if (!conv->has_computed_weights)
         types->weights = shared_type(typer, (ValueType){.kind = KIND_SIGNED, .bits = widths.weight});
-    else if (is_integer(typer, weights) && ITEM(typer->typing->types, weights).bits == widths.weight)
+    else if (serves_as(typer, weights, widths.weight))
         types->weights = weights;
     else
         types->weights = calibrated_type(typer, widths.weight);

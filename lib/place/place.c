@@ -9,9 +9,9 @@ static void require_pins_fit(const Placer *placer, const Problem *problem) {
             continue;
         pinned[core] += placer->workers[*worker].crossbars;
         REQUIRE(pinned[core] <= placer->chip->crossbars,
-                "%s: core %d is given %lld crossbars so far, and has %d",
+                "%s: core %d is given %lld crossbars so far, and %s %d",
                 problem->constraints[placer->workers[*worker].node].place, core, (long long)pinned[core],
-                placer->chip->crossbars);
+                problem->phasing.ring ? "the plan's \"phases\" allow" : "has", placer->chip->crossbars);
     }
 }
 

@@ -60,7 +60,8 @@ static bool can_move(const Graph *graph, const Node *node, MatmulAxes *axes) {
     return node->kind == NODE_MATMUL && find_axes(graph, node, axes) && may_use_crossbars(graph, node, axes);
 }
 
-// By how much less time the matmul keeps the cores busy on crossbars.
+// By how much less time the matmul keeps the cores busy on crossbars. Half of that time counts, since it can
+// overlap with other work, and the vector unit also needs its operands on more cores.
 static double saving_ns(const Mapping *mapping, const Node *matmul, const MatmulAxes *axes) {
     const Chip *chip = &mapping->chip;
     Widths bits = target_widths(&mapping->target);
@@ -72,10 +73,11 @@ static double saving_ns(const Mapping *mapping, const Node *matmul, const Matmul
     GroupShape group = {MIN(crossbars, chip->crossbars), MIN(depth, chip->crossbar_rows), 0, bits.weight};
     group.columns = MIN(columns, group.crossbars * chip_columns(chip, bits.weight));
     double ns = cost_program(chip, group).ns + rows * cost_product(chip, group, bits.activation, bits.sum).ns;
-    return VOLUME(axes->batch) * (rows * columns * cost_vector(chip, bits.sum, depth, 2).ns - groups * ns);
+    return VOLUME(axes->batch) *
+           (rows * columns * cost_vector(chip, bits.sum, depth, 2).ns - groups * ns / 2);
 }
 
-bool crossbar_matmuls_are_less_work(const Mapping *mapping) {
+bool crossbar_matmuls_may_gain(const Mapping *mapping) {
     if (!chip_columns(&mapping->chip, target_widths(&mapping->target).weight))
         return false;
     double ns = 0;

@@ -23,8 +23,8 @@ typedef struct {
 typedef enum { MATMULS_AUTO, MATMULS_VECTOR, MATMULS_CROSSBAR } MatmulUnit;
 extern const char *const matmul_unit_names[];
 
-// Whether the matmuls that could move to crossbars would together keep the cores busy for less time there.
-bool crossbar_matmuls_are_less_work(const Mapping *mapping);
+// Whether the matmuls that could move to crossbars are worth a search there.
+bool crossbar_matmuls_may_gain(const Mapping *mapping);
 
 // Sets the mapping's graph, layouts and methods. `graph` stays as it is. No reduction is left
 // longer than `longest_window`.

@@ -75,11 +75,12 @@ static Search *with_crossbar_matmuls_if_better(Arena *arena, Search *first, cons
                                                const Request *request) {
     const Mapping *mapping = &first->problem.mapping;
     bool wears_anyway = first->best->settings.ring;
-    if (!may_write(&mapping->chip, request) || !crossbar_matmuls_are_less_work(mapping) ||
+    if (!may_write(&mapping->chip, request) || !crossbar_matmuls_may_gain(mapping) ||
         !(wears_anyway || cells_last(first->best, 1)))
         return first;
     Search *second = set_up(arena, graph, &mapping->chip, request, MATMULS_CROSSBAR);
     assign_types(arena, &second->problem.mapping);
+    refuse_impossible(&second->problem, request);
     search_on_chip(arena, second, list_candidates(arena, &second->problem, request->only_im2col, true),
                    request);
     second->first_cores = first->first_cores;

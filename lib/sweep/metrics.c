@@ -16,10 +16,18 @@ static double number_at(const json_t *object, const char *key) {
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
+static double batch_of(const json_t *report) {
+    return fmax(number_at(report, "batch"), 1);
+}
+
+static Cell energy_uj(const json_t *report) {
+    return (Cell){.number = number_at(report, "energy_pj") * 1e-6 / batch_of(report)};
+}
+
 // A single round has no interval, and gives its own rate.
 static Cell throughput(const json_t *report) {
     double interval = number_at(report, "interval_ns");
-    return (Cell){.number = interval > 0 ? fmax(number_at(report, "batch"), 1) * 1e9 / interval
+    return (Cell){.number = interval > 0 ? batch_of(report) * 1e9 / interval
                                          : number_at(report, "throughput_per_s")};
 }
 
@@ -45,7 +53,7 @@ static Cell arithmetic(const json_t *report) {
 const Metric metrics[] = {
     {"latency_us", LESS_IS_BETTER, RUN_ONE_ROUND, "sample_latency_ns", .scale = 1e-3},
     {"throughput_per_s", MORE_IS_BETTER, RUN_MANY_ROUNDS, .compute = throughput},
-    {"energy_uj", LESS_IS_BETTER, RUN_ONE_ROUND, "energy_pj", .scale = 1e-6},
+    {"energy_uj", LESS_IS_BETTER, RUN_ONE_ROUND, .compute = energy_uj},
     {"cores", LESS_IS_BETTER, RUN_ONE_ROUND, .compute = busy_cores},
     {"crossbars", LESS_IS_BETTER, RUN_ONE_ROUND, "crossbars", .scale = 1},
     {"top1_pct", MORE_IS_BETTER, RUN_ACCURACY, "accuracy.top1", .scale = 100},

@@ -216,7 +216,7 @@ y = MatMul c d
 output y
 END
     spatrun --seed 1 -o in quantised.spat
-    spatmerge --matmuls crossbar --sum-bits 32 --set adc_resolution=12 quantised.spat | after_merge -o out
+    spatmerge --matmuls crossbar --bits 4 --sum-bits 32 --set adc_resolution=12 quantised.spat | after_merge -o out
     pimsim --json --device quantized -i in/input_0.npy -i in/input_1.npy out |
         jq -e '.rewriting.computed_weights > 0 and (.output_snr_db // 999) > 100'
 }
