@@ -165,6 +165,9 @@ void plot_memory(Arena *arena, const Inspected *inspected, const PlotOptions *op
                              {0, time.high, 0, .to = COLUMNS},
                              NEW(arena, Lifetime, pim->buffers.count)};
     inspected_time(arena, inspected, note_span, &history);
+    for (int i = 0; i < pim->buffers.count; i++)
+        if (pim->buffers.at[i].state)
+            history.lifetimes[i] = (Lifetime){0, COLUMNS, history.lifetimes[i].layer};
     bool placed = inspected->stage == STAGE_PIM2;
     const double *sizes = core_sizes(arena, &history, placed);
     int core = MAX(options->core, 0);

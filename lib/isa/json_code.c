@@ -9,10 +9,10 @@
 
 // Every key that an instruction may have. Others are skipped, as pimsim-nn skips them.
 static const char *const keys[] = {
-    "rd",   "rs1",  "imm",   "rs2",   "len",   "offset_select",  "offset_value",
-    "size", "core", "mbiw",  "relu",  "group", "event_register", "wait_value",
-    "ibiw", "obiw", "itype", "otype", "type",  "table_rows",     "element_bytes",
-    NULL};
+    "rd",   "rs1",           "imm",   "rs2",   "len",   "offset_select",  "offset_value",
+    "size", "core",          "mbiw",  "relu",  "group", "event_register", "wait_value",
+    "ibiw", "obiw",          "itype", "otype", "type",  "table_rows",     "first_row",
+    "rows", "element_bytes", NULL};
 enum { KEY_RD, KEY_RS1, KEY_COUNT = LENGTH(keys) - 1, KEY_ELEMENT_BYTES = KEY_COUNT - 1 };
 
 // PIMCOMP's spellings.

@@ -28,7 +28,7 @@ int64_t peak_live_bytes(const Pim *pim, const Liveness *liveness, int first, int
             const Buffer *buffer = &pim->buffers.at[call->value[i]];
             Access birth = first_access(liveness, call->value[i]),
                    death = last_access(liveness, call->value[i]);
-            if (birth.call < first || death.call >= end)
+            if (birth.call < first || death.call >= end || buffer->state)
                 continue;
             if (is_same_access(birth, (Access){at, i}))
                 held[buffer->core] += buffer_bytes(pim, buffer);

@@ -39,7 +39,7 @@ static inline bool is_same_access(Access a, Access b) {
 }
 
 // The most bytes that are live on one core at one time, from call `first` up to `end`, counting only the
-// buffers whose whole lives lie there. `held` is zeros for each core, and is left so.
+// buffers whose whole lives lie there. `held` is what each core holds besides, and is left so.
 int64_t peak_live_bytes(const Pim *pim, const Liveness *liveness, int first, int end, int64_t *held);
 
 // Per call: whether no store or state depends on its result.

@@ -14,6 +14,7 @@ each_seed() {
         (
             corpus=$PWD
             cd "$scratch" || exit
+            chip '.chip_config.core_config.matrix_config += {row_write_latency: 100, cell_write_energy: 1}'
             program "ld size=4; sldi rd=1 imm=16; sldi rd=2 imm=3; $code; send core=1 size=4; wait wait_value=1" \
                 'recv size=4; sldi rd=4 imm=4; st rd=4 size=4; sync'
             configure '.layers = [{name: "a", operator: "Conv"}] | .spans.core0 = "-1:1 0:6"'

@@ -189,6 +189,12 @@ END
     done
 }
 
+@test "a state counts as live throughout the round" {
+    attention
+    pimcc --core-count 1 --stop-after pimcoalesce attention.spat >pim2
+    holds "$(pimstat memory pim2 | awk '$1 == "peak_live_bytes" { print $2 }') > 4 * 512 * 2"
+}
+
 @test "damaged states are refused" {
     attention
     pimcc --keep kept -o prog attention.spat
