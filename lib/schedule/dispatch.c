@@ -320,6 +320,11 @@ static void serve(Dispatcher *self, int number) {
         core->is_idle = true;
 }
 
+// All jobs that wait for one group wake at once, and their core must choose among all of them.
+static bool another_job_wakes_now(const Dispatcher *self) {
+    return self->wakeups.count && self->wakeups.at->time == self->now && self->wakeups.at->job != NO_JOB;
+}
+
 // ---- Setting out
 
 // The cores that begin with a load do so in the order of its priority.
@@ -369,7 +374,11 @@ Schedule *dispatch_jobs(Arena *arena, const Workload *workload, const JobMemory 
         self.now = wakeup.time;
         if (wakeup.job != NO_JOB)
             finish_or_resume(&self, wakeup.job);
-        if (self.cores[wakeup.core].clock.free_at == self.now && !self.cores[wakeup.core].is_idle)
+        if (self.cores[wakeup.core].clock.free_at != self.now || self.cores[wakeup.core].is_idle)
+            continue;
+        if (wakeup.job != NO_JOB && another_job_wakes_now(&self))
+            wake_when_free(&self, wakeup.core, NO_JOB);
+        else
             serve(&self, wakeup.core);
     }
     assert(self.finished == graph->jobs.count);
