@@ -11,6 +11,7 @@ typedef struct {
     double free_at, link_free_at;
     double *retirements; // when each entry is free, as a ring; NULL if there is only one
     int entries, oldest;
+    bool has_sent; // in its last instruction
 } CoreClock;
 
 static inline CoreClock clock_new(Arena *arena, const Chip *chip) {
@@ -38,7 +39,9 @@ static inline void clock_issue(CoreClock *clock, double end) {
 
 // Issues all instructions of an iteration but the last, and returns when that one can issue.
 static inline double clock_begin(CoreClock *clock, double time, const CallPrice *price) {
-    for (int i = 1; i < MIN(price->entries, clock->entries + 1) && clock->retirements; i++) {
+    int entries = price->entries + (clock->has_sent && price->computes);
+    clock->has_sent &= !price->entries;
+    for (int i = 1; i < MIN(entries, clock->entries + 1) && clock->retirements; i++) {
         time = clock_next_issue(clock, time);
         clock_issue(clock, time);
     }
@@ -70,5 +73,6 @@ static inline double clock_send(CoreClock *from, CoreClock *to, double time, con
     from->link_free_at = begun + price->link_ns;
     clock_issue(to, to->free_at);
     clock_issue(from, from->free_at);
+    from->has_sent = true;
     return time;
 }

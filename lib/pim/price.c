@@ -38,10 +38,15 @@ static Cost bare_cost(const Chip *chip, int core, const Kernel *kernel, OperandW
     }
 }
 
+// The sldi that an instruction is likely to need. A core that reorders runs it behind the instruction before.
+static double address_ns(const Chip *chip) {
+    return chip->rob_size > 1 ? 0 : cycle_ns(chip);
+}
+
 static Cost price_at_widths(const Chip *chip, CoreKind cores, int core, const Kernel *kernel,
                             OperandWidths bits) {
     Cost cost = bare_cost(chip, cores == CORES_VIRTUAL ? 0 : core, kernel, bits);
-    cost.ns += cycle_ns(chip);
+    cost.ns += address_ns(chip);
     return cost;
 }
 
@@ -59,7 +64,7 @@ static CallPrice price_send(const Pim *pim, CoreKind cores, const Call *call) {
     int64_t bytes = call_bytes(pim, call);
     int messages = kernel_instructions(call_kernel(pim, call));
     MessageCost cost = price_message(chip, cores, call_sender(pim, call), call_core(pim, call), bytes);
-    float ns = (float)(messages * (cost.receiver_ns + cycle_ns(chip)));
+    float ns = (float)(messages * (cost.receiver_ns + address_ns(chip)));
     return (CallPrice){.iterations = 1,
                        .entries = messages,
                        .ns = ns,
@@ -97,6 +102,7 @@ static CallPrice price_local_call(const Pim *pim, CoreKind cores, const Call *ca
     Cost cost = price_at_widths(chip, cores, call_core(pim, call), kernel, bits);
     CallPrice price = {.iterations = iterations,
                        .entries = instructions,
+                       .computes = unit_of(kernel->op) != UNIT_TRANSFER,
                        .ns = (float)(instructions * cost.ns),
                        .pj = (float)(kernel_instructions(kernel) * cost.pj)};
     if (kernel->op == OP_MVMUL)

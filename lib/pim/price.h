@@ -8,6 +8,7 @@
 typedef struct {
     int iterations;
     int entries;      // that an iteration takes in the reorder buffer
+    bool computes;    // on the matrix or vector unit; after a send, that takes one more entry for a fence
     float ns;         // until its result is there
     float overlap_ns; // the last part of an mvmul or mvwr, during which a core that reorders can go on
     float port_ns;    // on the port of global memory

@@ -34,6 +34,17 @@ END
     done
 }
 
+@test "a small network's forecast is within 1%, or 6% with a reorder buffer" {
+    onnx2spat "$ROOT/pipelines/digits/model.onnx" >digits.spat
+    small_cnn
+    for spat in digits.spat cnn.spat; do
+        for case in 1:0.01 4:0.06 16:0.06; do
+            spatmerge --chip "$FIXED_CHIP" --core-count 16 --set "rob_size=${case%:*}" $spat >mapped.sched
+            holds "($(query 'map(.predicted_ns // empty)[0]' mapped.sched) / $(simulated latency_ns <mapped.sched) - 1) ^ 2 < ${case#*:} ^ 2"
+        done
+    done
+}
+
 @test "a residual network keeps its latency" {
     small_cnn
     within cnn.spat <<END
