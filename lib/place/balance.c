@@ -46,7 +46,7 @@ static void find_flows(Balancer *self, const Workload *workload) {
     EACH (job, workload->graph->jobs) {
         const JobPrice *price = &workload->prices[job - workload->graph->jobs.at];
         if (!is_send(job)) {
-            self->own_ns[job->core] += price->ns;
+            self->own_ns[job->core] += price->busy_ns;
             continue;
         }
         int number = intern(&pairs, (int[]){job->sender, job->core}, 2 * sizeof(int));

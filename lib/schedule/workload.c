@@ -3,12 +3,14 @@
 
 #include "base/number.h"
 #include "memory/alias.h"
+#include "tuning/tuning.h"
 
 static void price_jobs(Arena *arena, Workload *workload, CoreKind cores) {
     const JobGraph *graph = workload->graph;
     const Pim *pim = &graph->pim;
     workload->call_prices = price_calls(arena, pim, cores);
     discount_removable_copies(pim, workload->call_prices);
+    float hidden_share = MAX(1 - ENTRIES_PER_PRODUCT / (float)pim->chip.rob_size, 0);
     workload->prices = NEW(arena, JobPrice, graph->jobs.count);
     for (int number = 0; number < graph->jobs.count; number++) {
         const Job *job = &graph->jobs.at[number];
@@ -17,6 +19,7 @@ static void price_jobs(Arena *arena, Workload *workload, CoreKind cores) {
             const Call *call = &pim->calls.at[at];
             CallPrice *price = &workload->call_prices[at];
             sum->ns += price->ns * (float)price->iterations;
+            sum->busy_ns += (price->ns - hidden_share * price->overlap_ns) * (float)price->iterations;
             sum->sender_ns += price->sender_ns;
             workload->pj += price->pj;
             if (price->port_ns == 0)
@@ -45,7 +48,7 @@ double busiest_ns(const Workload *workload) {
     double *loads = NEW(arena, double, workload->cores), most = 0;
     for (int number = 0; number < workload->graph->jobs.count; number++) {
         const Job *job = &workload->graph->jobs.at[number];
-        loads[job->core] += workload->prices[number].ns;
+        loads[job->core] += workload->prices[number].busy_ns;
         if (is_send(job))
             loads[job->sender] += workload->prices[number].sender_ns;
     }

@@ -6,6 +6,7 @@
 
 typedef struct {
     float ns, sender_ns; // for which it occupies its core, and a send its sender
+    float busy_ns;       // the part of `ns` in which a core that reorders does nothing else
     float input_ns;      // for which it occupies the global port, to load inputs
 } JobPrice;
 

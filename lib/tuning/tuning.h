@@ -209,6 +209,7 @@ enum { GENTLE_REPACKS = 3 }; // after which no spare crossbar is used
 #define TAUT_SLACK_SHARE 0.25   // of that slack, that is left when memory is short
 #define PIPELINE_STRETCH 2      // a job is allowed this many times its own time
 #define PIPELINE_LEAD 0.02      // the share of a round that stands for one task of a queue
+#define ENTRIES_PER_PRODUCT 2   // of a reorder buffer, that one of several overlapping mvmuls takes
 #define BALANCE_TEMPERATURE 2.0 // at the start, where a core with the mean work costs 1
 enum {
     LONGEST_PIPELINE = 32, // rounds

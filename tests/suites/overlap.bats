@@ -38,6 +38,17 @@ END
     holds "1.3 * $(interval <deep.sched) < $(spatmerge --chip "$FIXED_CHIP" --core-count 16 deep.spat | interval)"
 }
 
+@test "a chain of layers that fills the chip nears its peak" {
+    model chain < <(
+        echo 'input x0 [64,128]'
+        for i in $(seq 8); do echo "const w$i [128,128]"; done
+        for i in $(seq 8); do echo "x$i = MatMul x$((i - 1)) w$i"; done
+        echo 'output x8'
+    )
+    spatmerge --chip neurram --core-count 8 --goal throughput chain.spat >chain.sched
+    holds "$(simulated '["macs"] * 2 / .interval_ns / 1000' --rounds 12 <chain.sched) > 0.93 * $(pimchip --json --bits 8 --set core_cnt=8 neurram | jq .peak_tops)"
+}
+
 @test "only the throughput goal gives a delay" {
     deep_cnn
     for goal in latency energy; do
