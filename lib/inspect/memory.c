@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "inspect/tables.h"
 #include "memory/liveness.h"
+#include "pim/lag.h"
 
 #include <math.h>
 
@@ -64,14 +65,15 @@ static const Call *origin(const MemoryTable *table, int buffer) {
     return &table->pim->calls.at[first_access(&table->liveness, buffer).call];
 }
 
-static int64_t peak_with_state(Arena *arena, const MemoryTable *table) {
+static int64_t peak_with_carried(Arena *arena, const MemoryTable *table) {
     const Pim *pim = table->pim;
     int64_t *held = NEW(arena, int64_t, pim->chip.cores), most = 0;
+    const bool *is_carried = find_carried_buffers(arena, pim);
     EACH (buffer, pim->buffers) {
-        held[buffer->core] += buffer->state ? buffer_bytes(pim, buffer) : 0;
+        held[buffer->core] += is_carried[buffer - pim->buffers.at] ? buffer_bytes(pim, buffer) : 0;
         most = MAX(most, held[buffer->core]);
     }
-    int64_t peak = peak_live_bytes(pim, &table->liveness, 0, pim->calls.count, held);
+    int64_t peak = peak_live_bytes(pim, &table->liveness, is_carried, 0, pim->calls.count, held);
     return MAX(most, peak);
 }
 
@@ -96,7 +98,7 @@ static void add_local_totals(Sheet *sheet, const MemoryTable *table) {
     ROW(sheet, TEXT("slots"), WHOLE(table->slots.count));
     ROW(sheet, TEXT("reuses"), WHOLE(table->order.count - table->slots.count));
     ROW(sheet, TEXT("largest_buffer_bytes"), WHOLE(largest));
-    ROW(sheet, TEXT("peak_live_bytes"), WHOLE(peak_with_state(sheet->arena, table)));
+    ROW(sheet, TEXT("peak_live_bytes"), WHOLE(peak_with_carried(sheet->arena, table)));
     ROW(sheet, TEXT("peak_address"), WHOLE(peaks[fullest]));
     ROW(sheet, TEXT("peak_core"), WHOLE(fullest));
     ROW(sheet, TEXT("limit_bytes"), WHOLE(table->pim->chip.local_bytes));

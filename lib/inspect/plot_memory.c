@@ -2,6 +2,7 @@
 #include "base/number.h"
 #include "inspect/plot.h"
 #include "memory/liveness.h"
+#include "pim/lag.h"
 
 #include <math.h>
 
@@ -165,8 +166,9 @@ void plot_memory(Arena *arena, const Inspected *inspected, const PlotOptions *op
                              {0, time.high, 0, .to = COLUMNS},
                              NEW(arena, Lifetime, pim->buffers.count)};
     inspected_time(arena, inspected, note_span, &history);
+    const bool *is_carried = find_carried_buffers(arena, pim);
     for (int i = 0; i < pim->buffers.count; i++)
-        if (pim->buffers.at[i].state)
+        if (is_carried[i])
             history.lifetimes[i] = (Lifetime){0, COLUMNS, history.lifetimes[i].layer};
     bool placed = inspected->stage == STAGE_PIM2;
     const double *sizes = core_sizes(arena, &history, placed);

@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "memory/liveness.h"
+#include "pim/lag.h"
 
 JobMemory job_memory(Arena *arena, const JobGraph *graph) {
     const Pim *pim = &graph->pim;
@@ -12,6 +13,7 @@ JobMemory job_memory(Arena *arena, const JobGraph *graph) {
                         .temporary_bytes = NEW(arena, int, graph->jobs.count)};
     Arena *scratch = arena_new(arena);
     Liveness liveness = find_liveness(scratch, pim);
+    const bool *is_carried = find_carried_buffers(scratch, pim);
     int *listed_by = NEW(scratch, int, pim->buffers.count); // the last job to list it, plus one
     int64_t *held = NEW(scratch, int64_t, pim->chip.cores);
     RESERVE(arena, memory.shared, 2 * (size_t)graph->jobs.count);
@@ -31,7 +33,8 @@ JobMemory job_memory(Arena *arena, const JobGraph *graph) {
             }
         }
         memory.first_shared[number + 1] = memory.shared.count;
-        int64_t temporary = job->calls > 1 ? peak_live_bytes(pim, &liveness, job->first_call, end, held) : 0;
+        int64_t temporary =
+            job->calls > 1 ? peak_live_bytes(pim, &liveness, is_carried, job->first_call, end, held) : 0;
         memory.temporary_bytes[number] = (int)MIN(temporary, INT_MAX);
     }
     arena_free(scratch);

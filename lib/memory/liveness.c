@@ -18,7 +18,8 @@ Liveness find_liveness(Arena *arena, const Pim *pim) {
     return (Liveness){accesses, first};
 }
 
-int64_t peak_live_bytes(const Pim *pim, const Liveness *liveness, int first, int end, int64_t *held) {
+int64_t peak_live_bytes(const Pim *pim, const Liveness *liveness, const bool *is_carried, int first, int end,
+                        int64_t *held) {
     int64_t peak = 0;
     for (int at = first; at < end; at++) {
         const Call *call = &pim->calls.at[at];
@@ -28,7 +29,7 @@ int64_t peak_live_bytes(const Pim *pim, const Liveness *liveness, int first, int
             const Buffer *buffer = &pim->buffers.at[call->value[i]];
             Access birth = first_access(liveness, call->value[i]),
                    death = last_access(liveness, call->value[i]);
-            if (birth.call < first || death.call >= end || buffer->state)
+            if (birth.call < first || death.call >= end || is_carried[call->value[i]])
                 continue;
             if (is_same_access(birth, (Access){at, i}))
                 held[buffer->core] += buffer_bytes(pim, buffer);

@@ -39,8 +39,10 @@ static inline bool is_same_access(Access a, Access b) {
 }
 
 // The most bytes that are live on one core at one time, from call `first` up to `end`, counting only the
-// buffers whose whole lives lie there. `held` is what each core holds besides, and is left so.
-int64_t peak_live_bytes(const Pim *pim, const Liveness *liveness, int first, int end, int64_t *held);
+// buffers that are not carried and whose whole lives lie there. `held` is what each core holds besides, and
+// is left so.
+int64_t peak_live_bytes(const Pim *pim, const Liveness *liveness, const bool *is_carried, int first, int end,
+                        int64_t *held);
 
 // Per call: whether no store or state depends on its result.
 bool *find_dead_calls(Arena *arena, const Pim *pim);

@@ -100,6 +100,18 @@ END
     computes same.spat out 3
 }
 
+@test "every stage of an overlapped program can be inspected, and pimcc checks it" {
+    deep_cnn
+    spatmerge --core-count 16 --goal throughput deep.spat | tee sched | spat2pim | tee pim0 | pimbuf | tee pim1 | pimcoalesce | tee pim2 | pimemit >program
+    for stage in sched pim0 pim1 pim2 program; do
+        pimstat $stage >/dev/null
+        pimplot timeline $stage >timeline.svg
+    done
+    holds "$(pimdis pim2 | grep -c ' lag=') > 0"
+    pimplot memory pim2 >memory.svg
+    pimcc --check --goal throughput --samples 5 deep/model.onnx
+}
+
 @test "lags that would mix samples are refused" {
     lagging 1 1 | pim pim0 >late-load
     refuses 'call 0 reads a buffer that nothing has written' pimbuf late-load
