@@ -30,6 +30,7 @@ LocalOperands pimsim_nn_operands(const Scalars *state, const Instruction *instru
         return (LocalOperands){.result = closed(rd + to_rd, length)};
     case OP_MVWR: // pimsim-nn has none
         return operands_of(state, instruction, rows, columns);
+    case OP_SLD:
     case OP_VMV:
     case OP_WAIT:
     case OP_SYNC:
