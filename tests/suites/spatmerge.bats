@@ -125,17 +125,17 @@ const w [16,200,1,1]
 conv: y = Conv x w
 output y
 END
-    local chip=(--chip "$FIXED_CHIP" --core-count 1 --set rob_size=16) duplicates latency=()
+    local chip=(--chip "$FIXED_CHIP" --core-count 1 --set rob_size=16) duplicates times=()
     spatmerge "${chip[@]}" --im2col --write-plan plan.json conv.spat >/dev/null
     for duplicates in 0 2; do
         layer_plan conv ". + {strips: 1, inputs: 200, outputs: 16, duplicates: $duplicates}" <plan.json >edited.json
         spatmerge "${chip[@]}" --plan edited.json conv.spat >conv.sched
         [[ $(query 'map(select(.is == "group")) | length' conv.sched) == $((2 * (1 + duplicates))) ]]
-        latency+=("$(simulated latency_ns <conv.sched)")
+        times+=("$(simulated latency_ns <conv.sched)")
         after_merge <conv.sched >program
         computes conv.spat program
     done
-    holds "${latency[1]} < 0.6 * ${latency[0]}"
+    holds "${times[1]} < 0.6 * ${times[0]}"
     layer_plan conv '. + {strips: 1, inputs: 200, outputs: 16, duplicates: 63}' <plan.json >edited.json
     refuses "one worker needs more than a core's" spatmerge "${chip[@]}" --plan edited.json conv.spat
 }
