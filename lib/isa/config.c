@@ -104,6 +104,32 @@ static void parse_spans(const ConfigParser *parser, CoreProgram *core, const cha
     }
 }
 
+// The spans are most of a config, and Jansson would spend a sixth of a timed run on them. So those that are
+// laid out as print_by_core does it are taken out of the text, which ends in a NUL. Returns them by core.
+static Strings take_out_spans(Arena *arena, char *text, size_t *size) {
+    static const char opening[] = "\n  \"spans\": {";
+    Strings spans = {0};
+    char *kept = strstr(text, opening);
+    if (!kept)
+        return spans;
+    const char *rest = kept += strlen(opening);
+    for (;;) {
+        const char *key =
+            arena_printf(arena, "%s\n    \"core%d\": \"", spans.count ? "\"," : "", spans.count);
+        if (strncmp(rest, key, strlen(key)) != 0)
+            break;
+        size_t length = strspn(rest + strlen(key), "0123456789:@- ");
+        if (rest[strlen(key) + length] != '"')
+            break;
+        PUSH(arena, spans, arena_copy(arena, rest + strlen(key), length));
+        kept = mempcpy(kept, key, strlen(key));
+        rest += strlen(key) + length;
+    }
+    memmove(kept, rest, text + *size - rest);
+    *size -= rest - kept;
+    return spans;
+}
+
 static void parse_tensors(const ConfigParser *parser, HostTensors *tensors, const json_t *entries) {
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i);
@@ -173,7 +199,9 @@ static void parse_types(const ConfigParser *parser, const json_t *entries) {
 
 void config_parse(Arena *arena, Program *program, const char *source, const char *text, size_t size) {
     ConfigParser parser = {arena, source, program, {.arena = arena}};
-    const json_t *config = json_parse(source, text, size), *layers = json_object_get(config, "layers");
+    char *shortened = arena_copy(arena, text, size);
+    Strings spans = take_out_spans(arena, shortened, &size);
+    const json_t *config = json_parse(source, shortened, size), *layers = json_object_get(config, "layers");
     if (json_object_get(config, "format")) {
         int format = count_at(&parser, config, "format", 0, INT_MAX);
         REQUIRE(format == ONE_WIDTH_FORMAT || format == TYPED_FORMAT,
@@ -195,8 +223,10 @@ void config_parse(Arena *arena, Program *program, const char *source, const char
         const char *name = arena_printf(arena, "core%d", program->cores.count);
         CoreProgram core = {0};
         parse_groups(&parser, &core, config, name);
+        const char *stated = json_string_value(json_object_get(json_object_get(config, "spans"), name));
         parse_spans(&parser, &core,
-                    json_string_value(json_object_get(json_object_get(config, "spans"), name)));
+                    stated && program->cores.count < spans.count ? ITEM(spans, program->cores.count)
+                                                                 : stated);
         PUSH(arena, program->cores, core);
     }
     const json_t *absent = json_object_get(config, "absent_cores");

@@ -198,6 +198,7 @@ void program_verify_code(const Program *program) {
             has_ring |= group->ring.size || group->ring.first || group->is_computed;
         for (const Instruction *at = core->code; at && at < core->code + core->length; at++) {
             const FieldRange *fields = rules[at->op].fields;
+            prefetch_code(at);
             int faults = (at->rd | at->rs1) / REGISTER_COUNT + (at->flags > rules[at->op].most_flags) +
                          outside(fields[0], at->a) + outside(fields[1], at->b) + outside(fields[2], at->c) +
                          outside(fields[3], at->d);
