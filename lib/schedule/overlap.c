@@ -2,6 +2,8 @@
 // positions' fractions, so they cannot form a cycle.
 #include "schedule/overlap.h"
 
+#include "pim/lag.h"
+
 #include <math.h>
 
 static void set_lags(Arena *arena, JobGraph *graph, const double *positions) {
@@ -63,6 +65,53 @@ static JobGraph *fold_dependences(Arena *arena, const JobGraph *lagged, const do
     return round;
 }
 
+// The positions of a buffer's first and last jobs.
+typedef struct {
+    double first, last;
+    int first_call; // plus one
+} PlannedLife;
+
+static PlannedLife *plan_lives(Arena *arena, const JobGraph *graph, const double *positions) {
+    const Pim *pim = &graph->pim;
+    PlannedLife *lives = NEW(arena, PlannedLife, pim->buffers.count);
+    EACH (job, graph->jobs) {
+        double position = positions[job - graph->jobs.at];
+        for (int at = job->first_call; at < job->first_call + job->calls; at++) {
+            EACH_LOCAL (i, pim, &pim->calls.at[at]) {
+                PlannedLife *life = &lives[pim->calls.at[at].value[i]];
+                if (!life->first_call || position < life->first)
+                    *life = (PlannedLife){position, life->last, at + 1};
+                life->last = MAX(life->last, position);
+            }
+        }
+    }
+    return lives;
+}
+
+// A value that lives for a round or more is copied just before its first call; see split_long_lives. The
+// dispatcher must leave time for that, or every core that meets this one later would wait.
+static void price_copies(Arena *arena, Workload *round, const double *positions) {
+    const Pim *pim = &round->graph->pim;
+    PlannedLife *lives = plan_lives(arena, round->graph, positions);
+    round->call_prices = arena_copy(arena, round->call_prices, pim->calls.count * sizeof(CallPrice));
+    for (int buffer = 0; buffer < pim->buffers.count; buffer++) {
+        double copies = floor(lives[buffer].last - lives[buffer].first);
+        if (!copies)
+            continue;
+        int call = lives[buffer].first_call - 1;
+        int64_t bytes = buffer_bytes(pim, &pim->buffers.at[buffer]);
+        double ns = copies * cost_move(&pim->chip, bytes).ns +
+                    (fills_result(pim, &pim->calls.at[call]) ? 0 : cost_fill(&pim->chip, bytes).ns);
+        CallPrice *price = &round->call_prices[call];
+        price->ns += (float)(ns / price->iterations);
+        if (price->sender_ns > 0) { // the sender waits for it too
+            price->sender_ns += (float)ns;
+            price->link_ns += (float)ns;
+        }
+    }
+    arena_release(lives);
+}
+
 Overlap *overlap_rounds(Arena *arena, const Workload *workload, const double *positions) {
     Overlap *overlap = NEW(arena, Overlap, 1);
     *overlap = (Overlap){.lagged = *workload->graph, .round = *workload};
@@ -70,6 +119,7 @@ Overlap *overlap_rounds(Arena *arena, const Workload *workload, const double *po
     Workload *round = &overlap->round;
     round->graph = fold_dependences(arena, &overlap->lagged, positions);
     list_dependents(arena, round);
+    price_copies(arena, round, positions);
 
     // A job's earliest and latest starts are both its place in the ideal pipeline.
     int count = round->graph->jobs.count;
