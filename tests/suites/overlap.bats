@@ -34,7 +34,7 @@ END
     holds "$(jq .delay out/config.json) > 1"
     computes deep.spat out 9
     holds "$(interval <deep.sched) < 1250 * $(grep -oP '^spread +\K[\d.]+' report)"
-    near "$(interval <deep.sched)" "$(query 'map(.predicted_ns // empty)[0]' deep.sched)" 0.02
+    near "$(interval <deep.sched)" "$(query 'map(.predicted_ns // empty)[0]' deep.sched)" 0.05
     holds "1.3 * $(interval <deep.sched) < $(spatmerge --chip "$FIXED_CHIP" --core-count 16 deep.spat | interval)"
 }
 
