@@ -19,7 +19,8 @@ static void warn_of_stated_widths(const SpatmergeOptions *options, const Graph *
     EACH (node, graph->nodes) {
         if (node->kind != NODE_CONV)
             continue;
-        int weight = node->weight_bits, activation = graph->tensors.at[node->inputs.at->tensor].type.bits;
+        const Tensor *input = &graph->tensors.at[node->inputs.at->tensor];
+        int weight = node->weight_bits, activation = is_index_tensor(input) ? 0 : input->type.bits;
         if (((options->bits || options->weight_bits) && weight && weight != asked.weight) ||
             ((options->bits || options->activation_bits) && activation && activation != asked.activation)) {
             notice("layers such as '%s' keep the widths that the model states, whatever the options "

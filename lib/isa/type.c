@@ -4,6 +4,7 @@
 #include "stream/schema.h"
 
 #include <float.h>
+#include <math.h>
 
 const char *const type_kind_names[] = {"signed", "unsigned", "float", "fixed", NULL};
 
@@ -25,4 +26,11 @@ const char *type_fault(const ValueType *type) {
         (type->scale == 0 || is_bipolar(type) || type_least(type) > 0 || type_greatest(type) < 0))
         return "has a zero point without a scale, or outside its integers";
     return NULL;
+}
+
+const char *index_fault(Arena *arena, float index, int rows) {
+    if (isnan(index))
+        return "has the index NaN, as a Mod gives for an integer past 2^24, which float32 cannot hold "
+               "exactly";
+    return arena_printf(arena, "has the index %.9g, but its axis has %d positions", index, rows);
 }

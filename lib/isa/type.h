@@ -36,6 +36,9 @@ static inline bool is_row_number(float index, int rows) {
     return index >= 0 && (double)index < rows && index == (float)(int)index;
 }
 
+// What is wrong with an index that does not, as in "has the index 7, but its axis has 4 positions".
+const char *index_fault(Arena *arena, float index, int rows);
+
 static inline bool is_integer_type(const ValueType *type) {
     return type->kind == KIND_SIGNED || type->kind == KIND_UNSIGNED;
 }

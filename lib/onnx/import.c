@@ -7,6 +7,7 @@
 #include "onnx/model/in_place.h"
 #include "onnx/model/inputs.h"
 #include "onnx/model/state.h"
+#include "spat/exact.h"
 
 enum { STAND_INS_PER_WORK = 16 }; // elements that may be made up for each that --work-limit allows
 
@@ -77,6 +78,7 @@ Imported onnx_import(Arena *arena, Bytes *bytes, const ImportOptions *options) {
     if (options->inputs.count)
         remove_unread_inputs(traversal->builder);
     LooseFloat **constants = simplify(traversal->builder);
+    graph_keep_positions_exact(arena, &traversal->builder->graph);
     graph_verify(&traversal->builder->graph, bytes->name);
     if (traversal->data->missing_file)
         notice("%s: %s is missing, so its tensors are taken to be distinct and to have no zeros", bytes->name,

@@ -213,9 +213,9 @@ static void run_copy(const NodeRun *run) {
 
 static int checked_index(const NodeRun *run, float index) {
     int rows = table_rows(run->node);
-    REQUIRE(is_row_number(index, rows),
-            "sample %d: '%s' (%s) has the index %.9g, but its axis has %d positions", run->sample,
-            run->node->name, run->node->operation, index, rows);
+    if (!is_row_number(index, rows))
+        die("sample %d: '%s' (%s) %s", run->sample, run->node->name, run->node->operation,
+            index_fault(run->arena, index, rows));
     return (int)index;
 }
 

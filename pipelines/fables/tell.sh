@@ -1,11 +1,16 @@
 #!/bin/bash
-# usage: tell.sh [BEGINNING [PIMSIM OPTION]...]
+# usage: tell.sh [BEGINNING] [PIMSIM OPTION]...
 # Compiles the character model, and lets the simulated chip finish a fable. The default device is rram.
 set -euo pipefail
 export LC_ALL=C
 here=$(dirname "$0")
 [[ ! -x $here/../../build/bin/pimsim ]] || PATH=$(realpath "$here/../../build/bin"):$PATH
-beginning=${1-The owl} rounds=176 options=("${@:2}")
+if [[ " $* " == *' --help '* || ${1-} == -h ]]; then
+    sed -n '2,3s/^# //p' "$0"
+    exit
+fi
+[[ ${1--} != -* ]] || set -- 'The owl' "$@"
+beginning=$1 rounds=176 options=("${@:2}")
 [[ " ${options[*]}" =~ \ --device([ =]|$) ]] || options+=(--device rram)
 if [[ $beginning == *[^\ -~]* ]] || ((${#beginning} > rounds)); then
     echo "tell.sh: the beginning must be at most $rounds characters of printable ASCII" >&2

@@ -154,3 +154,64 @@ END
     refuses 'cannot be indexed' pimbuf <(edited 'if .is == "kernel" and .rows then .indexed = 0 else . end' pim0)
     refuses 'has no such axis' spatmerge <(edited 'if .kind == "gather" then .axis = 2 else . end' embedding.spat)
 }
+
+@test "an angle that is made from a position is exact, by a Mul or by a MatMul" {
+    npy position.npy 4,1,1 1025 2051 3333 4999
+    for operator in Mul MatMul; do
+        model "rotary$operator" <<END
+input position:int64 [1,1]
+const frequencies [1,4] 1 0.31 0.1 0.031
+p = Cast position to=1
+half = $operator p frequencies
+angle = Concat half half axis=1
+y = Cos angle
+output y
+END
+        spatrun -i position.npy -o expected "rotary$operator.spat"
+        pimcc "rotary$operator.spat" | pimsim --device quantized -i position.npy -o actual >/dev/null
+        pimcmp actual expected
+    done
+}
+
+@test "a remainder of an integer past 2^24 is no index" {
+    model hash <<END
+input i:int64 [1]
+const factor:int64 [] 5003
+const rows:int64 [] 4999
+const table [4999,2]
+product = Mul i factor
+row = Mod product rows
+words: y = Gather table row
+output y
+END
+    pimcc -o out hash.spat
+    npy small.npy 1 3353
+    npy large.npy 1 3355
+    pimsim -i small.npy out >/dev/null
+    refuses "'words' (Gather) has the index NaN, as a Mod gives" pimsim -i large.npy out
+    refuses "'words' (Gather) has the index NaN, as a Mod gives" spatrun -i large.npy -o results hash.spat
+}
+
+@test "a one-hot that feeds a crossbar states no width" {
+    model hot <<END
+input i:int64 [1]
+const depth:int64 [] 8
+const values [2] 0 1
+const w [8,4]
+hot = OneHot i depth values
+y = MatMul hot w
+output y
+END
+    equal "$(spatmerge --bits 16 hot.spat 2>&1 >sched)" ''
+}
+
+@test "a slice from a run-time start is refused with the remedies" {
+    refuses '--fix makes an input a constant, and a Gather' model window <<END
+input x [9]
+input start:int64 [1]
+const three:int64 [1] 3
+stop = Add start three
+y = Slice x start stop
+output y
+END
+}

@@ -76,12 +76,70 @@ END
     refuses "'newer_a'" fibonacci --state 'old_*=newer_*'
     run -2 fibonacci --state 'old_*=new_a'
     run -2 fibonacci --state old_a
+    refuses "feeds input 'old_a' to itself" fibonacci --state '*=*'
     refuses 'a state cannot grow' stateful growing --state past=present --output present <<END
 input x [1,4]
 input past [3,4]
 present = Concat past x axis=0
 output present
 END
+}
+
+@test "a next value has its state's shape, but for axes of size 1, and is no float for an integer" {
+    next_of() {
+        stateful next --state "$1" --output y <<END
+input past [4,8]
+input count:int64 [4,8]
+input x [8,4]
+const axes:int64 [1] 0
+dense = Relu x
+y = Relu past
+turned = Transpose y
+lifted = Unsqueeze y axes
+output y
+END
+    }
+    refuses 'may differ only in axes of size 1' next_of past=dense
+    refuses 'may differ only in axes of size 1' next_of past=turned
+    refuses "'count', of type int64, the value 'y', of type float" next_of count=y
+    next_of past=lifted
+}
+
+@test "a float counter that becomes an index counts past 1024 on a device" {
+    stateful counter --state past=present <<END
+input past [1]
+const one [] 1
+const table [3000,2]
+present = Add past one
+later = Add present one
+row = Cast later to=7
+y = Gather table row
+output y
+output present
+END
+    spatrun --rounds 2100 -o expected counter.spat
+    pimcc counter.spat | pimsim --device quantized --rounds 2100 -o actual >/dev/null
+    pimcmp actual expected
+}
+
+@test "a fixed-point softmax is finite while a long cache is still nearly all masked" {
+    stateful masked --state past=present <<END
+input past:int64 [1]
+const one:int64 [] 1
+const positions:int64 [1500] $(seq -s ' ' 0 1499)
+const scores [1500]
+const mask [] -10000
+present = Add past one
+is_later = Greater positions past
+s = Where is_later mask scores
+p = Softmax s
+y = ReduceMax p
+output y
+output present
+END
+    pimcc --sum-bits 8 masked.spat | pimsim --device quantized --rounds 1500 -o results >report
+    run -1 grep -E 'nan|inf' <(numbers results/output_0.npy)
+    holds "$(numbers results/output_0.npy | cut -d' ' -f1) > 0.5"
 }
 
 @test "a first state must name a state, and have its shape" {
@@ -210,4 +268,6 @@ END
     grep -E '^values .*rram' told
     equal "$(tell 'The f' --device ideal)" "$(grep '^The fox' "$ROOT/pipelines/fables/fables.txt")"
     run -2 tell é
+    tell --help | grep '^usage: tell.sh'
+    equal "$(tell --device ideal)" "$(grep '^The owl' "$ROOT/pipelines/fables/fables.txt")"
 }

@@ -240,10 +240,18 @@ TensorRef contract(TensorRef a, TensorRef b) {
     return node_add(a.builder, node, result);
 }
 
+static bool holds_indices(TensorRef value) {
+    return is_index_tensor(&value.builder->graph.tensors.at[value.tensor]);
+}
+
 TensorRef matmul(TensorRef a, TensorRef b) {
     int a_last = a.view.rank - 1, b_inner = MAX(b.view.rank - 2, 0);
     REQUIRE(a.view.rank && b.view.rank && a.view.size[a_last] == b.view.size[b_inner],
             "shapes %s and %s cannot be multiplied", shape_text(a), shape_text(b));
+    // Rotary embeddings multiply positions by frequencies in this way, and a crossbar would round them.
+    if (a.view.size[a_last] == 1 && a.view.rank > 1 && b.view.rank > 1 &&
+        (holds_indices(a) || holds_indices(b)))
+        return FORMULA("a * b", a, b);
     b = move_axis(b, b_inner, b.view.rank - 1);
     if (a.view.rank == 1 || b.view.rank == 1)
         return contract(a, b);

@@ -69,6 +69,11 @@ static void bind_argument(Traversal *traversal, const char *argument, StatePairs
     EACH (input, graph->inputs) {
         const char *next = next_name(arena, argument, input->name);
         if (next) {
+            REQUIRE(
+                strcmp(next, input->name) != 0,
+                "%s: --state '%s' feeds input '%s' to itself, so it would never change; name the output that "
+                "is its next value",
+                traversal->source, argument, next);
             PUSH(arena, *pairs, (StatePair){input->name, traversal_find(traversal, next)});
             PUSH(arena, graph->states, (State){.name = input->name, .tensor = input->tensor});
             graph->tensors.at[input->tensor].kind = TENSOR_STATE;
@@ -97,6 +102,20 @@ bool feeds_state(StatePairs pairs, const char *name) {
     return false;
 }
 
+static Shape without_ones(Shape shape) {
+    Shape rest = {0};
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (shape.size[axis] != 1)
+            shape_append(&rest, shape.size[axis]);
+    return rest;
+}
+
+static bool same_but_for_ones(Shape a, Shape b) {
+    a = without_ones(a);
+    b = without_ones(b);
+    return a.rank == b.rank && !memcmp(a.size, b.size, a.rank * sizeof *a.size);
+}
+
 void close_states(Traversal *traversal, StatePairs pairs) {
     GraphBuilder *builder = traversal->builder;
     for (int i = 0; i < pairs.count; i++) {
@@ -105,14 +124,15 @@ void close_states(Traversal *traversal, StatePairs pairs) {
                   next = traversal_known_value(traversal, pair->next);
         REQUIRE(is_present(next) && next.type != &sequence_type, "%s: --state needs '%s' to be a tensor",
                 traversal->source, pair->next);
-        View view;
-        REQUIRE(VOLUME(next.view) == VOLUME(state.view) &&
-                    (has_shape(next, shape_of(state)) ||
-                     view_reshape(&next.view, state.view.rank, state.view.size, &view)),
-                "%s: --state gives '%s', of shape %s, the value '%s', of shape %s; a state cannot grow, so "
-                "export "
-                "a cache of fixed length that is written at a position",
-                traversal->source, pair->input, shape_text(state), pair->next, shape_text(next));
+        REQUIRE(same_but_for_ones(shape_of(next), shape_of(state)),
+                "%s: --state gives '%s', of shape %s, the value '%s', of shape %s; %s", traversal->source,
+                pair->input, shape_text(state), pair->next, shape_text(next),
+                VOLUME(next.view) > VOLUME(state.view)
+                    ? "a state cannot grow, so export a cache of fixed length that is written at a position"
+                    : "the shapes may differ only in axes of size 1");
+        REQUIRE(next.type->kind != 'f' || state.type->kind == 'f',
+                "%s: --state gives '%s', of type %s, the value '%s', of type %s", traversal->source,
+                pair->input, state.type->name, pair->next, next.type->name);
         builder->name = pair->next;
         builder->operation = "Cast";
         Operand value = operand_of(finish_rounding(reshape(next, shape_of(state))));

@@ -69,14 +69,6 @@ static double cast_element(double element, double code, double unused) {
     return element_cast(&element_types[(int)code], element);
 }
 
-// Keras gives token ids as floats. Such an input must not be rounded before it becomes an index.
-static void keep_source_exact(TensorRef x) {
-    for (const Node *node; (node = producer_of(x)) && node->pieces.count == 1;)
-        x.tensor = node->pieces.at->from.tensor;
-    if (!producer_of(x))
-        x.builder->graph.tensors.at[x.tensor].type = INDEX_TYPE;
-}
-
 TensorRef cast(TensorRef x, const ElementType *type) {
     if (type == x.type)
         return x;
@@ -86,8 +78,6 @@ TensorRef cast(TensorRef x, const ElementType *type) {
     if (is_constant(x))
         return evaluate(cast_element, type,
                         (TensorRef[]){x, number(x.builder, (double)(type - element_types))}, 2);
-    if (from_float && is_index_value(with_type(x, type)))
-        keep_source_exact(x);
     x = finish_rounding(x);
     if (type == BOOLEAN)
         x = logical_not(FORMULA("equal(x, 0)", x));

@@ -120,11 +120,20 @@ static TensorRef float_remainder(TensorRef x, TensorRef y) {
                    x, rest, period);
 }
 
+// From 2^24 on, a computed dividend has lost the low bits that decide its remainder. The result is then NaN,
+// which no look-up takes for a row.
+static TensorRef integer_remainder(TensorRef x, TensorRef y) {
+    TensorRef rest = FORMULA("x - y * trunc(x / y)", x, y);
+    return is_index_value(x) && producer_of(x)
+               ? FORMULA("rest + select(0 / 0, greater(abs(x), 16777215))", rest, x)
+               : rest;
+}
+
 TensorRef op_mod(OperatorCall *call) {
     TensorRef x = input(call, 0), y = input(call, 1);
     TensorRef rest = is_constant(x) && is_constant(y) ? FORMULA("fmod(x, y)", x, y)
                      : x.type->kind == 'f'            ? float_remainder(x, y)
-                                                      : FORMULA("x - y * trunc(x / y)", x, y);
+                                                      : integer_remainder(x, y);
     // Without fmod, the remainder has the divisor's sign.
     return int_attribute(call, "fmod", 0) ? rest : FORMULA("rest + select(y, less(rest * y, 0))", rest, y);
 }

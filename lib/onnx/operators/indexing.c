@@ -31,6 +31,9 @@ static int clamped(int position, int size, int least, int most) {
 
 TensorRef op_slice(OperatorCall *call) {
     TensorRef x = input(call, 0);
+    REQUIRE(!is_present(optional_input(call, 1)) || is_constant(input(call, 1)),
+            "starts must be known at compile time; --fix makes an input a constant, and a Gather, as in "
+            "x[i + arange(n)], may start anywhere");
     Ints starts = int_list(call, "starts", 1), ends = int_list(call, "ends", 2);
     Ints axes = axis_list(call, 3, x.view.rank), steps = int_list(call, "steps", 4);
     REQUIRE(starts.at && ends.count == starts.count && axes.count >= starts.count &&

@@ -2,6 +2,8 @@
 // of a ring are programmed as the run goes.
 #include "sim/analog/analog.h"
 
+#include <math.h>
+
 // What the latest write has left at one place in a core's ring.
 typedef struct {
     Arena *arena; // NULL before the first write
@@ -135,6 +137,20 @@ static void multiply(void *context, const Execution *execution, float *out, cons
     product_compute(&product, out, in);
 }
 
+// A small divisor may have been rounded to zero, as a softmax's sum is if most of its terms are masked. A
+// fixed-point divider then saturates, and gives 0 for 0/0. Returns how many quotients that changes.
+static int64_t saturate_quotients(float *quotients, size_t count, Quantizer quantizer) {
+    int64_t changed = 0;
+    for (float *at = quotients; at < quotients + count; at++) {
+        if (isfinite(*at))
+            continue;
+        *at = isnan(*at) ? 0
+                         : ((*at > 0 ? quantizer.most : quantizer.least) + quantizer.offset) * quantizer.step;
+        changed++;
+    }
+    return changed;
+}
+
 static void round_result(void *context, const Execution *execution, float *result, size_t elements) {
     const AnalogChip *chip = context;
     if (!chip->codings->device->round_results)
@@ -151,6 +167,9 @@ static void round_result(void *context, const Execution *execution, float *resul
     size_t count = elements * execution->machine->lanes;
     int layer = chip->dataflow->values.at[value].layer;
     ClipCount *clips = &chip->threads[execution->machine->thread].clips[layer + 1].of[CLIP_RESULT];
+    Variant variant = instruction_variant(execution->instruction);
+    if (variant == VARIANT_RECIPROCAL || variant == VARIANT_DIVIDE)
+        clips->clipped += saturate_quotients(result, count, rounding->quantizer);
     clips->clipped += chip->kernels->round_inside(result, count, rounding->quantizer, rounding->rounded);
     clips->all += (int64_t)count;
 }

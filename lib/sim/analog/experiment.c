@@ -118,6 +118,9 @@ static void run_trials(Arena *arena, Evaluator *evaluator, const Experiment *exp
         }
         arena_free(scratch);
     }
+    if (!isfinite(noise))
+        notice(
+            "the device gives infinite or NaN outputs where ideal arithmetic does not; wider sums may help");
     findings->output_snr = snr_of(signal, noise);
 }
 

@@ -218,9 +218,8 @@ static int32_t checked_index(Machine *machine, const CoreCursor *core, float ind
                             : arena_printf(machine->arena, "'%s' (%s)", program->layers.at[layer].name,
                                            program->layers.at[layer].operation);
     machine->fault = (Fault){sample, layer,
-                             arena_printf(machine->arena,
-                                          "sample %d: %s has the index %.9g, but its axis has %d positions",
-                                          sample, place, index, rows)};
+                             arena_printf(machine->arena, "sample %d: %s %s", sample, place,
+                                          index_fault(machine->arena, index, rows))};
     return 0;
 }
 
