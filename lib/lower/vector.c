@@ -36,12 +36,17 @@ static MemRef lower_step(Lowering *lowering, const Step *step, const MemRef *val
     return result;
 }
 
-static MemRef evaluate_map(Lowering *lowering, const Node *node, const Box *box) {
-    MemRef *values = NEW(lowering->scratch, MemRef, (size_t)node->inputs.count + node->steps.count),
-           *next = values;
+// An operand that is one number for each row is seldom used twice, so it is repeated less far than others.
+static MemRef fetch_map_input(Lowering *lowering, const Operand *input, const Box *box) {
+    bool is_per_row = box->rank && !input->view.stride[box->rank - 1];
+    return fetch_broadcast(lowering, &(Operand){input->tensor, view_crop(input->view, box)},
+                           is_per_row ? SHORT_RUN : LONG_RUN);
+}
+
+// `values` has the inputs, and room for the steps.
+static MemRef evaluate_map(Lowering *lowering, const Node *node, MemRef *values, const Box *box) {
+    MemRef *next = values + node->inputs.count;
     int own_layer = lowering->builder.layer;
-    EACH (input, node->inputs)
-        *next++ = fetch_broadcast(lowering, &(Operand){input->tensor, view_crop(input->view, box)}, LONG_RUN);
     EACH (step, node->steps) {
         EACH (origin, node->origins)
             if (origin->first_step == step - node->steps.at)
@@ -50,9 +55,7 @@ static MemRef evaluate_map(Lowering *lowering, const Node *node, const Box *box)
                              step == &LAST(node->steps) ? result_type(lowering) : lowering->type);
     }
     lowering->builder.layer = own_layer;
-    MemRef result = next[-1];
-    arena_release(values);
-    return result;
+    return next[-1];
 }
 
 // Whether the operand is long runs that lie apart on this worker, as the rows that a resize repeats do.
@@ -73,25 +76,45 @@ static bool lies_in_long_runs(Lowering *lowering, const Operand *operand, int ru
     return is_apart && elements == VOLUME(operand->view);
 }
 
-// A map goes row by row, if that reads an operand where it lies, which would otherwise be copied together.
+// The inputs that are not in `wholes` are read row by row, where they lie.
+static MemRef evaluate_by_rows(Lowering *lowering, const Node *node, const MemRef *wholes, const Box *box,
+                               int axis) {
+    MemRef *values = NEW(lowering->scratch, MemRef, (size_t)node->inputs.count + node->steps.count);
+    MemRef result = new_typed(lowering, result_type(lowering), box->rank, box->size);
+    Box row = *box;
+    row.size[axis] = 1;
+    for (int at = 0; at < box->size[axis]; at++, row.start[axis]++) {
+        for (int i = 0; i < node->inputs.count; i++)
+            values[i] = wholes[i].value < 0 ? fetch_map_input(lowering, &node->inputs.at[i], &row)
+                                            : memref_slice(wholes[i], axis, at, 1);
+        MemRef value = converted(lowering, evaluate_map(lowering, node, values, &row), result_type(lowering));
+        ADD(lowering, &lowering->own_job, OP_LMV, memref_slice(result, axis, at, 1),
+            value); // pimbuf removes it
+    }
+    arena_release(values);
+    return result;
+}
+
+// A map goes row by row, if that saves copying an operand together.
 static MemRef lower_map(Lowering *lowering, const Node *node, const Box *box) {
     int axis = 0;
     while (axis < box->rank - 1 && box->size[axis] == 1)
         axis++;
-    bool by_rows = false;
-    if (box->rank && VOLUME(*box) / box->size[axis] >= SHORTEST_MAP_ROW)
-        EACH (input, node->inputs)
-            by_rows =
-                by_rows || lies_in_long_runs(lowering, &(Operand){input->tensor, view_crop(input->view, box)},
-                                             box->size[axis]);
-    if (!by_rows)
-        return evaluate_map(lowering, node, box);
-    MemRef result = new_typed(lowering, result_type(lowering), box->rank, box->size);
-    Box row = *box;
-    row.size[axis] = 1;
-    for (int i = 0; i < box->size[axis]; i++, row.start[axis]++) // pimbuf removes these copies
-        ADD(lowering, &lowering->own_job, OP_LMV, memref_slice(result, axis, i, 1),
-            converted(lowering, evaluate_map(lowering, node, &row), result_type(lowering)));
+    bool has_long_rows =
+             box->rank && box->size[axis] > 1 && VOLUME(*box) / box->size[axis] >= SHORTEST_MAP_ROW,
+         by_rows = false;
+    MemRef *values = NEW(lowering->scratch, MemRef, (size_t)node->inputs.count + node->steps.count),
+           *next = values;
+    EACH (input, node->inputs) {
+        bool lies_apart = has_long_rows &&
+                          lies_in_long_runs(lowering, &(Operand){input->tensor, view_crop(input->view, box)},
+                                            box->size[axis]);
+        *next++ = lies_apart ? (MemRef){.value = -1} : fetch_map_input(lowering, input, box);
+        by_rows |= lies_apart;
+    }
+    MemRef result = by_rows ? evaluate_by_rows(lowering, node, values, box, axis)
+                            : evaluate_map(lowering, node, values, box);
+    arena_release(values);
     return result;
 }
 

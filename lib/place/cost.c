@@ -29,7 +29,11 @@ static inline float contention(const Placer *placer, int worker, int core, int i
             same_node += batch->at[i] == node + 1;
     if (ignored != NO_WORKER)
         same_node -= (placer->core_of[ignored] == core) & (placer->workers[ignored].node == node);
-    return CONTENTION_WEIGHT * (float)same_node * placer->demands[worker].ns;
+    // The burst of a node without crossbars, such as a matmul, is spread over all cores and ends with the
+    // last.
+    bool is_barrier = placer->demands[worker].burst.count && !placer->workers[worker].crossbars;
+    return (is_barrier ? BARRIER_CONTENTION_WEIGHT : CONTENTION_WEIGHT) * (float)same_node *
+           placer->demands[worker].ns;
 }
 
 static float burst_dot(const Burst *burst, const float *moments) {

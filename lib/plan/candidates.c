@@ -89,7 +89,7 @@ static void add_input_shares(const Estimator *estimator, Replica replica, int64_
 
 static void add_tap_shares(const Estimator *estimator, const Graph *graph, Block block, Replicas *replicas) {
     const Window *rows = &estimator->node->conv.rows, *columns = &estimator->node->conv.columns;
-    Replica replica = {.choice = {METHOD_CROSSBAR, block},
+    Replica replica = {.choice = {.method = METHOD_CROSSBAR, .block = block},
                        .space = conv_space(graph, estimator->node, &block)};
     int *share = replica.choice.share;
     bool splits_rows = block_may_split(&block, share, AT_TAP_ROW) && block.rows.step == 1;
@@ -128,7 +128,8 @@ static void add_vector_replicas(const Estimator *estimator, const Graph *graph, 
     double crossbar_ns = INFINITY;
     EACH (other, *replicas)
         crossbar_ns = MIN(crossbar_ns, products_ns(estimator, other));
-    Replica replica = {.choice = {METHOD_VECTOR_CONV, {.rows.step = 1, .columns.step = 1}}};
+    Replica replica = {
+        .choice = {.method = METHOD_VECTOR_CONV, .block = {.rows.step = 1, .columns.step = 1}}};
     replica.space = conv_space(graph, estimator->node, &replica.choice.block);
     memcpy(replica.choice.share + AT_TAP_ROW, replica.space.size + AT_TAP_ROW,
            (MAX_RANK - AT_TAP_ROW) * sizeof(int));

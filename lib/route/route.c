@@ -29,10 +29,11 @@ typedef struct {
     double rendezvous_ns;
     Interner view_keys;
     ARRAY(SentView) views;
-    Interner posters;   // pairs of a core and another whose posts it loads
-    Ints poster_counts; // per core
-    Ints relays;        // the cores that load the inputs
-    int *relayed;       // per global: the buffer that holds this constant, plus one
+    Interner posters;        // pairs of a core and another whose posts it loads
+    Ints poster_counts;      // per core
+    Ints relays;             // the cores that load the inputs
+    int64_t loaded_elements; // of the constants so far
+    int *relayed;            // per global: the buffer that holds this constant, plus one
 } Router;
 
 // One send, with its views in the order of the destination's storage.
@@ -214,17 +215,19 @@ static Ints find_relays(Arena *arena, const Pim *pim) {
     return relays;
 }
 
-// The first core that needs the constant gets it in a job of its own, and keeps it for the others. If every
-// core loaded its own at the start, the inputs would queue behind them. So a relay does, when it is most
-// urgent.
+// The first core that needs the constant gets it in a job of its own, and keeps it for the others. It loads
+// those of the first layers itself. If it did so for all, the inputs would queue behind them at the start, so
+// a relay loads the rest as they become urgent.
 static void relay_constant(Router *router, const Call *load, Calls *job) {
     const Pim *pim = router->pim;
     MemRef to = call_memref(pim, load, 0), from = call_memref(pim, load, 1);
     int core = call_core(pim, load), *relayed = &router->relayed[from.value];
     if (!*relayed) {
         const Global *global = &pim->globals.at[from.value];
-        bool has_relays = router->relays.count && global->size >= SMALLEST_RELAY_LOAD;
-        int loader = has_relays ? router->relays.at[from.value % router->relays.count] : core;
+        router->loaded_elements += global->size;
+        bool by_relay = router->relays.count && global->size >= SMALLEST_RELAY_LOAD &&
+                        router->loaded_elements > EAGER_CONSTANT_ELEMENTS;
+        int loader = by_relay ? router->relays.at[from.value % router->relays.count] : core;
         MemRef loaded = new_buffer(&router->builder, loader, global->type, 1, &global->size), kept = loaded;
         add_copy_job(&router->builder, OP_LD, loaded, (MemRef){from.value, loaded.view});
         if (loader != core)

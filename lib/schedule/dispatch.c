@@ -187,11 +187,18 @@ static void run_send(Dispatcher *self, int number) {
     wake_when_free(self, job->sender, NO_JOB);
 }
 
-// When the job can go on: an mvmul waits for its group, and anything else for the job's mvmuls.
+// When the job can go on: an mvmul waits for its group, and anything else for the job's mvmuls. The store or
+// load of a post also waits until the core's last message has left.
 static double resumption(const Dispatcher *self, int number) {
-    bool is_done = self->states[number].call == self->jobs[number].calls;
-    return !is_done && next_price(self, number)->overlap_ns > 0 ? *group_free_at(self, number)
-                                                                : self->states[number].results_at;
+    const DispatchedJob *state = &self->states[number];
+    if (state->call == self->jobs[number].calls)
+        return state->results_at;
+    const CallPrice *price = next_price(self, number);
+    if (price->overlap_ns > 0)
+        return *group_free_at(self, number);
+    const Pim *pim = &self->workload->graph->pim;
+    bool is_post = price->port_ns > 0 && call_scratch(pim, &pim->calls.at[next_call(self, number)]) >= 0;
+    return MAX(state->results_at, is_post ? self->cores[self->jobs[number].core].clock.link_free_at : 0);
 }
 
 // Runs iterations of the job's next call: one, or as many as end by `until`. Returns how many.
@@ -265,8 +272,8 @@ static double top_priority(const DispatchedCore *core) {
 static int pick_send(Dispatcher *self, int number) {
     const DispatchedCore *core = &self->cores[number];
     double short_wait = self->policy.partner_wait_ns, own = top_priority(core);
-    for (int i = 1; i <= MIN(core->sends.count, core->work.count ? SENDS_CONSIDERED : 4 * SENDS_CONSIDERED);
-         i++) {
+    int considered = core->work.count ? SENDS_CONSIDERED : 4 * SENDS_CONSIDERED;
+    for (int i = 1; i <= MIN(core->sends.count, considered); i++) {
         QueuedJob send = core->sends.at[core->sends.count - i];
         const Job *job = &self->jobs[send.job];
         const CoreClock *partner = &self->cores[job->core == number ? job->sender : job->core].clock;
@@ -278,6 +285,8 @@ static int pick_send(Dispatcher *self, int number) {
             send.priority - own > URGENT_SEND_LEAD * wait && wait < LONGEST_PARTNER_WAIT * short_wait;
         bool is_deferred =
             send.priority + DEFERRED_SEND_LAG * short_wait < top_priority(&self->cores[job->core]);
+        // Sends that are put off for long must not hide one that an idle core is waiting for.
+        considered += is_deferred && considered < MOST_SENDS_PASSED_OVER;
         if ((wait > short_wait && !is_urgent && core->work.count) || is_deferred)
             continue;
         if (!hold_at_gate(self, send.job))

@@ -58,6 +58,26 @@ static float path_ns(const Workload *workload, int job, float mvmul_ns) {
                                                                     : 0);
 }
 
+// The outputs leave through one port, so the store of each is followed by all that are ready later.
+static void queue_outputs(Arena *arena, Workload *workload) {
+    const Pim *pim = &workload->graph->pim;
+    Ranking stores = {0};
+    EACH (job, workload->graph->jobs) {
+        int number = (int)(job - workload->graph->jobs.at);
+        const Call *last = &pim->calls.at[job->first_call + job->calls - 1];
+        if (call_op(pim, last) == OP_ST && pim->globals.at[last->value[0]].kind == GLOBAL_OUTPUT)
+            PUSH(arena, stores, (Ranked){-workload->head[number], number});
+    }
+    sort_ranking(stores);
+    float port_ns = 0;
+    EACH (store, stores) {
+        const Job *job = &workload->graph->jobs.at[store->item];
+        const CallPrice *price = &workload->call_prices[job->first_call + job->calls - 1];
+        workload->tail[store->item] = port_ns;
+        port_ns += price->port_ns * (float)price->iterations;
+    }
+}
+
 void rank_jobs(Arena *arena, Workload *workload) {
     const JobGraph *graph = workload->graph;
     int count = graph->jobs.count;
@@ -79,6 +99,7 @@ void rank_jobs(Arena *arena, Workload *workload) {
         ends[job] = head[job] + path_ns(workload, job, mvmul_ns);
     }
     arena_release(ends);
+    queue_outputs(arena, workload);
     for (int job = count - 1; job >= 0; job--) {
         tail[job] += path_ns(workload, job, mvmul_ns);
         workload->length = MAX(workload->length, head[job] + tail[job]);

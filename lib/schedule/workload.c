@@ -11,6 +11,8 @@ static void price_jobs(Arena *arena, Workload *workload, CoreKind cores) {
     workload->call_prices = price_calls(arena, pim, cores);
     discount_removable_copies(pim, workload->call_prices);
     float hidden_share = MAX(1 - ENTRIES_PER_PRODUCT / (float)pim->chip.rob_size, 0);
+    float signal_ns = (float)(SIGNAL_CYCLES * cycle_ns(&pim->chip) +
+                              SIGNAL_LINKS * link_ns(&pim->chip, 0, typical_partner(&pim->chip)));
     workload->prices = NEW(arena, JobPrice, graph->jobs.count);
     for (int number = 0; number < graph->jobs.count; number++) {
         const Job *job = &graph->jobs.at[number];
@@ -25,7 +27,11 @@ static void price_jobs(Arena *arena, Workload *workload, CoreKind cores) {
             if (price->port_ns == 0)
                 continue;
             workload->port_ns += price->port_ns * (float)price->iterations;
-            price->entries += call_scratch(pim, call) >= 0; // for its sync or wait
+            if (call_scratch(pim, call) >= 0) { // it comes with a sync or a wait
+                price->entries++;
+                price->ns += signal_ns / (float)price->iterations;
+                sum->ns += signal_ns;
+            }
             if (call_op(pim, call) == OP_LD && pim->globals.at[call->value[1]].kind == GLOBAL_INPUT)
                 sum->input_ns += price->port_ns * (float)price->iterations;
         }

@@ -12,7 +12,8 @@
 // of that wait which its own decision can change, so the values differ.
 
 #define WAIT_IN_ESTIMATE 0.05   // lost by both cores together, since they do other work meanwhile
-#define WAIT_IN_PLACEMENT 0.08  // lost by each core
+#define WAIT_IN_HANDOVER 0.07   // lost by each core, to a message that another cut would save
+#define WAIT_IN_PLACEMENT 0.04  // lost by each core
 #define WAIT_IN_ROUTING 0.3     // saved by a post, which needs no rendezvous
 #define WAIT_ON_PATH_SEND 0.4F  // by which a send is late
 #define WAIT_ON_PATH_LOCAL 0.1F // by which any other job is late
@@ -108,15 +109,17 @@ enum {
 
 enum {
     LONG_RUN = 256,        // elements; repeating a broadcast operand to longer runs gains nothing
+    SHORT_RUN = 64,        // the same, for an operand that differs from row to row
     WIDEST_LOAD_GAP = 16,  // up to this stride, one long load and a gather beat a load per element
     MOST_SUMS_IN_TASK = 3, // more partial sums than this are added as they arrive, each by its own job
     MOST_OVERLAPPED_SLICES = 4,
     MOST_SLABS = 16, // taps of a reduction that are fetched one by one
     SHORTEST_SLAB = 16,
     SHORTEST_MAP_ROW = 128,
-    FEWEST_PARTS_PASSED_ON = 8, // of a matmul's operand that only one worker collects
-    PEERS_PER_COPY = 4,         // that fetch such an operand from one worker
-    SMALLEST_RELAY_LOAD = 64,   // elements of a constant; a smaller one is loaded by its first reader
+    FEWEST_PARTS_PASSED_ON = 8,     // of a matmul's operand that only one worker collects
+    PEERS_PER_COPY = 4,             // that fetch such an operand from one worker
+    EAGER_CONSTANT_ELEMENTS = 1024, // of the first constants, which are loaded at once
+    SMALLEST_RELAY_LOAD = 64,       // elements; a smaller constant is loaded at once too
     LARGEST_RELAYED_CONSTANT = 8192,
 };
 #define SLOW_PORT_SHARE 0.07    // relays are used if loading the inputs takes this share of the latency
@@ -127,10 +130,11 @@ enum { FEWEST_CORES_FOR_RELAYS = 9, TYPICAL_POST_BYTES = 512, CORES_PER_ACTIVE_P
 
 // ---- Placement
 
-#define TRAFFIC_WEIGHT 0.4       // start
-#define CONTENTION_WEIGHT 0.3F   // the share of its time that a worker loses to each sibling on its core
-#define LATEST_START_WEIGHT 0.75 // against the earliest start, in guessing when a job runs
-#define WORK_BEFORE_WEIGHT 0.25  // of the work done before a job, in the same guess
+#define TRAFFIC_WEIGHT 0.4     // start
+#define CONTENTION_WEIGHT 0.3F // the share of its time that a worker loses to each sibling on its core
+#define BARRIER_CONTENTION_WEIGHT 5.0F // likewise, if the whole chip waits for the two
+#define LATEST_START_WEIGHT 0.75       // against the earliest start, in guessing when a job runs
+#define WORK_BEFORE_WEIGHT 0.25        // of the work done before a job, in the same guess
 #define SHORT_PERIOD_WEIGHT 0.75 // of an even load in each period, against an even load over the whole run
 #define BURST_WEIGHT 2           // likewise, of an even load in each moment
 #define BURST_OUTLIERS 0.05      // the share of a worker's work that may lie before its burst, and after it
@@ -141,23 +145,27 @@ enum {
     LONGEST_BURST = 64, // moments
     FEWEST_MOVES_PER_WORKER = 200,
     MOST_MOVES_PER_WORKER = 500,
-    TYPICAL_PARTNERS = 16,      // workers with more make each move slower, and so get fewer moves
-    MOVES_PER_PARTNER_MOVE = 4, // one move in this many goes to the core of a partner
-    ANNEAL_COOLING = 100,       // the ratio of the first temperature to the last
-    MOST_CORES_TRIED = 64,      // for one worker, by the greedy start
+    MOST_MOVES_AMONG_CORES = 2000000, // in all, where a large chip asks for more than that
+    TYPICAL_PARTNERS = 16,            // workers with more make each move slower, and so get fewer moves
+    MOVES_PER_PARTNER_MOVE = 4,       // one move in this many goes to the core of a partner
+    ANNEAL_COOLING = 100,             // the ratio of the first temperature to the last
+    MOST_CORES_TRIED = 64,            // for one worker, by the greedy start
 };
 
 // ---- Scheduling
 
+#define SIGNAL_CYCLES 4           // that a post's store and each of its loads lose to their signals
+#define SIGNAL_LINKS 2            // likewise, in flits to a near core
 #define EARLIEST_START_WEIGHT 0.3 // start
 enum {
-    MOST_REPLAYED_CALLS = 40000, // of a program with posts, for the sake of its forecast
-    SENDS_CONSIDERED = 12,       // by a busy core; an idle one considers four times as many
-    MVMULS_CONSIDERED = 8,       // for overlap with a running one
-    LONGEST_PARTNER_WAIT = 8,    // for an urgent send, in units of WAIT_IN_DISPATCH
-    URGENT_SEND_LEAD = 30,       // a send is urgent if its priority leads by this many times its wait
-    DEFERRED_SEND_LAG = 30,      // and is put off if it lags by this many units of WAIT_IN_DISPATCH
-    LONGEST_ADDRESS_REST = 32,   // calls for which a freed address stays unused, on a core that reorders
+    MOST_REPLAYED_CALLS = 40000,  // of a program with posts, for the sake of its forecast
+    SENDS_CONSIDERED = 12,        // by a busy core; an idle one considers four times as many
+    MVMULS_CONSIDERED = 8,        // for overlap with a running one
+    LONGEST_PARTNER_WAIT = 8,     // for an urgent send, in units of WAIT_IN_DISPATCH
+    URGENT_SEND_LEAD = 30,        // a send is urgent if its priority leads by this many times its wait
+    DEFERRED_SEND_LAG = 30,       // and is put off if it lags by this many units of WAIT_IN_DISPATCH
+    LONGEST_ADDRESS_REST = 32,    // calls for which a freed address stays unused, on a core that reorders
+    MOST_SENDS_PASSED_OVER = 200, // in all, if they are put off
 };
 
 // ---- The search
