@@ -243,7 +243,9 @@ static void read_layer(Arena *arena, const char *place, json_t *object, Problem 
                    (chip->grows ? MAX_CORES : chip->cores) - 1));
     if (representative == number)
         constraint->choice = parse_choice(&layer, graph, node);
-    else
+    REQUIRE(constraint->choice.method != METHOD_VECTOR_CONV || !problem->only_crossbars,
+            "%s runs on the vector unit, which --crossbars-only and --im2col forbid", layer.place);
+    if (representative != number)
         REQUIRE(json_object_size(object) == 1 + widths + !!layer.name + !!layer.cores,
                 "%s has no block of its own, so it takes only \"node\", \"name\", \"cores\" and widths",
                 layer.place);

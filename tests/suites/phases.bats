@@ -169,6 +169,8 @@ writes() { after_merge | pimsim --json | jq '.rewriting.computed_weights // 0'; 
     attention
     spatrun --seed 1 --samples 4 -o in attention.spat
     snr() { pimsim --json --device quantized "$@" -i in/input_0.npy -i in/input_1.npy -i in/input_2.npy out | jq .output_snr_db; }
+    spatmerge --matmuls vector attention.spat | after_merge -o out
+    pimsim --device quantized -i in/input_0.npy -i in/input_1.npy -i in/input_2.npy out | grep '^digital  *100% '
     for sums in 8 16; do
         spatmerge --matmuls crossbar --sum-bits $sums attention.spat | after_merge -o out
         holds "$(snr) > 22 && $(snr --device-set programming_noise=0.2) < $(snr) - 6"

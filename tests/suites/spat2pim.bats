@@ -56,7 +56,7 @@ END
 
 @test "loops stay rolled, and tiles share kernels" {
     small_cnn
-    spatmerge --chip "$FIXED_CHIP" --core-count 2 cnn.spat | spat2pim >cnn.pim0
+    spatmerge --chip "$FIXED_CHIP" --core-count 2 --im2col cnn.spat | spat2pim >cnn.pim0
     [[ $(query 'any(.[]; .op == "mvmul" and .loops[0] > 1)' cnn.pim0) == true ]]
     holds "$(query 'map(select(.is == "call")) | length' cnn.pim0) > 3 * $(query 'map(select(.is == "kernel")) | length' cnn.pim0)"
 }

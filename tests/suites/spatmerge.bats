@@ -112,6 +112,7 @@ END
 2 [4,3,3,3] strides=[2,1]
 1 [5,6,2,1]
 END
+    refuses 'which --crossbars-only and --im2col forbid' spatmerge --crossbars-only --plan edited.json conv.spat
     layer_plan conv '. + {method: "vector_conv", columns: "gather 2"}' <plan.json >edited.json
     refuses 'on the vector unit, "rows" and "columns" must be "gather 1"' spatmerge --plan edited.json conv.spat
     layer_plan conv '. + {method: "relay"}' <plan.json >edited.json

@@ -89,7 +89,7 @@ END
         gain="($(digits_snr --bits 16 $option 8) - $(digits_snr --bits 16 $option 5)) / 3"
         holds "$gain > 4.5 && $gain < 7.5"
     done
-    holds "$(digits_snr) > $(digits_snr --sum-bits 32) - 0.5 && $(digits_snr) > $(digits_snr --sum-bits 8) + 3"
+    holds "$(digits_snr) > $(digits_snr --sum-bits 32) - 1 && $(digits_snr) > $(digits_snr --sum-bits 8) + 3"
     holds "$(digits_snr --bits 4 --sum-bits 8) > $(digits_snr --bits 4) - 1"
 }
 

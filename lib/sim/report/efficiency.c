@@ -38,6 +38,28 @@ static double fill_pct(const Program *program) {
     return all ? percent(used, all) : NAN;
 }
 
+static bool has_mvmul(const CoreProgram *core, const LayerSpan *span) {
+    for (int i = span->first; i < span->first + span->count; i++)
+        if (core->code[i].op == OP_MVMUL)
+            return true;
+    return false;
+}
+
+double digital_share(const Program *program) {
+    Arena *arena = arena_new(NULL);
+    bool *is_analog = NEW(arena, bool, program->layers.count);
+    EACH (core, program->cores)
+        EACH (span, core->spans)
+            is_analog[span->layer] = is_analog[span->layer] || has_mvmul(core, span);
+    double digital = 0, all = 0;
+    for (int layer = 0; layer < program->layers.count; layer++) {
+        all += program->layers.at[layer].macs;
+        digital += is_analog[layer] ? 0 : program->layers.at[layer].macs;
+    }
+    arena_free(arena);
+    return all > 0 ? digital / all : 0;
+}
+
 Efficiency efficiency_of(const Program *program, const Timing *timing) {
     Efficiency efficiency = {.area = chip_area(program->chip), .fill_pct = fill_pct(program)};
     EACH (layer, program->layers)

@@ -11,4 +11,7 @@ typedef struct {
     double fill_pct; // of the crossbars in use; NAN if the program does not say what they hold
 } Efficiency;
 
+// The share of the network's multiply-adds that are in layers with no mvmul, and so escape a device's errors.
+double digital_share(const Program *program);
+
 Efficiency efficiency_of(const Program *program, const Timing *timing);

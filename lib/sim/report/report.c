@@ -111,6 +111,12 @@ static void print_values(Arena *arena, const Report *report, FILE *file) {
     fprintf(file,
             "zeros       %.0f%% of the weights that products read; their cells have errors like any other\n",
             100 * report->findings.zero_share);
+    double digital = digital_share(report->program);
+    if (digital > 0)
+        fprintf(
+            file,
+            "digital     %.3g%% of the multiply-adds run on the vector unit, without the crossbars' errors\n",
+            100 * digital);
 }
 
 static void print_times(Arena *arena, const Report *report, FILE *file) {
