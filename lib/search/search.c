@@ -90,6 +90,12 @@ static void try_fewer_cores(Search *search) {
     }
 }
 
+// Whether a mapping on many cores is far slower than the model promised, and leaves them mostly idle.
+static bool is_cut_too_finely(const Trial *trial, double modelled_ns) {
+    return trial->schedule && trial->settings.cores > MANY_CORES &&
+           trial->schedule->ns > MAX(MODEL_MISS * modelled_ns, IDLE_RUN_IDEALS * trial->plan.ideal_ns);
+}
+
 static bool port_is_crowded(const Trial *trial) {
     return trial->schedule && trial->workload->port_ns > CROWDED_PORT_SHARE * trial->schedule->ns;
 }
@@ -98,8 +104,14 @@ static bool port_is_crowded(const Trial *trial) {
 // settings for the whole chip that the other goals start from.
 static TrialSettings first_trials(Search *search, TrialSettings whole, const Request *request) {
     const Problem *problem = &search->problem;
-    TrialSettings lean = request->plan ? whole : without_surplus(whole, problem);
+    double modelled_ns = INFINITY;
+    TrialSettings lean = request->plan ? whole : without_surplus(whole, problem, &modelled_ns);
     try_one(search, lean);
+    if (search->best && is_cut_too_finely(search->best, modelled_ns)) {
+        TrialSettings fewer = lean;
+        fewer.cores = smaller_size((int)lean.cores);
+        try_one(search, fewer);
+    }
     bool is_cramped = !search->best || search->best->shortage || search->best->schedule->memory.spilled_bytes;
     if (is_cramped && lean.cores * lean.crossbars < whole.cores * whole.crossbars)
         try_one(search, whole);

@@ -66,8 +66,7 @@ static double rough_latency(const Problem *problem, const TrialSettings *setting
     return ns;
 }
 
-// The next of 1, 2, 3, 4, 6, 8, 12, ... below a size above 1.
-static int smaller_size(int size) {
+int smaller_size(int size) {
     int power = 1 << (31 - __builtin_clz(size - 1));
     return power + power / 2 < size ? power + power / 2 : power;
 }
@@ -101,13 +100,14 @@ static double shrink(const Problem *problem, TrialSettings *settings, double *am
     return ns;
 }
 
-TrialSettings without_surplus(TrialSettings settings, const Problem *problem) {
-    double ns = rough_latency(problem, &settings);
+TrialSettings without_surplus(TrialSettings settings, const Problem *problem, double *modelled_ns) {
+    double ns = *modelled_ns = rough_latency(problem, &settings);
     if (isinf(ns))
         return settings;
     if (ideal_ns(problem, settings.lists) < BUSY_SHARE * ns)
         ns = shrink(problem, &settings, &settings.cores, 1, cores_handicap, ns);
-    ns = shrink(problem, &settings, &settings.crossbars, MANY_CROSSBARS, crossbars_handicap, ns);
+    *modelled_ns = ns =
+        shrink(problem, &settings, &settings.crossbars, MANY_CROSSBARS, crossbars_handicap, ns);
     settings.is_square = settings.scheduling.goal != GOAL_ENERGY; // the idle cores among them draw power
     Problem confined = confine(problem, &settings);
     settings.routing = likely_routing(&confined, settings.lists, ns);

@@ -24,7 +24,10 @@ TrialSettings default_settings(const Problem *problem, const Candidates *lists, 
 
 // Leaves idle the cores, and then the crossbars, from which the latency model expects little gain. More
 // hardware means finer workers, whose traffic can cost more than they gain.
-TrialSettings without_surplus(TrialSettings settings, const Problem *problem);
+// `modelled_ns` gets the model's latency.
+TrialSettings without_surplus(TrialSettings settings, const Problem *problem, double *modelled_ns);
+
+int smaller_size(int size); // the next of 1, 2, 3, 4, 6, 8, 12, ... below a size above 1
 
 TrialSettings for_least_work(TrialSettings settings, double busiest); // see CostWeights
 TrialSettings for_energy(TrialSettings settings);                     // energy counts for more than time
