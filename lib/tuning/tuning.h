@@ -184,7 +184,7 @@ enum {
 #define CLEARLY_TOO_SMALL 1.04 // a size that misses the best by this factor ends the search for smaller ones
 #define MODEL_MISS 1.25        // a latency this far above the model's,
 #define IDLE_RUN_IDEALS 4      // and of this many ideal ones, earns a trial on fewer cores
-#define BUSY_SHARE 0.55        // cores that work for this share of the latency are all worth having
+#define BUSY_SHARE 0.3         // cores that work for this share of the latency are all worth having
 
 // The members of TrialSettings that are varied, the most telling first, each with its factor.
 #define VARIED_SETTINGS(X)                   \
