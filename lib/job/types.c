@@ -240,7 +240,7 @@ static void type_node(Typer *typer, int number) {
     *result = stored_type(typer, node->result, widths);
     int common = common_type(typer, node, *result);
     bool is_view = typer->mapping->methods.at[number].method == METHOD_VIEW;
-    if (node->kind == NODE_SCATTER && node_opens_state(&typer->mapping->graph, node))
+    if (node->kind == NODE_SCATTER && node_reads_state(&typer->mapping->graph, node))
         *result = types->operands = typer->typing->tensors[node->inputs.at[TABLE].tensor];
     else if (is_view || (node_only_selects(node) && is_integer(typer, common)))
         *result = types->operands = common;

@@ -136,10 +136,16 @@ void lower_vector_task(Lowering *lowering, const Box *box);
 // Each element of `to` becomes the dot product of `a` and `b` along their one further axis.
 MemRef add_dot_products(Lowering *lowering, MemRef to, MemRef a, MemRef b);
 
-// ---- table.c: these yield a box of the node's result, or move a box of a state.
+// ---- table.c: these yield a box of the node's result.
 
 MemRef lower_gather(Lowering *lowering, const Node *node, const Box *box);
 MemRef lower_scatter(Lowering *lowering, const Node *node, const Box *box);
+
+// ---- state.c
+
+MemRef copy_of(Lowering *lowering, MemRef value);
+MemRef cache_buffer(Lowering *lowering, const Node *node,
+                    Operand table); // which the scatter updates in place
 MemRef read_state(Lowering *lowering, int tensor, const Box *box);
 void write_state(Lowering *lowering, int tensor, const Box *box, MemRef value); // of the state's type
 

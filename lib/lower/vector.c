@@ -260,7 +260,7 @@ static View result_view(const Lowering *lowering, const Box *box) {
 
 static MemRef lower_copy(Lowering *lowering, const Node *node, const Box *box) {
     const Operand *source = &node->pieces.at->from;
-    if (node_opens_state(&lowering->mapping->graph, node))
+    if (node_reads_state(&lowering->mapping->graph, node))
         return read_state(lowering, source->tensor, box);
     if (node->pieces.count == 1 && source->tensor != ZEROS &&
         lowering->mapping->typing.tensors[source->tensor] != lowering->type) // partial sums are added first

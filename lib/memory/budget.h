@@ -28,5 +28,5 @@ static inline Budget memory_budget(const Chip *chip, const Target *target) {
 // values is then copied to global memory. A cache never is.
 static inline bool has_long_table(const Chip *chip, const Target *target, const Graph *graph,
                                   const Node *node) {
-    return table_rows(node) > memory_budget(chip, target).resident && !node_opens_state(graph, node);
+    return table_rows(node) > memory_budget(chip, target).resident && !node_reads_state(graph, node);
 }

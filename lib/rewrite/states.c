@@ -9,9 +9,9 @@
 typedef struct {
     Rewriter *rewriter;
     OwnerMap *owner_map;
-    bool *is_state;  // by tensor: a state, or a view with a piece of one
-    bool *is_copied; // by tensor: a state whose old value is needed by more than scatters
-    int64_t *opened; // by tensor: how many of a state's elements are the tables of scatters
+    bool *is_state;     // by tensor: a state, or a view with a piece of one
+    bool *is_copied;    // by tensor: a state whose old value is needed by more than scatters
+    int64_t *scattered; // by tensor: how many of a state's elements are the tables of scatters
     Operand *tables; // by tensor: for a scatter's result, the view of a state that is its table; else ZEROS
 } StateSurvey;
 
@@ -43,7 +43,7 @@ static bool note_table(StateSurvey *survey, const Node *scatter) {
         !view_reshape(&part->move.from, table->view.rank, table->view.size, &view))
         return false;
     survey->tables[scatter->result] = (Operand){part->tensor, view};
-    survey->opened[part->tensor] += VOLUME(view);
+    survey->scattered[part->tensor] += VOLUME(view);
     return true;
 }
 
@@ -93,7 +93,7 @@ static StateSurvey survey_states(Rewriter *rewriter) {
     EACH (state, graph->states) {
         note_reader(&survey, state->next);
         survey.is_copied[state->tensor] |=
-            survey.opened[state->tensor] != VOLUME(state->next.view) || !returns_in_place(&survey, state);
+            survey.scattered[state->tensor] != VOLUME(state->next.view) || !returns_in_place(&survey, state);
     }
     return survey;
 }

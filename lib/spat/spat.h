@@ -219,7 +219,7 @@ static inline int table_rows(const Node *indexed) {
 }
 
 // Whether the node takes its result from a state: it is a copy of one, or a scatter into one.
-static inline bool node_opens_state(const Graph *graph, const Node *node) {
+static inline bool node_reads_state(const Graph *graph, const Node *node) {
     int source = node->kind == NODE_SCATTER ? node->inputs.at[TABLE].tensor
                  : node->pieces.count == 1  ? node->pieces.at->from.tensor
                                             : ZEROS;

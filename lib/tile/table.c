@@ -1,4 +1,4 @@
-// Tiles gathers and scatters, and the nodes around a state. An index may name any row, so a task has all the
+// Tiles gathers and scatters. An index may name any row, so a task has all the
 // rows of its table, and only some of the columns.
 #include "tile/tiler.h"
 
@@ -12,7 +12,7 @@ static int columns_per_task(const Tiler *tiler, const Box *row, bool is_long) {
     if (is_long || (node->kind == NODE_GATHER &&
                     graph->tensors.at[node->inputs.at[TABLE].tensor].kind == TENSOR_CONSTANT))
         return tiler->largest;
-    if (!node_opens_state(graph, node))
+    if (!node_reads_state(graph, node))
         return (int)MAX(tiler->problem->budget.resident / table_rows(node), 1);
     // A part that is no larger than this leaves its core room for the operands of any call.
     int64_t column_bytes = tensor_bytes(tiler->mapping, node->result) / VOLUME(*row);
@@ -46,30 +46,4 @@ void tile_indexed_node(Tiler *tiler) {
             add_task(tiler, worker, *piece);
         }
     }
-}
-
-void tile_next_state(Tiler *tiler, const State *state) {
-    const Graph *graph = &tiler->mapping->graph;
-    const Tasks *tasks = &tiler->tiling->mapping.tasks;
-    for (int i = 0, count = tasks->count; i < count && graph->nodes.at[tasks->at[i].node].kind == NODE_COPY;
-         i++) {
-        Task task = tasks->at[i];
-        if (graph->nodes.at[task.node].pieces.at->from.tensor != state->tensor)
-            continue;
-        add_tile(tiler, task.worker, task.box);
-        add_task(tiler, task.worker, task.box);
-    }
-}
-
-bool *find_caches(Arena *arena, const Graph *graph) {
-    bool *is_cache = NEW(arena, bool, graph->tensors.count);
-    for (int number = 0; number < graph->nodes.count && graph->states.count; number++) {
-        const Node *node = &graph->nodes.at[number];
-        const Operand *main = node->kind == NODE_MAP ? main_input(graph, node) : NULL;
-        is_cache[node->result] =
-            main ? is_cache[main->tensor] : node->kind == NODE_SCATTER && node_opens_state(graph, node);
-        EACH (piece, node->pieces)
-            is_cache[node->result] |= piece->from.tensor != ZEROS && is_cache[piece->from.tensor];
-    }
-    return is_cache;
 }

@@ -38,6 +38,23 @@ END
     [[ ! -e results ]]
 }
 
+@test "calibration names a sample at fault by its number in the file" {
+    embedding
+    pimcc -o out embedding.spat
+    mapfile -t ids < <(seq 2500 3499)
+    npy tokens.npy 1000,1 "${ids[@]}"
+    npy good.npy 1 5
+    refuses "pimsim: sample 500: 'words' (Gather) has the index 3000" pimsim --device rram -i tokens.npy out
+    refuses "the calibration inputs: sample 500: 'words'" pimsim --device rram --calibrate tokens.npy -i good.npy out
+}
+
+@test "calibration takes no token for an outlier by its number" {
+    embedding
+    pimcc -o out embedding.spat
+    npy tokens.npy 41,1 $(seq 0 39) 2999
+    equal "$(pimsim --device quantized -i tokens.npy out 2>&1 >report)" ''
+}
+
 @test "each axis of a point is checked, though their sum is in range" {
     model points <<END
 input x [3,4]
@@ -128,6 +145,7 @@ END
     pimsim --threads 1 -i expected/input_0.npy -o one out >/dev/null
     pimsim --threads 3 -i expected/input_0.npy -o three out >/dev/null
     cmp one/output_0.npy three/output_0.npy
+    equal "$(pimsim --json -i expected/input_0.npy out | jq .lanes)" 16
 }
 
 @test "a hand-written program may use an index in any way" {

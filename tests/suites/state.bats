@@ -51,6 +51,9 @@ output present_position
 END
 }
 
+# copies_past SCHEDULE: whether any task copies the state 'past'.
+copies_past() { pimdis "$1" | grep '^task .*# past$'; }
+
 @test "a program with no inputs yields a result for each round, from its first state" {
     fibonacci --state 'old_*=new_*' --output new_a
     npy one.npy 1 1
@@ -198,7 +201,7 @@ output y
 output present
 END
     spatmerge stacked.spat >sched
-    run -1 grep '^task .*# past$' <(pimdis sched)
+    run -1 copies_past sched
     pimcc -o out sched
     computes stacked.spat out 12
 }
@@ -213,6 +216,7 @@ y = Sub present past
 output y
 output present
 END
+    copies_past <(spatmerge old.spat)
     npy x.npy 2,1,2 5 6 7 9
     npy at.npy 1,1 1
     pimcc old.spat | pimsim -i x.npy -i at.npy -o results >/dev/null

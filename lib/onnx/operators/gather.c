@@ -137,16 +137,16 @@ static TensorRef overwrite_grid(TensorRef x, Axes cut, const AxisList *lists, Te
                               : updates);
 }
 
-// Equal positions accumulate, so each round takes the first update of every position that is left.
+// Equal positions accumulate, so each pass takes the first update of every position that is left.
 static TensorRef accumulate_rows(TensorRef rows, Ints positions, TensorRef updates, const char *text) {
     Arena *arena = rows.builder->arena;
-    Ints round_of = positions_new(rows.builder, rows.view.size[0]);
-    for (int round = 1, left = positions.count; left; round++) {
+    Ints pass_of = positions_new(rows.builder, rows.view.size[0]);
+    for (int pass = 1, left = positions.count; left; pass++) {
         charge_work(rows.builder, positions.count);
         Ints targets = {0}, sources = {0};
         for (int i = 0; i < positions.count; i++)
-            if (positions.at[i] >= 0 && round_of.at[positions.at[i]] < round) {
-                round_of.at[positions.at[i]] = round;
+            if (positions.at[i] >= 0 && pass_of.at[positions.at[i]] < pass) {
+                pass_of.at[positions.at[i]] = pass;
                 PUSH(arena, targets, positions.at[i]);
                 PUSH(arena, sources, i);
                 positions.at[i] = -1;

@@ -4,6 +4,7 @@
 
 #include "sim/analog/kernels.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,10 +49,23 @@ static void judge_input(Arena *arena, const Samples *set, int input, SampleFitne
                outliers, set->count, first, peaks[first], set->specs[input].name, usual);
 }
 
-static Ints usable_samples(Arena *arena, const Samples *set, int inputs) {
+// A program does not say which inputs are indices, but keeps them in float32, and they are whole. Their size
+// says nothing about the values that they look up.
+static bool holds_indices(const Evaluator *evaluator, const Samples *set, int input) {
+    const ValueType *type = program_type(evaluator->program, evaluator->program->inputs.at[input].type);
+    bool does = evaluator->dry_run && evaluator->dry_run->loads_indices && type && type->kind == KIND_FLOAT &&
+                type->bits == 32;
+    const Dense *tensor = &set->tensors[input];
+    for (int i = 0, count = VOLUME(*tensor); does && i < count; i++)
+        does = tensor->at[i] == truncf(tensor->at[i]);
+    return does;
+}
+
+static Ints usable_samples(Arena *arena, const Samples *set, const Evaluator *evaluator) {
     SampleFitness *fitness = NEW(arena, SampleFitness, set->count);
-    for (int input = 0; input < inputs; input++)
-        judge_input(arena, set, input, fitness);
+    for (int input = 0; input < evaluator->program->inputs.count; input++)
+        if (!holds_indices(evaluator, set, input))
+            judge_input(arena, set, input, fitness);
     Ints usable = {0};
     for (int i = 0; i < set->count; i++)
         if (fitness[i].has_signal && !fitness[i].is_outlier)
@@ -63,9 +77,9 @@ static Ints usable_samples(Arena *arena, const Samples *set, int inputs) {
     return usable;
 }
 
-const Samples *calibration_set(Arena *arena, const Samples *set, int inputs, int wanted) {
-    Ints usable = usable_samples(arena, set, inputs);
-    int count = MIN(wanted, usable.count);
+const Samples *calibration_set(Arena *arena, const Samples *set, const Evaluator *evaluator, int wanted) {
+    Ints usable = usable_samples(arena, set, evaluator);
+    int inputs = evaluator->program->inputs.count, count = MIN(wanted, usable.count);
     if (count == set->count)
         return set;
     Samples *chosen = arena_copy(arena, set, sizeof *set);

@@ -41,6 +41,20 @@ static void load_ranges(Arena *arena, Ranges *ranges, const char *path) {
     bytes_release(&bytes);
 }
 
+// Calibration numbers the samples that it has chosen afresh. So the whole set is run, to name the first at
+// fault.
+static void die_of_calibration(Evaluator *evaluator, const Experiment *experiment, const Samples *inputs,
+                               const char *fault) {
+    const Samples *whole = experiment->calibration ? experiment->calibration : inputs;
+    if (evaluator->inputs != whole) {
+        evaluator->inputs = whole;
+        const char *first =
+            evaluator_try(evaluator->arena, evaluator, whole->count, (Hooks){0}, (DumpRanges){0}).fault;
+        fault = first ? first : fault;
+    }
+    die("%s%s", experiment->calibration ? "the calibration inputs: " : "", fault);
+}
+
 // Completes the ranges, and returns the ideal outputs of at least the probed samples. One run does both if
 // calibration takes all the inputs.
 static const Dense *run_ideally(Evaluator *evaluator, const Experiment *experiment, Ranges *ranges,
@@ -55,7 +69,7 @@ static const Dense *run_ideally(Evaluator *evaluator, const Experiment *experime
         const Samples *set = experiment->calibration ? experiment->calibration : inputs;
         // A state depends on all the samples before it, so a sequence is taken whole.
         if (set->stacked && !evaluator->program->states.count)
-            set = calibration_set(scratch, set, evaluator->program->inputs.count, wanted);
+            set = calibration_set(scratch, set, evaluator, wanted);
         int calibrated = set->stacked ? set->count : MIN(evaluator->rounds, wanted);
         bool sees_all = set == inputs && calibrated >= evaluator->rounds;
         bool is_shared = set == inputs && calibrated >= rounds;
@@ -63,8 +77,10 @@ static const Dense *run_ideally(Evaluator *evaluator, const Experiment *experime
         Hooks hooks =
             chained(scratch, range_finder_hooks(finder), is_shared ? probe_record(probe) : (Hooks){0});
         evaluator->inputs = set;
-        RunOutputs run = evaluator_run(is_shared ? evaluator->arena : scratch, evaluator, calibrated, hooks,
+        RunOutputs run = evaluator_try(is_shared ? evaluator->arena : scratch, evaluator, calibrated, hooks,
                                        (DumpRanges){0});
+        if (run.fault)
+            die_of_calibration(evaluator, experiment, inputs, run.fault);
         evaluator->inputs = inputs;
         range_finder_finish(finder);
         ideal = is_shared ? run.outputs : NULL;

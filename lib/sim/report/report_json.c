@@ -137,6 +137,8 @@ void report_print_json(Arena *arena, const Report *report, FILE *file) {
         print_clips(file, next, &report->findings.clips);
         json_print_real_member(file, next, "zero_weights", report->findings.zero_share);
     }
+    if (!report->why_no_values)
+        json_print_real_member(file, next, "lanes", report->findings.values.lanes);
     if (report->findings.labels)
         print_accuracy(&report->findings, file);
     print_cores(report, file);

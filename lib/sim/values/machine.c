@@ -1,92 +1,14 @@
 // Fetches each instruction's operands and stores its result. sequencer.c decides which instruction comes
 // next, and vector.c and the kernels do the arithmetic.
-//
-// The kernels need a vector's elements side by side. So in a program with types, a core has one memory for
-// each width of element, and an operand lies in that of its width. The dry run has made sure that this cannot
-// be told from a single memory. Global memory has a slot for each byte, and an element is in its first.
 #include "sim/values/machine.h"
 
 #include "chip/network.h"
+#include "sim/values/lookups.h"
+#include "sim/values/slots.h"
 #include "sim/values/sparse.h"
 #include "sim/values/vector.h"
 
 #include <math.h>
-
-enum { WIDTH_COUNT = 3 }; // elements have 1, 2 or 4 bytes
-
-static inline SimulatedMemory *local_memory(const Machine *machine, int core, int width) {
-    return &machine->locals[core * WIDTH_COUNT + element_spacing(machine->program, width) / 2];
-}
-
-static inline float *slots_at(const Machine *machine, const SimulatedMemory *memory, AddressRange elements) {
-    return (float *)memory->slots + elements.start * machine->lanes;
-}
-
-// Some elements of a local memory.
-typedef struct {
-    float *slots;
-    size_t count;
-    AddressRange bytes;
-} LocalVector;
-
-typedef struct {
-    LocalVector result, first, second;
-} LocalVectors;
-
-static inline __attribute__((always_inline)) LocalVectors
-local_vectors(const Machine *machine, const CoreCursor *core, const Instruction *instruction) {
-    SimulatedMemory *to = local_memory(machine, core->id, result_width(&core->scalars, instruction)),
-                    *from = local_memory(machine, core->id, source_width(&core->scalars, instruction));
-    LocalOperands bytes = core_operands(core->program, &core->scalars, instruction);
-    AddressRange result = memory_elements(to, core, bytes.result),
-                 first = memory_elements(from, core, bytes.first),
-                 second = memory_elements(from, core, bytes.second);
-    return (LocalVectors){{slots_at(machine, to, result), range_length(result), bytes.result},
-                          {slots_at(machine, from, first), range_length(first), bytes.first},
-                          {slots_at(machine, from, second), range_length(second), bytes.second}};
-}
-
-static inline void copy(const Machine *machine, float *to, const float *from, size_t elements) {
-    memmove(to, from, elements * machine->lanes * sizeof(float));
-}
-
-static inline Execution execution_of(const Machine *machine, const CoreCursor *core, int64_t address) {
-    int lag = machine->program->delay ? program_lag_at(core->program, core->next) : 0;
-    return (Execution){
-        machine, next_instruction(core), core->id, core->next, machine->sample + core->round - lag, address};
-}
-
-static inline bool has_sample(const Execution *execution) {
-    return execution->sample >= 0 && execution->sample < execution->machine->host->samples;
-}
-
-// Shows the result of the core's next instruction to the hook.
-static inline void finish(const Machine *machine, const CoreCursor *core, LocalVector result) {
-    if (!machine->hooks.finish)
-        return;
-    Execution execution = execution_of(machine, core, result.bytes.start);
-    if (has_sample(&execution))
-        machine->hooks.finish(machine->hooks.context, &execution, result.slots, result.count);
-}
-
-// Every source is read before any result is written, so a result that would overwrite a source is made here
-// first.
-static float *scratch_for(Machine *machine, LocalVector result) {
-    RESERVE(machine->arena, machine->scratch, result.count * machine->lanes);
-    return machine->scratch.at;
-}
-
-// A scale comes from the model, so rounding to it is part of what the network computes, in any arithmetic.
-static inline void store_result(const Machine *machine, const CoreCursor *core, LocalVector result,
-                                const float *made) {
-    if (made != result.slots)
-        copy(machine, result.slots, made, result.count);
-    const ValueType *type =
-        program_type(machine->program, rounding_type(&core->scalars, next_instruction(core)));
-    if (type && type->scale != 0)
-        machine->kernels->round_to_type(result.slots, result.count * machine->lanes, type);
-    finish(machine, core, result);
-}
 
 void multiply_ideally(const Execution *execution, float *out, const float *in) {
     const Machine *machine = execution->machine;
@@ -111,7 +33,7 @@ static void join_queue(Machine *machine, const CoreCursor *core, const Instructi
 static bool execute_matrix(void *context, CoreCursor *core, const Instruction *instruction) {
     Machine *machine = context;
     require_widths(machine->arena, machine->program, core);
-    const ArrayGroup *group = &core->program->groups.at[instruction->c];
+    const ArrayGroup *group = &ITEM(core->program->groups, instruction->c);
     if (machine->lanes == 1 && group->matrix != machine->queues.current && !group->is_computed) {
         join_queue(machine, core, instruction, group->matrix);
         return false;
@@ -139,7 +61,7 @@ static bool execute_matrix(void *context, CoreCursor *core, const Instruction *i
 // the program has written those very weights.
 static void execute_write(void *context, CoreCursor *core, const Instruction *instruction) {
     Machine *machine = context;
-    const ArrayGroup *group = &core->program->groups.at[instruction->c];
+    const ArrayGroup *group = &ITEM(core->program->groups, instruction->c);
     WrittenGroup *written = &machine->written[core->id][instruction->c];
     LocalVector source = local_vectors(machine, core, instruction).first;
     size_t first = (size_t)instruction->b * group->columns;
@@ -181,90 +103,6 @@ static void execute_vector(void *context, CoreCursor *core, const Instruction *i
     vector_compute(machine->kernels, instruction, out, operands.first.slots, operands.second.slots, rs2,
                    machine->lanes);
     store_result(machine, core, operands.result, out);
-}
-
-static AddressRange shared_tables(const Machine *machine) {
-    return machine->dry_run ? machine->dry_run->tables : (AddressRange){0};
-}
-
-// Gives every lane those elements of the memory image.
-static void copy_image(const Machine *machine, int64_t first, int64_t end) {
-    float *global = machine->global.slots;
-    for (int64_t i = first; i < end; i++)
-        for (int lane = 0; lane < machine->lanes; lane++)
-            global[i * machine->lanes + lane] = machine->program->image[i];
-}
-
-// Brings what the host and the tables have of the elements into global memory, and returns their slots.
-static float *fetch_global(const Machine *machine, AddressRange elements, int round) {
-    float *slots = slots_at(machine, &machine->global, elements);
-    AddressRange tables = shared_tables(machine);
-    copy_image(machine, MAX(elements.start, tables.start), MIN(elements.end, tables.end));
-    host_load(machine->host, slots, elements.start, (int64_t)range_length(elements), machine->sample + round,
-              machine->lanes);
-    return slots;
-}
-
-static int32_t checked_index(Machine *machine, const CoreCursor *core, float index, int lane) {
-    int rows = next_instruction(core)->d, sample = machine->sample + core->round + lane;
-    if (is_row_number(index, rows))
-        return (int32_t)index;
-    int layer = program_layer_at(core->program, core->next);
-    if (fault_precedes(&machine->fault, sample, layer))
-        return 0;
-    const Program *program = machine->program;
-    const char *place = layer == NO_LAYER
-                            ? program_place(machine->arena, program, core->id, core->next)
-                            : arena_printf(machine->arena, "'%s' (%s)", program->layers.at[layer].name,
-                                           program->layers.at[layer].operation);
-    machine->fault = (Fault){sample, layer,
-                             arena_printf(machine->arena, "sample %d: %s %s", sample, place,
-                                          index_fault(machine->arena, index, rows))};
-    return 0;
-}
-
-static void execute_load_scalar(void *context, CoreCursor *core, const Instruction *instruction) {
-    Machine *machine = context;
-    AddressRange element = memory_elements(
-        &machine->global, core, scalar_operand(&core->scalars, instruction, machine->global.width));
-    const float *values = fetch_global(machine, element, core->round);
-    int32_t *rd = &core->scalars.registers[instruction->rd];
-    if (!is_index_load(instruction)) {
-        *rd = isnan(*values) ? 0 : (int32_t)MAX(MIN((double)*values, INT32_MAX), INT32_MIN);
-        return;
-    }
-    for (int lane = 0; lane < machine->lanes; lane++)
-        machine->indices[core->id][lane] = checked_index(machine, core, values[lane], lane);
-    *rd = machine->indices[core->id][0];
-}
-
-// An ld or lmv whose lanes each have a row of their own. The registers are those of lane 0. An ld then reads
-// the shared tables, since the dry run allows a batch no other.
-static void move_by_lane(Machine *machine, const CoreCursor *core, const Instruction *instruction) {
-    const int32_t *indices = machine->indices[core->id];
-    int number = core->indexed.registers >> instruction->rd & 1 ? instruction->rd : instruction->rs1;
-    size_t lanes = machine->lanes, spacing = element_spacing(machine->program, instruction->flags);
-    CoreCursor own = *core;
-    for (size_t lane = 0; lane < lanes; lane++) {
-        own.scalars.registers[number] =
-            (int32_t)(core->scalars.registers[number] +
-                      (int64_t)(indices[lane] - indices[0]) * core->indexed.step[number]);
-        LocalVectors operands = local_vectors(machine, &own, instruction);
-        float *row = scratch_for(machine, operands.result);
-        const float *from = operands.first.slots + lane;
-        size_t stride = lanes;
-        if (instruction->op == OP_LD) {
-            from = machine->program->image +
-                   memory_elements(&machine->global, core, global_operand(&own.scalars, instruction)).start;
-            stride = spacing;
-        }
-        for (size_t i = 0; i < operands.result.count; i++)
-            row[i] = from[i * stride];
-        for (size_t i = 0; i < operands.result.count; i++)
-            operands.result.slots[i * lanes + lane] = row[i];
-    }
-    LocalVector result = local_vectors(machine, core, instruction).result;
-    store_result(machine, core, result, result.slots);
 }
 
 // Copies elements that lie `to_spacing` and `from_spacing` slots apart.

@@ -140,24 +140,17 @@ static void run_tape(void *context, int sample, int thread) {
     progress_show("values", (double)++run->finished / evaluator->host.samples);
 }
 
-static const Machine *with_earlier_fault(const Machine *a, const Machine *b) {
-    return !b || !b->fault.message || (a && fault_precedes(&a->fault, b->fault.sample, b->fault.layer)) ? a
-                                                                                                        : b;
+// Keeps the earlier fault, so that it does not matter how the threads have shared the samples.
+static void take_fault(Fault *first, Machine *machine) {
+    if (!machine || !machine->fault.message)
+        return;
+    if (!fault_precedes(first, machine->fault.sample, machine->fault.layer))
+        *first = machine->fault;
+    machine->fault = (Fault){0};
 }
 
-// Names the first sample at fault, however the threads have shared the samples.
-static void require_valid_indices(const Evaluator *evaluator, const Machine *sequential) {
-    const Machine *first = with_earlier_fault(NULL, sequential);
-    for (const ThreadMachines *own = evaluator->machines; own < evaluator->machines + evaluator->threads;
-         own++)
-        first = with_earlier_fault(with_earlier_fault(first, own->single), own->batch);
-    if (first) {
-        progress_clear();
-        die("%s", first->fault.message);
-    }
-}
-
-RunOutputs evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks, DumpRanges dumps) {
+RunOutputs evaluator_try(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks, DumpRanges dumps) {
+    Fault fault = {0};
     Arena *scratch = arena_new(arena);
     evaluator->host = host_new(scratch, evaluator->program, evaluator->inputs, rounds);
     BatchedRun run = {.evaluator = evaluator,
@@ -172,17 +165,28 @@ RunOutputs evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks h
         machine->hooks = hooks;
         machine->sparse = evaluator->sparse;
         machine_run(machine, 0, rounds);
-        require_valid_indices(evaluator, machine);
+        take_fault(&fault, machine);
         keep_dumps(&run, machine, 0);
     } else {
         run.batches = evaluator->batches ? rounds / LANES + (rounds % LANES >= MIN_BATCH) : 0;
         run.items = run.batches + MAX(rounds - run.batches * LANES, 0);
         progress_show("values", 0);
         parallel_for(run.items, evaluator->threads, run_item, &run);
-        require_valid_indices(evaluator, NULL);
+        for (int thread = 0; thread < evaluator->threads; thread++) {
+            take_fault(&fault, evaluator->machines[thread].single);
+            take_fault(&fault, evaluator->machines[thread].batch);
+        }
     }
     progress_clear();
-    RunOutputs values = {host_outputs(arena, &evaluator->host, evaluator->inputs->stacked), run.dumps};
+    RunOutputs values = {host_outputs(arena, &evaluator->host, evaluator->inputs->stacked), run.dumps,
+                         run.batches ? LANES : 1,
+                         fault.message ? arena_printf(arena, "%s", fault.message) : NULL};
     arena_free(scratch);
+    return values;
+}
+
+RunOutputs evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks, DumpRanges dumps) {
+    RunOutputs values = evaluator_try(arena, evaluator, rounds, hooks, dumps);
+    REQUIRE(!values.fault, "%s", values.fault);
     return values;
 }

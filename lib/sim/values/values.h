@@ -39,7 +39,12 @@ Evaluator *evaluator_new(Arena *arena, Program *program, const Samples *inputs, 
 
 typedef struct {
     Dense *outputs, *dumps;
+    int lanes;         // the most samples that one machine computed side by side
+    const char *fault; // of the first sample that has one, or NULL
 } RunOutputs;
 
 // Runs the first `rounds` rounds. The result does not depend on the number of threads.
 RunOutputs evaluator_run(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks, DumpRanges dumps);
+
+// The same, but it returns a fault where evaluator_run dies of it.
+RunOutputs evaluator_try(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks, DumpRanges dumps);
