@@ -9,7 +9,8 @@
 HandoverPrices handover_prices(const Mapping *mapping) {
     const Chip *chip = &mapping->chip;
     MessageCost empty = price_message(chip, CORES_VIRTUAL, 0, 0, 1);
-    double wait_ns = WAIT_IN_HANDOVER * cost_mvmul(chip, mapping->target.bits, 1).ns;
+    double wait_ns = WAIT_IN_HANDOVER * cost_mvmul(chip, mapping->target.bits, 1).ns +
+                     MESSAGES_IN_HANDOVER * empty.receiver_ns;
     return (HandoverPrices){empty.sender_ns + wait_ns, empty.receiver_ns + wait_ns, cost_move(chip, 1).ns,
                             MAX(chip->local.word_bytes / element_width(mapping->target.bits), 1)};
 }

@@ -71,6 +71,15 @@ double input_port_ns(const Mapping *mapping) {
     return ns;
 }
 
+double weights_port_ns(const Mapping *mapping) {
+    int64_t weights = 0;
+    EACH (node, mapping->graph.nodes)
+        weights += node->kind == NODE_CONV && is_depthwise(node) ? VOLUME(node->inputs.at[1].view) : 0;
+    return TYPICAL_STRIPS * global_port_ns(&mapping->chip,
+                                           weights * element_width(target_widths(&mapping->target).sum),
+                                           false);
+}
+
 void find_weight_sharing(Arena *arena, Problem *problem) {
     const Graph *graph = &problem->mapping.graph;
     problem->representatives = NEW(arena, int, graph->nodes.count);

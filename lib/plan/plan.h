@@ -86,6 +86,10 @@ int *find_origins(Arena *arena, const Problem *problem);
 // The least time in which the global port can deliver the inputs.
 double input_port_ns(const Mapping *mapping);
 
+// The same for the weights of the depthwise convs, if those run on the vector unit and each strip loads its
+// own.
+double weights_port_ns(const Mapping *mapping);
+
 // A rough time for all of a node that runs on the vector unit, and 0 for a conv or a copy.
 double vector_work_ns(const Mapping *mapping, const Node *node);
 

@@ -272,7 +272,11 @@ static double top_priority(const DispatchedCore *core) {
 static int pick_send(Dispatcher *self, int number) {
     const DispatchedCore *core = &self->cores[number];
     double short_wait = self->policy.partner_wait_ns, own = top_priority(core);
-    int considered = core->work.count ? SENDS_CONSIDERED : 4 * SENDS_CONSIDERED;
+    // During a long job, sends to busy cores must not hide one that an idle core is waiting for.
+    int considered = !core->work.count ? 4 * SENDS_CONSIDERED
+                     : self->workload->prices[LAST(core->work).job].ns > LONG_JOB * short_wait
+                         ? SENDS_CONSIDERED_IN_LONG_JOB
+                         : SENDS_CONSIDERED;
     for (int i = 1; i <= MIN(core->sends.count, considered); i++) {
         QueuedJob send = core->sends.at[core->sends.count - i];
         const Job *job = &self->jobs[send.job];
@@ -285,8 +289,6 @@ static int pick_send(Dispatcher *self, int number) {
             send.priority - own > URGENT_SEND_LEAD * wait && wait < LONGEST_PARTNER_WAIT * short_wait;
         bool is_deferred =
             send.priority + DEFERRED_SEND_LAG * short_wait < top_priority(&self->cores[job->core]);
-        // Sends that are put off for long must not hide one that an idle core is waiting for.
-        considered += is_deferred && considered < MOST_SENDS_PASSED_OVER;
         if ((wait > short_wait && !is_urgent && core->work.count) || is_deferred)
             continue;
         if (!hold_at_gate(self, send.job))

@@ -8,7 +8,7 @@
 // Without relays, each strip loads its own few columns. That wastes most of each word of a slow port, and
 // the cores queue for it.
 static bool port_is_slow(const Mapping *mapping, double run_ns) {
-    return input_port_ns(mapping) > SLOW_PORT_SHARE * run_ns &&
+    return input_port_ns(mapping) + weights_port_ns(mapping) > SLOW_PORT_SHARE * run_ns &&
            mapping->chip.cores >= FEWEST_CORES_FOR_RELAYS;
 }
 

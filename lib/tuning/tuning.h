@@ -11,13 +11,14 @@
 // A send needs both of its cores, and one is usually in the middle of an mvmul. Each pass charges the part
 // of that wait which its own decision can change, so the values differ.
 
-#define WAIT_IN_ESTIMATE 0.05   // lost by both cores together, since they do other work meanwhile
-#define WAIT_IN_HANDOVER 0.07   // lost by each core, to a message that another cut would save
-#define WAIT_IN_PLACEMENT 0.04  // lost by each core
-#define WAIT_IN_ROUTING 0.3     // saved by a post, which needs no rendezvous
-#define WAIT_ON_PATH_SEND 0.4F  // by which a send is late
-#define WAIT_ON_PATH_LOCAL 0.1F // by which any other job is late
-#define WAIT_IN_DISPATCH 0.025  // start: how long a core waits for its partner before it does other work
+#define WAIT_IN_ESTIMATE 0.05    // lost by both cores together, since they do other work meanwhile
+#define WAIT_IN_HANDOVER 0.025   // lost by each core, to a message that another cut would save
+#define MESSAGES_IN_HANDOVER 0.9 // likewise, in the times of an empty message
+#define WAIT_IN_PLACEMENT 0.04   // lost by each core
+#define WAIT_IN_ROUTING 0.3      // saved by a post, which needs no rendezvous
+#define WAIT_ON_PATH_SEND 0.4F   // by which a send is late
+#define WAIT_ON_PATH_LOCAL 0.1F  // by which any other job is late
+#define WAIT_IN_DISPATCH 0.025   // start: how long a core waits for its partner before it does other work
 
 // ---- Local memory
 //
@@ -133,7 +134,7 @@ enum { FEWEST_CORES_FOR_RELAYS = 9, TYPICAL_POST_BYTES = 512, CORES_PER_ACTIVE_P
 #define TRAFFIC_WEIGHT 0.4     // start
 #define CONTENTION_WEIGHT 0.3F // the share of its time that a worker loses to each sibling on its core
 #define BARRIER_CONTENTION_WEIGHT 5.0F // likewise, if the whole chip waits for the two
-#define LATEST_START_WEIGHT 0.75       // against the earliest start, in guessing when a job runs
+#define LATEST_START_WEIGHT 0.5        // against the earliest start, in guessing when a job runs
 #define WORK_BEFORE_WEIGHT 0.25        // of the work done before a job, in the same guess
 #define SHORT_PERIOD_WEIGHT 0.75 // of an even load in each period, against an even load over the whole run
 #define BURST_WEIGHT 2           // likewise, of an even load in each moment
@@ -158,14 +159,15 @@ enum {
 #define SIGNAL_LINKS 2            // likewise, in flits to a near core
 #define EARLIEST_START_WEIGHT 0.3 // start
 enum {
-    MOST_REPLAYED_CALLS = 40000,  // of a program with posts, for the sake of its forecast
-    SENDS_CONSIDERED = 12,        // by a busy core; an idle one considers four times as many
-    MVMULS_CONSIDERED = 8,        // for overlap with a running one
-    LONGEST_PARTNER_WAIT = 8,     // for an urgent send, in units of WAIT_IN_DISPATCH
-    URGENT_SEND_LEAD = 30,        // a send is urgent if its priority leads by this many times its wait
-    DEFERRED_SEND_LAG = 30,       // and is put off if it lags by this many units of WAIT_IN_DISPATCH
-    LONGEST_ADDRESS_REST = 32,    // calls for which a freed address stays unused, on a core that reorders
-    MOST_SENDS_PASSED_OVER = 200, // in all, if they are put off
+    MOST_REPLAYED_CALLS = 40000, // of a program with posts, for the sake of its forecast
+    SENDS_CONSIDERED = 12,       // by a busy core; an idle one considers four times as many
+    MVMULS_CONSIDERED = 8,       // for overlap with a running one
+    LONGEST_PARTNER_WAIT = 8,    // for an urgent send, in units of WAIT_IN_DISPATCH
+    URGENT_SEND_LEAD = 30,       // a send is urgent if its priority leads by this many times its wait
+    DEFERRED_SEND_LAG = 30,      // and is put off if it lags by this many units of WAIT_IN_DISPATCH
+    LONGEST_ADDRESS_REST = 32,   // calls for which a freed address stays unused, on a core that reorders
+    SENDS_CONSIDERED_IN_LONG_JOB = 200,
+    LONG_JOB = 400, // in units of WAIT_IN_DISPATCH
 };
 
 // ---- The search

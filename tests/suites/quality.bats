@@ -18,9 +18,9 @@ within() {
     onnx2spat "$ROOT/pipelines/digits/model.onnx" >digits.spat
     within digits.spat <<END
 19100 --core-count 1
-7800 --core-count 4
-7400 --core-count 64
-7100 --core-count 16 --set rob_size=8
+7500 --core-count 4
+6200 --core-count 64
+5800 --core-count 16 --set rob_size=8
 END
 }
 
@@ -48,9 +48,9 @@ END
 @test "a residual network keeps its latency" {
     small_cnn
     within cnn.spat <<END
-29900 --core-count 2
-11300 --core-count 16
-21400 --core-count 16 --crossbar-size 32
+29200 --core-count 2
+9900 --core-count 16
+19200 --core-count 16 --crossbar-size 32
 END
 }
 
@@ -69,8 +69,8 @@ y = GlobalAveragePool e
 output y
 END
     within mobile.spat <<END
-133900 --core-count 4
-21900 --core-count 32
+56400 --core-count 4
+14300 --core-count 32
 END
 }
 
@@ -90,7 +90,72 @@ y = MatMul p v
 output y
 END
     within attention.spat <<END
-14000 --core-count 4
-5900 --core-count 32
+13700 --core-count 4
+4400 --core-count 32
+END
+}
+
+@test "an inverted bottleneck with a squeeze keeps its latency" {
+    model squeeze <<END
+input x [1,24,28,28]
+const expand [96,24,1,1]
+const depthwise [96,1,3,3]
+const excite [96,96,1,1]
+const project [24,96,1,1]
+a = Conv x expand
+b = Relu a
+c = Conv b depthwise group=96 pads=[1,1,1,1]
+p = GlobalAveragePool c
+e = Conv p excite
+s = Sigmoid e
+d = Mul c s
+y = Conv d project
+output y
+END
+    within squeeze.spat <<END
+73600 --core-count 16
+31600 --core-count 64
+END
+}
+
+@test "a transformer block keeps its latency" {
+    model block <<END
+input x [70,128]
+const wq [128,64]
+const wk [128,64]
+const wv [128,64]
+const up [64,256]
+const down [256,128]
+q = MatMul x wq
+k = MatMul x wk
+v = MatMul x wv
+kt = Transpose k
+scores = MatMul q kt
+p = Softmax scores
+a = MatMul p v
+u = MatMul a up
+r = Relu u
+y = MatMul r down
+output y
+END
+    within block.spat <<END
+40400 --core-count 16
+14400 --core-count 64
+END
+}
+
+@test "a reorder buffer keeps its gain" {
+    model plain <<END
+input x [1,64,20,20]
+const w [64,64,3,3]
+const v [64,64,3,3]
+a = Conv x w pads=[1,1,1,1]
+b = Relu a
+y = Conv b v pads=[1,1,1,1]
+output y
+END
+    within plain.spat <<END
+49800 --core-count 4 --set rob_size=16
+22200 --core-count 16 --set rob_size=16
 END
 }
