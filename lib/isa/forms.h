@@ -37,7 +37,7 @@ extern const Schema streamed_program_schema;
 // Every number refers to something, and every field of every instruction is in range.
 void program_verify_structure(const Program *program);
 void program_verify_code(const Program *program);
-void verify_writes(const Program *program, int core); // the part of that which concerns the ring
+void verify_writes(const Program *program, int id); // the part of that which concerns the ring
 
 // An empty draft directory, whose files then replace the artifacts in `directory`.
 const char *replacement_begin(Arena *arena, const char *directory);

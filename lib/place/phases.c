@@ -14,7 +14,7 @@ static int packing_end(Placer *placer, int first, int end) {
     int fitting = first;
     while (fitting < end && (room -= placer->workers[fitting].crossbars) >= 0)
         fitting++;
-    for (int step = 1; fitting > first; fitting = MAX(fitting - step++, first)) {
+    for (int step = 1; fitting > first; fitting -= step++) {
         Placer part = *placer;
         part.arena = arena_new(placer->arena);
         part.all = worker_range(placer, first, fitting);
