@@ -25,11 +25,12 @@ static const char *layer_name(const Census *census, int layer) {
 Sheet break_down_energy(Arena *arena, const Inspected *inspected, bool by_layer) {
     Sheet sheet = parts_sheet(arena, by_layer, "energy_uj");
     Census census = census_take(arena, inspected);
+    double divisor = 1e6 * inspected_samples_per_round(inspected); // from a round's pJ to a sample's uJ
     for (int account = 0; !by_layer && account < ENERGY_COUNT; account++)
-        add_part(&sheet, account_names[account], census.timing->total.pj[account] / 1e6);
+        add_part(&sheet, account_names[account], census.timing->total.pj[account] / divisor);
     for (int layer = NO_LAYER; by_layer && layer < inspected->layers.count; layer++)
-        add_part(&sheet, layer_name(&census, layer), usage_pj(&census.timing->layers[layer]) / 1e6);
-    add_rest(&sheet, "(static)", usage_pj(&census.timing->total) / 1e6);
+        add_part(&sheet, layer_name(&census, layer), usage_pj(&census.timing->layers[layer]) / divisor);
+    add_rest(&sheet, "(static)", usage_pj(&census.timing->total) / divisor);
     return sheet;
 }
 
@@ -56,16 +57,20 @@ Sheet break_down_area(Arena *arena, const Inspected *inspected, bool by_layer) {
     return sheet;
 }
 
-// Cores work side by side, so the latency is broken down as the mean over the cores in use.
+// Cores work side by side, so a sample's latency is broken down as the mean over the cores in use. A program
+// is simulated for all of the sample's rounds. An estimate covers one round, which is then counted for each.
 Sheet break_down_time(Arena *arena, const Inspected *inspected, bool by_layer) {
     Sheet sheet = parts_sheet(arena, by_layer, "time_us");
     Census census = census_take(arena, inspected);
-    double cores = fmax(census.used_cores, 1);
+    int rounds = inspected_rounds_per_sample(inspected), repeats = inspected->program ? 1 : rounds;
+    const Timing *timing = inspected->program && rounds > 1
+                               ? time_program(arena, inspected->program, (TimingOptions){.rounds = rounds})
+                               : census.timing;
+    double scale = repeats / fmax(census.used_cores, 1);
     for (int activity = 0; !by_layer && activity < ACTIVITY_COUNT; activity++)
-        add_part(&sheet, activity_names[activity], us_of(census.timing->total.time[activity]) / cores);
+        add_part(&sheet, activity_names[activity], us_of(timing->total.time[activity]) * scale);
     for (int layer = NO_LAYER; by_layer && layer < inspected->layers.count; layer++)
-        add_part(&sheet, layer_name(&census, layer),
-                 us_of(usage_working(&census.timing->layers[layer])) / cores);
-    add_rest(&sheet, by_layer ? "(idle)" : "finished", us_of(census.timing->latency));
+        add_part(&sheet, layer_name(&census, layer), us_of(usage_working(&timing->layers[layer])) * scale);
+    add_rest(&sheet, by_layer ? "(idle)" : "finished", us_of(timing->latency) * repeats);
     return sheet;
 }

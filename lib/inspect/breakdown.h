@@ -5,6 +5,7 @@
 #include "inspect/sheet.h"
 
 // Each gives the columns "component" or "layer", and then the figure, whose rows add up to the whole.
+// Energy and time are those of one sample, as in a sweep.
 typedef Sheet Breakdown(Arena *arena, const Inspected *inspected, bool by_layer);
 Breakdown break_down_energy, break_down_area, break_down_time;
 

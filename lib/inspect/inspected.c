@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "inspect/estimate.h"
 #include "inspect/text.h"
+#include "pim/lag.h"
 #include "stages/stages.h"
 
 #include <sys/stat.h>
@@ -165,6 +166,19 @@ Timing *inspected_time(Arena *arena, const Inspected *inspected, void (*on_span)
     TimingOptions options = {.rounds = 1, .on_span = on_span, .context = context};
     return inspected->program ? time_program(arena, inspected->program, options)
                               : estimate_pim(arena, inspected->pim, options);
+}
+
+int inspected_rounds_per_sample(const Inspected *inspected) {
+    return 1 + (inspected->program ? inspected->program->delay : pim_delay(inspected->pim));
+}
+
+int inspected_samples_per_round(const Inspected *inspected) {
+    if (inspected->program)
+        return program_batch(inspected->program);
+    EACH (global, inspected->pim->globals)
+        if (global->kind == GLOBAL_INPUT)
+            return MAX(global->batch, 1);
+    return 1;
 }
 
 const char **inspected_layer_names(Arena *arena, const Inspected *inspected) {

@@ -52,5 +52,9 @@ GroupUses inspected_groups(Arena *arena, const Inspected *inspected);
 Timing *inspected_time(Arena *arena, const Inspected *inspected,
                        void (*on_span)(void *context, const TimedSpan *span), void *context);
 
+// A sample takes several rounds if there is a delay, and a round has several samples if there is a batch.
+int inspected_rounds_per_sample(const Inspected *inspected);
+int inspected_samples_per_round(const Inspected *inspected);
+
 // Names as plain_text gives them; NO_LAYER is "-".
 const char **inspected_layer_names(Arena *arena, const Inspected *inspected);

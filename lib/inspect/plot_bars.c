@@ -14,7 +14,8 @@ enum { LEAST_RULED = 2 }; // pixels: a line between thinner layers would hide th
 typedef struct {
     const char *name;
     double parts[FILLS], total;
-    Ints layers; // rows of the table that come before the parts, in the colours of the ramp
+    bool lacks_value; // in some row, so the total is unknown
+    Ints layers;      // rows of the table that come before the parts, in the colours of the ramp
 } Bar;
 
 typedef struct {
@@ -29,7 +30,7 @@ static int number_of(Interner *names, const char *name) {
     return intern(names, name, strlen(name));
 }
 
-// An absent value is 0.
+// An absent value has no length.
 static double value_at(const Sheet *sheet, int row, int column) {
     const Cell *cell = sheet_row(sheet, row) + column;
     REQUIRE(!cell_is_word(cell) && !(cell->number < 0 || cell->number > 1e100),
@@ -81,6 +82,7 @@ static Stacks stacks_of(Arena *arena, const Sheet *sheet, const ChartOptions *op
         if ((part_of[row] = number_of(&part_numbers, part)) == part_names.count)
             PUSH(arena, part_names, part);
         ITEM(stacks.bars, bar_of[row]).total += value_at(sheet, row, y);
+        ITEM(stacks.bars, bar_of[row]).lacks_value |= isnan(sheet_row(sheet, row)[y].number);
     }
     // Too many layers for a key each would nearly all be "others".
     stacks.has_ramp = options->is_by_layer && part_names.count > FILLS;
@@ -102,7 +104,10 @@ static Stacks stacks_of(Arena *arena, const Sheet *sheet, const ChartOptions *op
 }
 
 // Beside shares, a total needs its own unit.
-static const char *total_text(Arena *arena, const ChartOptions *options, double total) {
+static const char *total_text(Arena *arena, const ChartOptions *options, const Bar *bar) {
+    if (bar->lacks_value)
+        return "-";
+    double total = bar->total;
     const char *unit = options->as_shares ? column_unit(options->y) : "";
     return arena_printf(arena, total >= 100 && total < 1e7 ? "%.0f%s%s" : "%.3g%s%s", total, *unit ? " " : "",
                         unit);
@@ -142,7 +147,7 @@ static void draw_bar(Arena *arena, const Stacks *stacks, const ChartOptions *opt
             row.x, row.y, end, row.height, row.x);
     svg_text(out, row.x - 4, baseline, "end", "%s",
              text_fitted(arena, bar->name, row.x - 4 - FIGURE_MARGIN + 1));
-    svg_text(out, end + 4, baseline, "", "%s", total_text(arena, options, bar->total));
+    svg_text(out, end + 4, baseline, "", "%s", total_text(arena, options, bar));
 }
 
 void plot_bars(Arena *arena, const Sheet *sheet, const ChartOptions *options, FILE *out) {
@@ -158,7 +163,7 @@ void plot_bars(Arena *arena, const Sheet *sheet, const ChartOptions *options, FI
     double width = figure_width(figure), names = 0, totals = 0, longest = 0;
     EACH (bar, stacks.bars) {
         names = fmax(names, fmin(svg_text_width(bar->name), width / 3));
-        totals = fmax(totals, svg_text_width(total_text(arena, options, bar->total)));
+        totals = fmax(totals, svg_text_width(total_text(arena, options, bar)));
         longest = fmax(longest, bar->total);
     }
     Frame keys = {FIGURE_MARGIN, figure_top(arena, figure), width - 2 * FIGURE_MARGIN, 0};
@@ -180,7 +185,7 @@ void plot_bars(Arena *arena, const Sheet *sheet, const ChartOptions *options, FI
     svg_x_axis(out, frame, &scale,
                text_fitted(arena, figure->x_label ? figure->x_label : label, frame.width + 2 * totals));
     EACH (bar, stacks.bars) {
-        scale.high = options->as_shares ? bar->total : longest;
+        scale.high = options->as_shares && bar->total > 0 ? bar->total : longest;
         double top = frame.y + ((double)(bar - stacks.bars.at) + 0.15) * pitch;
         draw_bar(arena, &stacks, options, bar, &scale, (Frame){frame.x, top, frame.width, 0.7 * pitch}, out);
     }

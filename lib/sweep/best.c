@@ -29,14 +29,44 @@ static const char *design_text(Arena *arena, const Grid *grid, int design) {
     return *text ? text + 1 : "the only design";
 }
 
-static _Noreturn void die_of_limits(Results results, const Criteria *criteria) {
+static bool runs_every_model(Results results, int design) {
+    for (int model = 0; model < grid_models(results.grid); model++)
+        if (!point_is_feasible(&(Criteria){0}, measurement_at(results, design, model)))
+            return false;
+    return true;
+}
+
+// A design that ran every model can only have grown unequally. If there is none, the model that failed most
+// often is the one in the way.
+static _Noreturn void die_of_failures(Arena *arena, Results results) {
+    int designs = grid_designs(results.grid), most_failures = 0;
+    for (int design = 0; design < designs; design++)
+        REQUIRE(!runs_every_model(results, design),
+                "no design runs every model on one chip; "
+                "the default chip grows to fit each model, unless --chip or --core-count is given");
+    const char *cause = "";
+    for (int model = 0; model < grid_models(results.grid); model++) {
+        for (int design = 0, failures = 0; design < designs; design++) {
+            const Measurement *measurement = measurement_at(results, design, model);
+            if (!measurement->cells || !*measurement->failure || ++failures <= most_failures)
+                continue;
+            most_failures = failures;
+            cause = arena_printf(arena, "; %s fails with %s: %s",
+                                 ITEM(ITEM(results.grid->axes, MODEL_AXIS).levels, model).label,
+                                 design_text(arena, results.grid, design), measurement->failure);
+        }
+    }
+    die("no design runs every model%s", cause);
+}
+
+static _Noreturn void die_of_limits(Arena *arena, Results results, const Criteria *criteria) {
     int designs = grid_designs(results.grid), working = 0, feasible = 0;
     for (int design = 0; design < designs; design++) {
         working += design_works(results, design);
         feasible += design_is_feasible(results, criteria, design);
     }
-    REQUIRE(working, "no design runs every model on one chip; "
-                     "the default chip grows to fit each model, unless --chip or --core-count is given");
+    if (!working)
+        die_of_failures(arena, results);
     REQUIRE(!feasible, "no design has a figure for %s", criteria->best->name);
     EACH (limit, criteria->limits) {
         double nearest = NAN;
@@ -100,12 +130,13 @@ static void save_commands(Arena *arena, SweepFolder *folder, const Grid *grid, i
 void report_best(Arena *arena, SweepFolder *folder, Results results, const Criteria *criteria) {
     int design = best_design(results, criteria);
     if (design == NO_DESIGN)
-        die_of_limits(results, criteria);
+        die_of_limits(arena, results, criteria);
     save_chip(arena, folder, results, design);
     save_commands(arena, folder, results.grid, design);
+    const char *mean = arena_printf(arena, " as the %s mean of the models",
+                                    criteria->best->has_arithmetic_mean ? "arithmetic" : "geometric");
     notice("best: %s, with %s %.8g%s", design_text(arena, results.grid, design), criteria->best->name,
-           design_mean(results, design, criteria->best),
-           grid_models(results.grid) > 1 ? " as the geometric mean of the models" : "");
+           design_mean(results, design, criteria->best), grid_models(results.grid) > 1 ? mean : "");
     notice("its chip is %s, and %s reproduces it", folder_path(folder, BEST_CHIP),
            folder_path(folder, BEST_COMMANDS));
 }

@@ -47,7 +47,7 @@ bool point_is_feasible(const Criteria *criteria, const Measurement *measurement)
     return true;
 }
 
-static const Measurement *measurement_at(Results results, int design, int model) {
+const Measurement *measurement_at(Results results, int design, int model) {
     return &results.measurements[model * grid_designs(results.grid) + design];
 }
 
@@ -69,10 +69,13 @@ bool design_works(Results results, int design) {
 }
 
 double design_mean(Results results, int design, const Metric *metric) {
-    double mean = 1;
-    for (int model = 0, models = grid_models(results.grid); model < models; model++)
-        mean *= pow(figure_of(measurement_at(results, design, model), metric), 1.0 / models);
-    return mean;
+    double arithmetic = 0, geometric = 1;
+    for (int model = 0, models = grid_models(results.grid); model < models; model++) {
+        double figure = figure_of(measurement_at(results, design, model), metric);
+        arithmetic += figure / models;
+        geometric *= pow(figure, 1.0 / models);
+    }
+    return metric->has_arithmetic_mean ? arithmetic : geometric;
 }
 
 double design_worst(Results results, int design, const Limit *limit) {

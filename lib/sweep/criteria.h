@@ -29,13 +29,14 @@ typedef struct {
     const Measurement *measurements; // by point
 } Results;
 
+const Measurement *measurement_at(Results results, int design, int model);
 bool design_is_finished(Results results, int design);
 
 // Whether every model ran, and on the same chip. The default chip may grow for one model and not for another.
 bool design_works(Results results, int design);
 
 // These take a design that works.
-double design_mean(Results results, int design, const Metric *metric); // geometric, over the models
+double design_mean(Results results, int design, const Metric *metric); // over the models
 double design_worst(Results results, int design, const Limit *limit);  // of the models
 
 bool design_is_feasible(Results results, const Criteria *criteria, int design);

@@ -55,9 +55,10 @@ const Metric metrics[] = {
     {"throughput_per_s", MORE_IS_BETTER, RUN_MANY_ROUNDS, .compute = throughput},
     {"energy_uj", LESS_IS_BETTER, RUN_ONE_ROUND, .compute = energy_uj},
     {"cores", LESS_IS_BETTER, RUN_ONE_ROUND, .compute = busy_cores},
-    {"crossbars", LESS_IS_BETTER, RUN_ONE_ROUND, "crossbars", .scale = 1},
-    {"top1_pct", MORE_IS_BETTER, RUN_ACCURACY, "accuracy.top1", .scale = 100},
-    {"top1_sd_pct", LESS_IS_BETTER, RUN_ACCURACY, "accuracy.top1_sd", .scale = 100},
+    {"crossbars", LESS_IS_BETTER, RUN_ONE_ROUND, "crossbars", .scale = 1, .has_arithmetic_mean = true},
+    {"top1_pct", MORE_IS_BETTER, RUN_ACCURACY, "accuracy.top1", .scale = 100, .has_arithmetic_mean = true},
+    {"top1_sd_pct", LESS_IS_BETTER, RUN_ACCURACY, "accuracy.top1_sd", .scale = 100,
+     .has_arithmetic_mean = true},
     {"arithmetic", NOT_A_NUMBER, RUN_ACCURACY, .compute = arithmetic},
     {"interval_us", LESS_IS_BETTER, RUN_MANY_ROUNDS, "interval_ns", .scale = 1e-3},
     {"area_mm2", LESS_IS_BETTER, RUN_ONE_ROUND, "area_mm2", .scale = 1},
@@ -65,9 +66,9 @@ const Metric metrics[] = {
     {"tops", MORE_IS_BETTER, RUN_MANY_ROUNDS, "tops", .scale = 1},
     {"tops_per_w", MORE_IS_BETTER, RUN_MANY_ROUNDS, "tops_per_w", .scale = 1},
     {"tops_per_mm2", MORE_IS_BETTER, RUN_MANY_ROUNDS, "tops_per_mm2", .scale = 1},
-    {"snr_db", MORE_IS_BETTER, RUN_ACCURACY, "output_snr_db", .scale = 1},
-    {"fill_pct", MORE_IS_BETTER, RUN_ONE_ROUND, "fill_pct", .scale = 1},
-    {"rewrite_pct", LESS_IS_BETTER, RUN_ONE_ROUND, .compute = rewrite_pct},
+    {"snr_db", MORE_IS_BETTER, RUN_ACCURACY, "output_snr_db", .scale = 1, .has_arithmetic_mean = true},
+    {"fill_pct", MORE_IS_BETTER, RUN_ONE_ROUND, "fill_pct", .scale = 1, .has_arithmetic_mean = true},
+    {"rewrite_pct", LESS_IS_BETTER, RUN_ONE_ROUND, .compute = rewrite_pct, .has_arithmetic_mean = true},
 };
 const int metric_count = LENGTH(metrics);
 

@@ -16,6 +16,7 @@ typedef struct {
     const char *key; // in that run's JSON report, where "a.b" is key b of object a
     double scale;
     Cell (*compute)(const json_t *report); // in place of a key
+    bool has_arithmetic_mean;              // over models, since a figure of 0 or less spoils a geometric one
 } Metric;
 
 // In the order of the table's columns.

@@ -107,7 +107,8 @@ END
     refuses 'missing' pimplot floorplan -o link.svg missing
     [[ $(<real.svg) == old ]]
     pimplot floorplan -o link.svg out
-    [[ -L link.svg ]] && grep -q '<svg' real.svg
+    [[ -L link.svg ]]
+    grep -q '<svg' real.svg
 }
 
 @test "-o may be a mount point" {

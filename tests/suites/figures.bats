@@ -64,6 +64,34 @@ END
     misused 'component or layer' pimplot area --by core out
 }
 
+@test "the time of overlapped rounds is a sample's latency, and not one round's" {
+    compile_example --core-count 8 --goal throughput
+    pimsim --timing-only --json out >report
+    jq -e '.delay > 0' report
+    latency=$(jq '.sample_latency_ns / 1e3' report)
+    for by in component layer; do
+        near "$(pimstat -t --by $by time out | column time_us | total)" "$latency" 1e-4
+        near "$(pimstat -t --by $by time model.pim2 | column time_us | total)" "$latency" 0.3
+    done
+}
+
+@test "the energy of a batch is a sample's, as in a sweep" {
+    compile_example --core-count 8 --batch 4
+    swept=$(pimsweep --core-count 8 --batch 4 "$MODEL" | column energy_uj)
+    for by in component layer; do
+        near "$(pimstat -t --by $by energy out | column energy_uj | total)" "$swept" 1e-4
+        near "$(pimstat -t --by $by energy model.pim2 | column energy_uj | total)" "$swept" 0.3
+    done
+}
+
+@test "a bar with an absent value has no total" {
+    table 'chip latency_us' 'whole 7' 'failed -' 'partly 3' 'partly -' 'none 0' >in.tsv
+    pimplot bars -x chip -y latency_us in.tsv >bars.svg
+    [[ $(texts bars.svg | tail -8 | xargs) == 'whole 7 failed - partly - none 0' ]]
+    pimplot bars -x chip -y latency_us --percent in.tsv >bars.svg
+    run ! grep -i nan bars.svg
+}
+
 @test "bars are as long as their parts, and thin parts are drawn as one" {
     table 'chip part area_mm2' 'a x 10' 'a y 30' 'b x 10' 'b x 10' 'a p 0.1' 'a q 0.1' >in.tsv
     widths() { pimplot bars -x chip -y area_mm2 --by part "$@" in.tsv | tee bars.svg | sed -nE 's/.*width="([0-9.]+)".*<title>.*/\1/p' | xargs; }
@@ -105,7 +133,8 @@ END
     [[ $(grep 'class="point"' chart.svg | sed -E 's/.* d="M[^m]*//; s/".*//' | sort -u | wc -l) == 2 ]]
     read -r x1 _ x10 y90 x100 _ < <(points chart.svg | sort -n | xargs)
     near "($x100 - $x10)" "($x10 - $x1)" 0.01
-    [[ $(grep -c 'class="error"' chart.svg) == 1 ]] && grep "class=\"error\".*V${y90}m" chart.svg
+    [[ $(grep -c 'class="error"' chart.svg) == 1 ]]
+    grep "class=\"error\".*V${y90}m" chart.svg
     pimplot chart -y top1_pct --linear-x --x-label Mine in.tsv >chart.svg
     read -r x1 _ x10 _ x100 _ < <(points chart.svg | sort -n | xargs)
     near "($x100 - $x10)" "10 * ($x10 - $x1)" 0.01

@@ -283,6 +283,22 @@ END
         --best latency_us small/model.onnx "$MODEL"
 }
 
+@test "a figure of 0 for one model does not hide the other models' figures" {
+    printf '%s\n' 'case small' 'input x [1,4]' 'const w [4,1]' 'y = MatMul x w' 'output y [1,1] 0' | onnx_cases
+    pimsweep --core-count 1 --crossbar-size 16 -v crossbar-count=4,256 --crossbars-only --best rewrite_pct \
+        small/model.onnx "$MODEL" >table 2>said
+    [[ $(column rewrite_pct <table | awk '{ print ($1 > 0) }' | xargs) == '0 0 1 0' ]]
+    grep 'best: crossbar-count=256.*arithmetic mean' said
+}
+
+@test "a model that fails in every design is named, with its reason" {
+    printf '%s\n' 'case small' 'input x [1,4]' 'const w [4,1]' 'y = MatMul x w' 'output y [1,1] 0' | onnx_cases
+    cp "$MODEL" large.onnx
+    refuses 'no design runs every model; large' pimsweep -v core-count=1,2 --resident --crossbar-count 1 \
+        --crossbar-size 16 --best latency_us small/model.onnx large.onnx
+    grep -F "fails with core-count=2: $(column failure <sweep/results.tsv | tail -1)" refused.err
+}
+
 @test "limits that cannot be read or met are named, and leave no old answer" {
     for limit in area_mm2 'area_mm2=3' 'area_mm2<' 'area_mm2<20mm2' 'area_mm2<nan'; do
         misused 'must be a column' pimsweep --where "$limit" "$MODEL"

@@ -9,7 +9,8 @@ LABELLED=(-i "$DIGITS/images.npy" --labels "$DIGITS/labels.npy")
     choose() { pimwidths --core-count 4 --budget 8 "${LABELLED[@]}" "$@" "$MODEL"; }
     report() { pimcc --core-count 4 "$@" "$MODEL" | pimsim --json "${LABELLED[@]}"; }
     choose --where 'top1_pct>=99' >table 2>messages
-    [[ $(wc -l <table) == 9 ]] && grep 'the narrowest single width' messages
+    [[ $(wc -l <table) == 9 ]]
+    grep 'the narrowest single width' messages
     jq -e '[.layers[] | [.weight_bits, .activation_bits]] | unique | length > 1' widths/plan.json
     { report --plan widths/plan.json && report; } |
         jq -se '.[0].accuracy.top1 >= 0.99 and .[0].energy_pj < 0.7 * .[1].energy_pj'
