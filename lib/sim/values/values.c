@@ -54,6 +54,21 @@ static void limit_to_memory(Evaluator *evaluator) {
         (int)MAX(MIN(evaluator->threads, lanes_that_fit / (evaluator->batches ? LANES + 1 : 1)), 1);
 }
 
+// A tape holds whole layers where a machine holds tiles, so fewer threads may fit, or none.
+static void limit_tape_to_memory(Evaluator *evaluator) {
+    double tapes_that_fit = spare_bytes() / ((double)(evaluator->tape->floats + 1) * sizeof(float));
+    if (tapes_that_fit < 1)
+        evaluator->tape = NULL;
+    else
+        evaluator->threads = (int)MIN(evaluator->threads, tapes_that_fit);
+}
+
+static bool record_tape(Arena *arena, Evaluator *evaluator) {
+    if ((evaluator->tape = tape_record(arena, &evaluator->host)))
+        limit_tape_to_memory(evaluator);
+    return evaluator->tape != NULL;
+}
+
 // For a single sample, a tape speeds up only the products, and takes time and memory for every instruction.
 static bool repays_recording(const Program *program) {
     enum { MACS_PER_INSTRUCTION = 500, FEW_INSTRUCTIONS = 200000 };
@@ -66,15 +81,14 @@ static bool repays_recording(const Program *program) {
 // A tape of a single round needs no dry run, since recording it finds all that the dry run would.
 static void choose_method(Arena *arena, Evaluator *evaluator, int rounds, Watching watching) {
     bool may_record = watching == WATCH_NOTHING;
-    if (may_record && rounds == 1 && repays_recording(evaluator->program) &&
-        (evaluator->tape = tape_record(arena, &evaluator->host)))
+    if (may_record && rounds == 1 && repays_recording(evaluator->program) && record_tape(arena, evaluator))
         return;
     evaluator->dry_run = dry_run_program(arena, &evaluator->host);
     evaluator->sequential |= !evaluator->dry_run || evaluator->dry_run->carries_state;
     if (evaluator->dry_run)
         limit_to_memory(evaluator);
     if (may_record && rounds > 1 && !evaluator->sequential)
-        evaluator->tape = tape_record(arena, &evaluator->host);
+        record_tape(arena, evaluator);
 }
 
 Evaluator *evaluator_new(Arena *arena, Program *program, const Samples *inputs, int rounds, int threads,

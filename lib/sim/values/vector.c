@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+// The interpreter states these meanings too. They are not shared, because it is the check on the simulator.
 static void compute_variant(Variant variant, float *out, const float *a, const float *b, size_t count) {
 #define MEANS(variant, expression)         \
     case VARIANT_##variant:                \
