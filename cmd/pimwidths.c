@@ -131,18 +131,23 @@ static Sheet sweep_plans(Arena *arena, SweepFolder *folder, CommandLine line, co
     return table;
 }
 
-// The widest plan, then one for each operand at the probe's width, then one for each narrower single width.
+// The widest plan, then one for each operand that may be narrowed, at the probe's width, then one for each
+// narrower single width.
 static WidthPlans probes_from(Arena *arena, WidthPlan plan) {
     WidthPlans probes = {0};
     add_plan(arena, &probes, plan);
     for (int i = 0; i < OPERANDS * plan.layers.count; i++) {
+        if (!may_narrow(&plan.layers.at[i / OPERANDS], i % OPERANDS))
+            continue;
         add_plan(arena, &probes, plan);
         LAST(probes).layers.at[i / OPERANDS].bits[i % OPERANDS] = probe_bits(&plan);
     }
     for (int bits = plan.most_bits - 1; bits >= plan.least_bits; bits--) {
         add_plan(arena, &probes, plan);
         EACH (layer, LAST(probes).layers)
-            layer->bits[WEIGHTS] = layer->bits[ACTIVATIONS] = bits;
+            for (int operand = 0; operand < OPERANDS; operand++)
+                if (may_narrow(layer, operand))
+                    layer->bits[operand] = bits;
     }
     return probes;
 }
@@ -162,8 +167,10 @@ static void read_noises(const Sheet *probes, WidthPlan *plan) {
     double base = noise_at(probes, 0);
     REQUIRE(!*cell_at(probes, 0, "failure")->text, "%s", cell_at(probes, 0, "failure")->text);
     REQUIRE(!isnan(base), "the output has no noise to weigh the layers by; is the device ideal?");
-    for (int i = 0; i < OPERANDS * plan->layers.count; i++) {
-        double added = noise_at(probes, i + 1) - base;
+    for (int i = 0, row = 1; i < OPERANDS * plan->layers.count; i++) {
+        if (!may_narrow(&plan->layers.at[i / OPERANDS], i % OPERANDS))
+            continue;
+        double added = noise_at(probes, row++) - base;
         plan->layers.at[i / OPERANDS].noise[i % OPERANDS] = isnan(added) ? INFINITY : fmax(added, base / 100);
     }
 }

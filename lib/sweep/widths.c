@@ -13,17 +13,25 @@ enum { PROBE_NARROWING = 4 };            // bits: enough to stand out from the o
 static const double linear_share = 0.25; // of the widest plan's accuracy
 static const double spent_share = 0.5;
 
+static double product_work(const Chip *chip, int weight_bits, int activation_bits) {
+    return cells_per_weight(chip, weight_bits) * (double)ceil_div(activation_bits, chip->dac_bits);
+}
+
 WidthPlan widest_plan(Arena *arena, const Inspected *inspected, int least_bits, int most_bits) {
     WidthPlan plan = {inspected->chip, least_bits, most_bits, {0}};
     Census census = census_take(arena, inspected);
     Interner names = {.arena = arena};
     EACH (node, inspected->graph->nodes) {
-        if (node->kind != NODE_CONV || intern(&names, node->name, strlen(node->name)) < plan.layers.count)
+        Method method = inspected->mapping->methods.at[node - inspected->graph->nodes.at].method;
+        if (method != METHOD_CROSSBAR || intern(&names, node->name, strlen(node->name)) < plan.layers.count)
             continue;
-        LayerWidths widths = {node->name, .bits = {most_bits, most_bits}};
+        LayerWidths widths = {node->name, .has_stated_weights = node->weight_bits != 0,
+                              .bits = {node->weight_bits ? node->weight_bits : most_bits, most_bits}};
+        Widths compiled = node_widths(inspected->mapping, node);
         for (int layer = 0; layer < inspected->layers.count; layer++)
             if (!strcmp(inspected->layers.at[layer].name, node->name))
-                widths.pj += usage_pj(&census.timing->layers[layer]);
+                widths.pj_per_work += usage_pj(&census.timing->layers[layer]) /
+                                      product_work(plan.chip, compiled.weight, compiled.activation);
         PUSH(arena, plan.layers, widths);
     }
     REQUIRE(plan.layers.count, "no layer uses crossbars, so there are no widths to choose");
@@ -34,13 +42,8 @@ int probe_bits(const WidthPlan *plan) {
     return MAX(plan->least_bits, plan->most_bits - PROBE_NARROWING);
 }
 
-static double product_work(const Chip *chip, int weight_bits, int activation_bits) {
-    return cells_per_weight(chip, weight_bits) * (double)ceil_div(activation_bits, chip->dac_bits);
-}
-
 static double layer_pj(const WidthPlan *plan, const LayerWidths *layer) {
-    return layer->pj * product_work(plan->chip, layer->bits[WEIGHTS], layer->bits[ACTIVATIONS]) /
-           product_work(plan->chip, plan->most_bits, plan->most_bits);
+    return layer->pj_per_work * product_work(plan->chip, layer->bits[WEIGHTS], layer->bits[ACTIVATIONS]);
 }
 
 static double operand_noise(const WidthPlan *plan, const LayerWidths *layer, int operand) {
@@ -60,7 +63,8 @@ bool plan_narrow(WidthPlan *plan) {
     double best_ratio = 0;
     EACH (layer, plan->layers) {
         for (int operand = 0; operand < OPERANDS; operand++) {
-            for (LayerWidths narrower = *layer; --narrower.bits[operand] >= plan->least_bits;) {
+            for (LayerWidths narrower = *layer;
+                 may_narrow(layer, operand) && --narrower.bits[operand] >= plan->least_bits;) {
                 double ratio =
                     (layer_pj(plan, layer) - layer_pj(plan, &narrower)) /
                     (operand_noise(plan, &narrower, operand) - operand_noise(plan, layer, operand));

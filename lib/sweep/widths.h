@@ -7,8 +7,9 @@ enum { WEIGHTS, ACTIVATIONS, OPERANDS };
 
 typedef struct {
     const char *name;
-    double pj;              // at the most bits
-    double noise[OPERANDS]; // that the network's output gains with this operand at the probe's width
+    double pj_per_work;      // for each cell of a weight and each pass of its inputs
+    bool has_stated_weights; // the model has quantised them, so no plan can change their bits
+    double noise[OPERANDS];  // that the network's output gains with this operand at the probe's width
     int bits[OPERANDS];
 } LayerWidths;
 
@@ -18,7 +19,11 @@ typedef struct {
     ARRAY(LayerWidths) layers;
 } WidthPlan;
 
-// The layers of a sched stream that use crossbars, all at the most bits.
+static inline bool may_narrow(const LayerWidths *layer, int operand) {
+    return operand != WEIGHTS || !layer->has_stated_weights;
+}
+
+// The layers of a sched stream that use crossbars, at the most bits wherever a plan may choose.
 WidthPlan widest_plan(Arena *arena, const Inspected *inspected, int least_bits, int most_bits);
 
 int probe_bits(const WidthPlan *plan); // the width at which an operand's noise is measured

@@ -1,5 +1,6 @@
 # Choosing each layer's widths.
 load ../helpers/common
+load ../helpers/stages
 load ../helpers/toolbox
 
 export PARALLEL_HOME=$BATS_FILE_TMPDIR
@@ -34,6 +35,30 @@ LABELLED=(-i "$DIGITS/images.npy" --labels "$DIGITS/labels.npy")
     (($(wc -l <all) > 20))
     cmp found.json widths/plan.json
     run ! grep 'a limit too' messages
+}
+
+@test "weights that the model states, and a conv on the vector unit, are neither probed nor narrowed" {
+    model stated <<END
+input x [1,1,8,8]
+const q:int8 [16,1,3,3] $(seq -72 71 | xargs)
+const scale [] 0.015625
+const zero:int8 [] 0
+const d [16,1,3,3]
+const v [256,10]
+w = DequantizeLinear q scale zero
+stated: c = Conv x w
+depthwise: e = Conv c d group=16
+f = Flatten e
+free: y = MatMul f v
+output y
+END
+    chip=(--core-count 4 --set vector_width=256)
+    [[ $(spatmerge "${chip[@]}" stated.spat | query 'map(select(.method == "vector_conv")) | length') == 1 ]]
+    pimwidths "${chip[@]}" --least-bits 6 --budget 2 --where 'snr_db>-100' "${LABELLED[@]}" stated/model.onnx
+    jq -se 'map(.layers[]) | (map(.name) | unique) == ["free", "stated"] and
+        (map(select(.name == "stated")) | all(.weight_bits == 8) and any(.activation_bits < 8))' widths/plans/*.json
+    # The widest plan, three operands and two single widths.
+    [[ $(wc -l <widths/probes/rows) == 6 ]]
 }
 
 @test "mistakes are named, and a file of the user's is kept" {
