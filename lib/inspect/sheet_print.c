@@ -1,10 +1,12 @@
-// Prints a table in each format. Whatever a name holds, it stays text there: never a formula or markup.
+// Prints a table in each format. CSV keeps a spreadsheet from reading a name as anything but text, and
+// Markdown and LaTeX escape its markup. Text and TSV are for programs, and print it as it is.
 #include "inspect/sheet.h"
 
 #include "base/number.h"
 #include "inspect/label.h"
 #include "inspect/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 const char *const sheet_format_names[] = {"text", "tsv", "csv", "markdown", "latex", NULL};
@@ -27,12 +29,31 @@ static void print_plain(const Cell *cell, FILE *out) {
     fputs_unlocked(spelling(cell), out);
 }
 
+// The length of the month's name, whole or cut to three letters or more, with which the text starts, or 0.
+static size_t month_length(const char *text) {
+    static const char *const months[] = {"january",   "february", "march",    "april",
+                                         "may",       "june",     "july",     "august",
+                                         "september", "october",  "november", "december"};
+    size_t letters = 0;
+    while (isalpha((unsigned char)text[letters]))
+        letters++;
+    for (int i = 0; letters >= 3 && i < LENGTH(months); i++)
+        if (!strncasecmp(text, months[i], letters))
+            return letters;
+    return 0;
+}
+
+// Digits and their punctuation, around at most one month.
+static bool is_number_or_date(const char *text) {
+    const char *rest = text + strspn(text, "0123456789 .,/-");
+    rest += month_length(rest);
+    return strpbrk(text, "0123456789") && !rest[strspn(rest, "0123456789 .,/:%$()+-eE")];
+}
+
 // A spreadsheet would run it, or turn it into a number, a date or a truth value.
 static bool needs_apostrophe(const char *text) {
     text += strspn(text, " ");
-    bool has_digit = strpbrk(text, "0123456789") != NULL;
-    return (*text && strchr("=+-@'", *text)) ||
-           (has_digit && !text[strspn(text, "0123456789 .,/:%$()+-eE")]) || !strcasecmp(text, "true") ||
+    return (*text && strchr("=+-@'", *text)) || is_number_or_date(text) || !strcasecmp(text, "true") ||
            !strcasecmp(text, "false");
 }
 

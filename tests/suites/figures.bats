@@ -36,6 +36,12 @@ END
     )
 }
 
+@test "names that look like dates stay text in CSV" {
+    table model MAR1 Sep-2 1-Dec sept7 June2020 may marker1 decoder2 fc1 >in.tsv
+    [[ $(pimstat table -f csv in.tsv | tr -d '"' | paste -sd' ') == \
+        "model 'MAR1 'Sep-2 '1-Dec 'sept7 'June2020 may marker1 decoder2 fc1" ]]
+}
+
 @test "a table's columns can be picked, sorted by number and rounded" {
     table 'model cores energy_uj' '1.2345 9 0.012345' 'b 10000 12345.6' 'c 20 2' >in.tsv
     [[ $(pimstat table -t --digits 2 -s cores -c energy_uj,model,cores in.tsv | xargs) == \
