@@ -9,7 +9,8 @@
 // job's lag, and the fraction is roughly when in the round it should run. No job's position is before that of
 // a job on which it depends. `slack` is what a transfer is allowed beyond its own time.
 //
-// Returns NULL if no job would lag.
+// Returns NULL, so that the rounds do not overlap, if no job would lag. It also does if storing every output
+// in the last round would push the load of an input or of a post into a later round.
 double *find_positions(Arena *arena, const Workload *workload, double slack);
 
 typedef struct {

@@ -95,7 +95,14 @@ END
 }
 
 @test "a buffer that is carried over keeps its address" {
-    lagging 0 1 | pim pim0 | pimbuf | pimcoalesce | pimemit -o out
+    # Buffer 1 is dead before the round first uses buffer 0, which by then holds the last round's input.
+    pim pim0 <<END | pimbuf | pimcoalesce | pimemit -o out
+{"is":"buffer","core":0,"size":16} {"is":"buffer","core":0,"size":16}
+{"is":"kernel","op":"ld","length":16} {"is":"kernel","op":"st","length":16} {"is":"kernel","op":"lldi","length":16}
+{"is":"call","kernel":2,"on":[1],"lag":1} {"is":"call","kernel":1,"on":[1,1],"lag":1}
+{"is":"call","kernel":1,"on":[1,0],"lag":1} {"is":"call","kernel":0,"on":[0,0],"lag":0}
+END
+    holds "$(pimdis out | grep -c lldi) == 1"
     printf 'input x [16]\noutput x\n' | model same
     computes same.spat out 3
 }
@@ -128,11 +135,13 @@ END
 
 @test "a small memory gets a shorter pipeline, or none" {
     deep_cnn
-    for bytes in 512 1024 2048 4096; do
+    for bytes in 512 1024 2048 4096 65536; do
         spatmerge --chip "$FIXED_CHIP" --core-count 8 --goal throughput --set local_memory_config.memory_size=$bytes deep.spat |
             after_merge >program
         computes deep.spat program 5
+        delays[bytes]=$(pimsim --timing-only --json program | jq .delay)
     done
+    holds "${delays[512]} < ${delays[65536]}"
 }
 
 @test "rounds that write crossbars do not overlap" {
