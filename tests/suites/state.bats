@@ -145,6 +145,22 @@ END
     holds "$(numbers results/output_0.npy | cut -d' ' -f1) > 0.5"
 }
 
+@test "a device that loses a finite output says so" {
+    stateful lost --state past=present <<END
+input x [2]
+input past [2]
+present = Relu past
+square = Mul x x
+sum = Add square past
+y = Log sum
+output y
+output present
+END
+    npy x.npy 2 0.001 100
+    pimcc --sum-bits 8 lost.spat | pimsim --device quantized -i x.npy 2>errors >report
+    grep 'infinite or NaN outputs where ideal arithmetic does not' errors
+}
+
 @test "a first state must name a state, and have its shape" {
     attention
     pimcc -o out attention.spat
@@ -168,8 +184,11 @@ END
     jq -e 'any(.states[]; .core == -1) and any(.states[]; .core == 0)' out/config.json
     pimdis kept/attention.pim2 | grep ' st g' >stores
     grep -E 'row\].* rows=64' stores
-    run -1 grep -E 'len=[0-9]{3}' stores
     computes attention.spat out 20
+    # One head's keys alone are 1024 bytes.
+    pimsim -i expected/input_0.npy --trace-values 0 out >trace
+    stored=$(sed -n 's/.*\tround 1\t.*\tst .* size=\([0-9]*\).*/\1/p' trace | paste -sd+)
+    holds "$stored > 32 && $stored < 256"
 }
 
 @test "every part of a cache gets its first value, wherever and however it is laid out" {
@@ -204,6 +223,27 @@ END
     run -1 copies_past sched
     pimcc -o out sched
     computes stacked.spat out 12
+}
+
+@test "each sequence of a batch appends whole rows at a position of its own" {
+    stateful pair --state past=present <<END
+input x [2,3,1,4]
+input at:int64 [2,1,1,1]
+input past [2,3,8,4]
+const shape:int64 [4] 2 3 1 4
+i = Expand at shape
+present = ScatterElements past i x axis=2
+y = Relu present
+output y
+output present
+END
+    equal "$(pimdis pair.spat | awk '$1 == "scatter" { print $3 }' | xargs)" '1x3x8x4 1x3x8x4'
+    spatmerge pair.spat >sched
+    run -1 copies_past sched
+    npy x.npy 2,3,1,4 $(seq 24)
+    npy at.npy 2,1,1,1 1 7
+    pimcc sched | pimsim -i x.npy -i at.npy -o results >/dev/null
+    equal "$(numbers results/output_0.npy | cut -d' ' -f4,5,8,9,37,101,125,192)" '0 1 4 0 5 0 13 24'
 }
 
 @test "a reader of the old cache sees it without the new row" {

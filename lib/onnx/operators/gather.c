@@ -188,20 +188,32 @@ static TensorRef accumulate_at_run_time(TensorRef rows, TensorRef indices, Tenso
     return FORMULA(text, x, y);
 }
 
+static TensorRef put_grid(TensorRef x, int rank, const AxisList *lists, TensorRef updates) {
+    Shape shape = shape_of(x);
+    Axes cut = 0;
+    for (int axis = 0; axis < rank; axis++) {
+        shape = shape_with(shape, axis, lists[axis].count);
+        cut |= (Axes)!is_whole_axis(&lists[axis], x.view.size[axis]) << axis;
+    }
+    return overwrite_grid(x, cut, lists, reshape(updates, shape));
+}
+
 static TensorRef put_points(const OperatorCall *call, const Points *points) {
     TensorRef x = input(call, 0), updates = input(call, 2);
     if (!points->count || !VOLUME(x.view))
         return x;
     const ScatterReduction *reduction = scatter_reduction(call);
     AxisList lists[MAX_RANK];
-    if (!reduction && find_grid(x, points, lists)) {
-        Shape shape = shape_of(x);
-        Axes cut = 0;
-        for (int axis = 0; axis < points->rank; axis++) {
-            shape = shape_with(shape, axis, lists[axis].count);
-            cut |= (Axes)!is_whole_axis(&lists[axis], x.view.size[axis]) << axis;
-        }
-        return overwrite_grid(x, cut, lists, reshape(updates, shape));
+    if (!reduction && find_grid(x, points, lists))
+        return put_grid(x, points->rank, lists, updates);
+    const Grid *grids = reduction ? NULL : find_grid_of_each_sample(x, points);
+    if (grids) {
+        int samples = x.view.size[0];
+        TensorRef *parts = NEW(x.builder->arena, TensorRef, samples);
+        updates = reshape(updates, SHAPE(samples, VOLUME(updates.view) / samples));
+        for (int i = 0; i < samples; i++)
+            parts[i] = put_grid(slice(x, 0, i, 1, 1), points->rank, grids[i].lists, pick(updates, 0, i));
+        return concat(parts, samples, 0);
     }
     AxisList flat = flat_list(x, points);
     TensorRef rows = merge_axes(x, 0, points->rank);

@@ -92,6 +92,34 @@ bool find_grid(TensorRef x, const Points *points, AxisList *lists) {
     return period == points->count;
 }
 
+const Grid *find_grid_of_each_sample(TensorRef x, const Points *points) {
+    int samples = x.view.size[0];
+    if (points->rank < 2 || points->count % samples)
+        return NULL;
+    Points own = {.count = points->count / samples, .rank = points->rank}, all = *points;
+    Coordinates first = number_coordinates(points->along[0], samples);
+    for (int i = 0; i < points->count; i++)
+        if (first.numbers.at[i] != i / own.count)
+            return NULL;
+    for (int axis = 1; axis < all.rank; axis++)
+        all.along[axis] = reshape(all.along[axis], SHAPE(samples, own.count));
+    own.along[0] = broadcast(number(x.builder, 0), SHAPE(own.count));
+    Grid *grids = NEW(x.builder->arena, Grid, samples);
+    for (int sample = 0; sample < samples; sample++) {
+        for (int axis = 1; axis < own.rank; axis++)
+            own.along[axis] = pick(all.along[axis], 0, sample);
+        AxisList *lists = grids[sample].lists;
+        if (!find_grid(x, &own, lists))
+            return NULL;
+        int indices = 0;
+        for (int axis = 1; axis < own.rank; axis++)
+            indices += is_present(lists[axis].indices) ? lists[axis].count : 0;
+        if (!indices || indices >= own.count)
+            return NULL;
+    }
+    return grids;
+}
+
 // A run-time coordinate is looked up among its axis's offsets, which also checks its range.
 AxisList flat_list(TensorRef x, const Points *points) {
     GraphBuilder *builder = x.builder;

@@ -26,3 +26,11 @@ AxisList flat_list(TensorRef x, const Points *points);
 
 // The positions of a vector of indices along an axis of `size`.
 AxisList list_of(TensorRef indices, int size);
+
+typedef struct {
+    AxisList lists[MAX_RANK];
+} Grid;
+
+// A batch of sequences writes its caches at a position for each, so the points form one grid for each slice
+// of x's first axis. Returns NULL if they do not, or if that would save no run-time indices.
+const Grid *find_grid_of_each_sample(TensorRef x, const Points *points);
