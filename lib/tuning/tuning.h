@@ -85,7 +85,6 @@ enum {
 // ---- Phases
 
 enum { TYPICAL_WRITES_AT_ONCE = 8 }; // crossbars that a core programs together
-#define PHASE_JOIN_TOLERANCE 1.0     // a conv joins a phase unless the latency grows by more than this factor
 #define PHASE_TURN_SLACK 1.5         // room for replicas of a conv that is larger than the chip
 
 // ---- Tiling

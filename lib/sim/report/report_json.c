@@ -136,6 +136,7 @@ void report_print_json(Arena *arena, const Report *report, FILE *file) {
         json_print_real_member(file, next, "output_snr_db", report->findings.output_snr);
         print_clips(file, next, &report->findings.clips);
         json_print_real_member(file, next, "zero_weights", report->findings.zero_share);
+        json_print_real_member(file, next, "digital_macs", digital_share(report->program));
     }
     if (!report->why_no_values)
         json_print_real_member(file, next, "lanes", report->findings.values.lanes);
