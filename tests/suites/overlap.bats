@@ -95,16 +95,19 @@ END
 }
 
 @test "a buffer that is carried over keeps its address" {
-    # Buffer 1 is dead before the round first uses buffer 0, which by then holds the last round's input.
+    # A sample is done with buffer 0 when it needs buffer 1, but buffer 0 then holds the next sample.
     pim pim0 <<END | pimbuf | pimcoalesce | pimemit -o out
 {"is":"buffer","core":0,"size":16} {"is":"buffer","core":0,"size":16}
-{"is":"kernel","op":"ld","length":16} {"is":"kernel","op":"st","length":16} {"is":"kernel","op":"lldi","length":16}
-{"is":"call","kernel":2,"on":[1],"lag":1} {"is":"call","kernel":1,"on":[1,1],"lag":1}
+{"is":"kernel","op":"ld","length":16} {"is":"kernel","op":"st","length":16}
+{"is":"kernel","op":"lldi","length":16} {"is":"kernel","op":"st","length":8}
 {"is":"call","kernel":1,"on":[1,0],"lag":1} {"is":"call","kernel":0,"on":[0,0],"lag":0}
+{"is":"call","kernel":2,"on":[1],"lag":1} {"is":"call","kernel":3,"on":[1,1],"lag":1}
 END
-    holds "$(pimdis out | grep -c lldi) == 1"
-    printf 'input x [16]\noutput x\n' | model same
-    computes same.spat out 3
+    floats 3,16: {1..48} >x.npy
+    zeros=(0 0 0 0 0 0 0 0)
+    floats 3,16: "${zeros[@]}" {9..16} "${zeros[@]}" {25..32} "${zeros[@]}" {41..48} >expected.npy
+    pimsim -i x.npy -o actual out
+    pimcmp actual/output_0.npy expected.npy
 }
 
 @test "every stage of an overlapped program can be inspected, and pimcc checks it" {
