@@ -99,7 +99,7 @@ static int choice_index(Arena *arena, const Option *option, const char *text) {
     die_usage("--%s is '%s', but must be one of %s", option->name, text, all);
 }
 
-static void store(Arena *arena, const Option *option, const char *text) {
+void option_store(Arena *arena, const Option *option, const char *text) {
     char *end;
     if (option->flag) {
         *option->flag = true;
@@ -290,7 +290,7 @@ CommandLine parse_command_line(Arena *arena, int argc, char **argv, const Tool *
     CommandLine line = scan(arena, argc, argv, options);
     EACH (argument, line.arguments)
         if (!argument->option->passed_to)
-            store(arena, argument->option, argument->value);
+            option_store(arena, argument->option, argument->value);
     if (asked.help)
         print_help(tool, options);
     else if (asked.version)

@@ -1,8 +1,7 @@
 // The options of spatmerge, which pimcc and pimsweep also accept and pass on.
 #include "command/spatmerge.h"
 
-SpatmergeOptions spatmerge_options = {
-    .request = {.effort = 1}, .goal = GOAL_LATENCY, .scheduler = SCHEDULER_DISPATCH, .sum_width = -1};
+SpatmergeOptions spatmerge_options = SPATMERGE_DEFAULTS;
 
 static const char *const sum_widths[] = {"8", "16", "32", NULL};
 

@@ -15,6 +15,9 @@ typedef struct {
     const char *plan_path;
 } SpatmergeOptions;
 
+#define SPATMERGE_DEFAULTS \
+    { .request = {.effort = 1}, .goal = GOAL_LATENCY, .scheduler = SCHEDULER_DISPATCH, .sum_width = -1 }
+
 extern const Tool spatmerge_tool;
 extern SpatmergeOptions spatmerge_options; // filled in by parse_options
 

@@ -1,47 +1,31 @@
-// Picks the options that shape the chip out of a design's arguments, and counts the weights that it must
-// hold.
+// Reads a design's arguments as spatmerge does, and counts the weights that its chip must hold.
 #include "sweep/design.h"
 
 #include "chip/cost.h"
-#include "command/chip_options.h"
+#include "command/spatmerge.h"
 #include "inspect/inspected.h"
 #include "plan/candidates.h"
 #include "sweep/measure.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_WEIGHT_BITS = 32 };
 
-// "" for a flag, and NULL if the option is not given.
-static const char *value_of(Arguments arguments, const char *name) {
+// The table of options can only fill in spatmerge's own variable, so that starts from its defaults each time.
+static SpatmergeOptions mapper_options(Arena *arena, const Grid *saved, int design) {
+    spatmerge_options = (SpatmergeOptions)SPATMERGE_DEFAULTS;
+    Arguments arguments = point_arguments(arena, saved, design);
     EACH (argument, arguments)
-        if (!strcmp(argument->option->name, name))
-            return argument->value ? argument->value : "";
-    return NULL;
-}
-
-static int number_or(Arguments arguments, const char *name, int otherwise) {
-    const char *value = value_of(arguments, name);
-    return value ? (int)strtol(value, NULL, 10) : otherwise;
-}
-
-static int weight_bits_of(Arguments arguments) {
-    return number_or(arguments, "weight-bits", number_or(arguments, "bits", 8));
+        if (argument->option->passed_to == spatmerge_tool.name)
+            option_store(arena, argument->option, argument->value);
+    return spatmerge_options;
 }
 
 Chip *design_chip(Arena *arena, const SweepFolder *folder, const Grid *saved, int design) {
-    Arguments arguments = point_arguments(arena, saved, design);
-    ChipOptions options = {.name = value_of(arguments, "chip"),
-                           .cores = number_or(arguments, "core-count", 0),
-                           .crossbar_size = number_or(arguments, "crossbar-size", 0),
-                           .crossbars = number_or(arguments, "crossbar-count", 0)};
-    if (options.name && strchr(options.name, '/')) // a copy in work/, and not a built-in chip
-        options.name = arena_printf(arena, "%s/%s", folder->path, options.name);
-    EACH (argument, arguments)
-        if (!strcmp(argument->option->name, "set"))
-            PUSH(arena, options.assignments, argument->value);
-    return chip_from_options(arena, &options, weight_bits_of(arguments));
+    SpatmergeOptions options = mapper_options(arena, saved, design);
+    if (options.sizes.name && strchr(options.sizes.name, '/')) // a copy in work/, and not a built-in chip
+        options.sizes.name = arena_printf(arena, "%s/%s", folder->path, options.sizes.name);
+    return chip_from_options(arena, &options.sizes, spatmerge_target(&options).weight_bits);
 }
 
 // Only those that are sure to be on crossbars, by the bits that the model states, or else at 0.
@@ -76,16 +60,16 @@ static const double *weights_at(ModelWeights *models, const SweepFolder *folder,
 // A plan may narrow any layer, so a design with one is never ruled out.
 bool design_is_too_small(ModelWeights *models, const SweepFolder *folder, const Grid *saved, int design,
                          const Chip *chip) {
-    Arguments arguments = point_arguments(models->variants.arena, saved, design);
-    if (chip->grows || value_of(arguments, "plan") ||
-        (can_write_crossbars(chip) && !value_of(arguments, "resident")))
+    SpatmergeOptions options = mapper_options(models->variants.arena, saved, design);
+    if (chip->grows || options.request.plan || (can_write_crossbars(chip) && !options.request.only_resident))
         return false;
+    int weight_bits = spatmerge_target(&options).weight_bits;
     for (int point = design; point < grid_points(saved); point += grid_designs(saved)) {
-        const double *counts = weights_at(models, folder, saved, point, weight_bits_of(arguments));
+        const double *counts = weights_at(models, folder, saved, point, weight_bits);
         double rows = 0;
         for (int bits = 0; bits <= MOST_WEIGHT_BITS; bits++)
             if (counts[bits] > 0)
-                rows += counts[bits] / chip_columns(chip, bits ? bits : weight_bits_of(arguments));
+                rows += counts[bits] / chip_columns(chip, bits ? bits : weight_bits);
         if (floor(rows) > (double)chip->cores * chip->crossbars * chip->crossbar_rows)
             return true;
     }
