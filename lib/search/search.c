@@ -79,7 +79,7 @@ static int64_t try_routes(Search *search) {
     return try_both(search, relays, posts);
 }
 
-// Idle cores draw power, so a part of the chip may need less energy than all of it.
+// Idle cores draw power, and busy ones exchange messages, so a part of the chip may do better than all of it.
 static void try_fewer_cores(Search *search) {
     for (double tried = 0; tried != search->best->settings.cores && search->best->workload->cores > 1;) {
         TrialSettings half = search->best->settings, quarter = half;
@@ -153,6 +153,26 @@ static void try_for_throughput(Search *search, TrialSettings whole) {
     try_both(search, rerouted, slacker);
 }
 
+static bool has_vector_convs(const Trial *trial) {
+    EACH (method, trial->mapping.methods)
+        if (method->method == METHOD_VECTOR_CONV)
+            return true;
+    return false;
+}
+
+// The estimates overrate many small workers, which matters most in a small network. Its trials are quick, so
+// it also tries crossbars alone, and ever fewer cores for as long as that helps.
+static void try_coarser(Arena *arena, Search *search, const Request *request) {
+    if (has_vector_convs(search->best)) {
+        Problem on_crossbars = search->problem;
+        on_crossbars.only_crossbars = true;
+        TrialSettings settings = search->best->settings;
+        settings.lists = list_candidates(arena, &on_crossbars, request->only_im2col, true);
+        try_one(search, settings);
+    }
+    try_fewer_cores(search);
+}
+
 // Varies one setting after another, until the search has done the work that the effort allows.
 static void vary_settings(Search *search, int64_t work, int64_t budget, int effort) {
     for (int variation = 0; work < budget && variation < (int64_t)VARIATIONS_PER_EFFORT * effort;
@@ -211,6 +231,8 @@ void run_search(Arena *arena, Search *search, const Candidates *lists, const Req
         if (!request->plan)
             try_fewer_cores(search);
     }
+    if (work < MOST_WORK_OF_SMALL_NETWORK && !request->plan)
+        try_coarser(arena, search, request);
     // The gain from overlap is a rough guess, so blocks that do not count on it may still win.
     if (work < budget && problem->mapping.chip.rob_size > 1 && !request->plan) {
         TrialSettings serial = search->best->settings;

@@ -172,8 +172,9 @@ enum {
 // ---- The search
 
 enum {
-    LEAST_COMPILE_WORK = 12000, // per unit of effort, so that small networks get several trials
-    MOVES_PER_CALL = 8,         // annealing moves that count as much compile work as one call
+    LEAST_COMPILE_WORK = 12000,          // per unit of effort, so that small networks get several trials
+    MOST_WORK_OF_SMALL_NETWORK = 100000, // a trial of about a twentieth of a second
+    MOVES_PER_CALL = 8,                  // annealing moves that count as much compile work as one call
     VARIATIONS_PER_EFFORT = 4,
     MANY_CORES = 64,
     MANY_CROSSBARS = 64, // of a core; fewer are always used
