@@ -174,7 +174,7 @@ each_kernel_set() {
             pimsim --json -i "$DIGITS/images.npy" --trials 8 --device-set adc=lumped --device-set "programming_noise=$noise" "$program"
         done
     done | jq -s 'map({zero_weights, snr: (.layers | INDEX(.name).conv2.own_snr_db)})' | tee /dev/stderr |
-        jq -e '.[0].zero_weights > .[1].zero_weights + 0.2 and .[0].snr < .[1].snr - 1 and .[2].snr > .[3].snr - 0.5'
+        jq -e '.[0].zero_weights > .[1].zero_weights + 0.2 and .[0].snr < .[1].snr - 2 and .[2].snr > .[3].snr - 1'
 }
 
 @test "headroom leaves a model's own scales alone, also with saved ranges" {

@@ -82,3 +82,15 @@ dense_snr() {
         pimcat --data "$stream" | pimcat --pack | cmp - "$stream"
     done
 }
+
+@test "stored programs with phases, state or a delay still give the stored results" {
+    for stored in "$ROOT"/tests/stored/format-2/{phases,state,delay}; do
+        gives_stored_output "$stored" "$stored/out"
+        for stage in spat sched pim2; do
+            pimcc "$stored/model.$stage" >program
+            gives_stored_output "$stored" program
+        done
+        pimcc --chip "$stored/out/chip.json" --plan "$stored/plan.json" "$stored/model.spat" >program
+        gives_stored_output "$stored" program
+    done
+}
