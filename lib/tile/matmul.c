@@ -61,8 +61,10 @@ int tile_matmul(Tiler *tiler, int workers) {
         return 1;
     }
     Shape parts = choose_parts(tiler, shape, workers), cuts = parts;
-    require_tasks(tiler, VOLUME(parts));
-    workers = MIN(workers, VOLUME(parts));
+    int count = VOLUME(parts);
+    assert(count > 0);
+    require_tasks(tiler, count);
+    workers = MIN(workers, count);
     // If the result is cheap to hand on, workers take turns at its rows, so that the next layers can start.
     int rows = shape->rank - 2, depth = tiler->node->inputs.at->view.size[shape->rank];
     if (rows >= 0)
@@ -75,11 +77,12 @@ int tile_matmul(Tiler *tiler, int workers) {
         Box box = {.rank = shape->rank};
         int part[MAX_RANK] = {0};
         for (int axis = 0; axis < shape->rank; axis++) {
+            assert(parts.size[axis] > 0 && cuts.size[axis] > 0);
             box.start[axis] = even_part(shape->size[axis], cuts.size[axis], index[axis]);
             box.size[axis] = even_part(shape->size[axis], cuts.size[axis], index[axis] + 1) - box.start[axis];
             part[axis] = index[axis] % parts.size[axis];
         }
-        add_tile(tiler, even_part(workers, VOLUME(parts), view_at(&numbering, part)), box);
+        add_tile(tiler, even_part(workers, count, view_at(&numbering, part)), box);
     } while (next_index(cuts.rank, cuts.size, index));
     return workers;
 }

@@ -360,3 +360,17 @@ END
     jq '.layers[].cores[] = 0' first.json >crowded.json
     refuses "('first'): core 0 is given 2 crossbars so far, and has 1" spatmerge "${small[@]}" --plan crowded.json cnn.spat
 }
+
+@test "a map reads the rows that a resize repeats where they lie" {
+    model upsample <<END
+input x [1,32,120,4]
+const w [32,32,1,1]
+const scales [4] 1 1 2 2
+a = Conv x w
+b = Relu a
+y = Resize b _ scales mode=linear
+output y
+END
+    spatmerge --core-count 2 upsample.spat | after_merge >program
+    computes upsample.spat program
+}
