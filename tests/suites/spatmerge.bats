@@ -305,7 +305,7 @@ y = Add b x
 output y
 END
     for cores in 1 3; do
-        spatmerge --core-count $cores --sum-bits 8 --set rob_size=1 --set local_memory_config.memory_size=16384 --report wide.spat 2>report | after_merge >program
+        spatmerge --core-count $cores --sum-bits 8 --set local_memory_config.memory_size=16384 --report wide.spat 2>report | after_merge >program
         grep -q 'and 0 bytes spilled' report
         computes wide.spat program
     done
