@@ -55,7 +55,7 @@ CommandLine parse_command_line(Arena *arena, int argc, char **argv, const Tool *
 
 // Reads one value into the option's target, even if the option is passed on. Dies of a value that it cannot
 // take.
-void option_store(Arena *arena, const Option *option, const char *value);
+void option_store(Arena *arena, const Option *option, const char *text);
 
 static inline Strings parse_options(Arena *arena, int argc, char **argv, const Tool *tool) {
     return parse_command_line(arena, argc, argv, tool).operands;

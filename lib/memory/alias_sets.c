@@ -8,9 +8,11 @@ AliasSets alias_sets_new(Arena *arena, Pim *pim) {
     for (int buffer = 0; buffer < pim->buffers.count; buffer++) {
         Alias *alias = &sets.aliases[buffer];
         *alias = (Alias){.parent = buffer, .first_member = buffer, .next_member = -1};
+        if (!is_touched(&sets.liveness, buffer))
+            continue;
+        alias->first_call = first_access(&sets.liveness, buffer).call;
+        alias->last_call = last_access(&sets.liveness, buffer).call;
         Accesses accesses = accesses_of(&sets.liveness, buffer);
-        alias->first_call = accesses.count ? accesses.at->call : 0;
-        alias->last_call = accesses.count ? LAST(accesses).call : 0;
         EACH (access, accesses)
             alias->last_write = access->operand ? alias->last_write : access->call;
     }
