@@ -233,3 +233,8 @@ y = Slice x start stop
 output y
 END
 }
+
+@test "an axis that is too long to rank is refused" {
+    printf '%s\n' 'case long' 'input x [2147483647]' 'y = ArgMax x' 'output y' | onnx_cases
+    refuses 'ranks 2147483647 elements' onnx2spat long/model.onnx
+}

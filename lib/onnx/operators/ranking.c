@@ -7,6 +7,7 @@
 static TensorRef priorities(TensorRef x, int axis, bool prefers_last) {
     int count = x.view.size[axis];
     REQUIRE(VOLUME(x.view), "ranks a tensor that has no elements");
+    REQUIRE(count < MAX_TABLE_ROWS, "ranks %d elements, and the limit is %d", count, MAX_TABLE_ROWS - 1);
     return along(slice(axis_positions(x.builder, count + 1, !prefers_last), 0, prefers_last, count, 1), axis,
                  x.view.rank);
 }
