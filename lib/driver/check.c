@@ -21,7 +21,7 @@ typedef struct {
     const char *work;    // the folder for its streams and results
     const char *program; // the artifact directory
     Strings inputs;
-    FILE *remarks; // shown under the verdict
+    FILE *remarks; // shown under the line that says whether it passed
 } Check;
 
 // ---- Finding models and their saved tensors

@@ -15,6 +15,6 @@ typedef struct {
     bool equal_nan;
 } CheckOptions;
 
-// Checks each model, and each one under each folder. Prints a verdict for each, and returns whether all
-// passed.
+// Checks each model, and each one under each folder. Prints whether each passed, and returns whether all
+// did.
 bool check_models(Arena *arena, const CheckOptions *options, Strings operands);
