@@ -167,7 +167,7 @@ static ArrayGroup describe_group(const Emission *emission, int number) {
                             .zeros = group_zeros(pim, group),
                             .type = type_number(emission, group->type),
                             .ring = group->ring,
-                            .is_computed = pim->matrices.at[group->matrix].is_computed};
+                            .is_computed = group_is_computed(pim, group)};
     if (is_kept_in_global(&described))
         described.address = pim->globals.at[group->global].address;
     return described;

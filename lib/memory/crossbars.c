@@ -38,10 +38,6 @@ typedef struct {
     Ints slice_globals;
 } RingAllocator;
 
-static bool is_computed(const Pim *pim, const Group *group) {
-    return pim->matrices.at[group->matrix].is_computed;
-}
-
 static void count_job(RingAllocator *self, const Job *job, int number) {
     const Pim *pim = self->pim;
     CoreRing *ring = &self->rings[job->core];
@@ -84,7 +80,7 @@ static void choose_residents(RingAllocator *self, int ring_size) {
         const Group *group = &pim->groups.at[number];
         CoreRing *ring = &self->rings[group->core];
         int crossbars = group_crossbars(pim, group);
-        if (is_computed(pim, group) || crossbars > ring->free)
+        if (group_is_computed(pim, group) || crossbars > ring->free)
             continue;
         self->groups[number].is_resident = true;
         ring->free -= crossbars;
@@ -141,14 +137,14 @@ static void add_write_job(RingAllocator *self, const Call *product) {
     Group group = pim->groups.at[product->group];
     CoreRing *ring = &self->rings[group.core];
     group.ring = (RingPlace){ring->size, (int)(ring->position % ring->size)};
-    group.global = is_computed(pim, &group) ? 0 : weights_global(self, &group);
+    group.global = group_is_computed(pim, &group) ? 0 : weights_global(self, &group);
     state->written = PUSH(self->builder.arena, pim->groups, group);
     state->position = ring->position;
     ring->position += group_crossbars(pim, &group);
 
     Calls job = {0};
     self->builder.layer = rewrite_layer(self, product->layer);
-    if (is_computed(pim, &group)) {
+    if (group_is_computed(pim, &group)) {
         PUSH(self->scratch, job, state->write);
         job.at->value[0] = state->written;
         job.at->layer = self->builder.layer;

@@ -219,6 +219,10 @@ static inline int group_columns(const Pim *pim, const Group *group) {
     return pim->matrices.at[group->matrix].columns;
 }
 
+static inline bool group_is_computed(const Pim *pim, const Group *group) {
+    return pim->matrices.at[group->matrix].is_computed;
+}
+
 int group_crossbars(const Pim *pim, const Group *group);
 int group_zeros(const Pim *pim, const Group *group); // the weights that no piece fills
 

@@ -93,7 +93,7 @@ static void check_ring_group(const PimCheck *check, const Group *group, int *rin
     *ring_size = *ring_size ? *ring_size : group->ring.size;
     expect(check, group->ring.size == *ring_size, "lies in another ring than the others of its core");
     expect(check, can_write_crossbars(&pim->chip), "is written, on a chip that states no cost for that");
-    if (pim->matrices.at[group->matrix].is_computed)
+    if (group_is_computed(pim, group))
         return;
     const Global *global =
         is_index(group->global, pim->globals.count) ? &pim->globals.at[group->global] : NULL;
@@ -122,7 +122,7 @@ static void check_groups(PimCheck *check) {
             check_ring_group(check, group, &ring_sizes[group->core]);
         else
             resident[group->core] += group_crossbars(pim, group);
-        expect(check, group->ring.size || !pim->matrices.at[group->matrix].is_computed,
+        expect(check, group->ring.size || !group_is_computed(pim, group),
                "has computed weights, but lies in no ring");
         expect(check, resident[group->core] + ring_sizes[group->core] <= pim->chip.crossbars,
                "needs more crossbars than its core has");

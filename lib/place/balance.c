@@ -2,6 +2,8 @@
 // core. So this annealing evens out the work, with each end of a transfer charged to its own core.
 #include "place/placer.h"
 
+#include "place/demand.h"
+
 #include <math.h>
 
 // All that one worker sends another.
@@ -57,8 +59,7 @@ static void find_flows(Balancer *self, const Workload *workload) {
         }
         Flow *flow = &ITEM(self->flows, number);
         const Call *send = &pim->calls.at[job->first_call];
-        double flits = kernel_instructions(call_kernel(pim, send)) *
-                       (double)(ceil_div(call_bytes(pim, send), pim->chip.flit_bytes) + HANDSHAKE_FLITS);
+        double flits = send_flits(pim, send, HANDSHAKE_FLITS);
         flow->sender_ns += (float)(price->sender_ns + waiting_ns);
         flow->receiver_ns += (float)(MAX(price->ns - flits * typical_ns, 0) + waiting_ns);
         flow->flits += (float)flits;

@@ -70,6 +70,11 @@ static Burst find_burst(Arena *arena, const float *moments, float ns, double mea
     return burst;
 }
 
+double send_flits(const Pim *pim, const Call *send, int handshake_flits) {
+    return kernel_instructions(call_kernel(pim, send)) *
+           (double)(ceil_div(call_bytes(pim, send), pim->chip.flit_bytes) + handshake_flits);
+}
+
 static void add_traffic(Arena *arena, const Workload *workload, float waiting_ns, Demand *demands) {
     enum { HANDSHAKE_FLITS = 4 }; // both cores wait for a request and a grant
     const Pim *pim = &workload->graph->pim;
@@ -81,8 +86,7 @@ static void add_traffic(Arena *arena, const Workload *workload, float waiting_ns
         if (!is_send(job))
             continue;
         const Call *send = &pim->calls.at[job->first_call];
-        double flits = kernel_instructions(call_kernel(pim, send)) *
-                       (double)(ceil_div(call_bytes(pim, send), pim->chip.flit_bytes) + HANDSHAKE_FLITS);
+        double flits = send_flits(pim, send, HANDSHAKE_FLITS);
         int ends[] = {MIN(job->core, job->sender), MAX(job->core, job->sender)},
             pair = intern(&pairs, ends, sizeof ends);
         for (int side = 0; side < 2; side++) {

@@ -33,5 +33,8 @@ typedef struct {
     ARRAY(Traffic) traffic_to;
 } Demand;
 
+// Of all the messages of a send, each with its handshake.
+double send_flits(const Pim *pim, const Call *send, int handshake_flits);
+
 // Per worker. The workload is on virtual cores, and `cores` is how many physical ones there will be.
 Demand *measure_demands(Arena *arena, const Workload *workload, int workers, int cores);

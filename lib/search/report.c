@@ -111,7 +111,7 @@ static void print_rewriting(FILE *file, const Trial *trial) {
     double resident = 0, written = 0, bytes = 0, write_ns = 0;
     EACH (group, pim->groups) {
         *(group->ring.size ? &written : &resident) += group_crossbars(pim, group);
-        if (!group->ring.size || pim->matrices.at[group->matrix].is_computed)
+        if (!group->ring.size || group_is_computed(pim, group))
             continue;
         bytes += (double)global_bytes(pim, &pim->globals.at[group->global]);
         write_ns += group_crossbars(pim, group) * group->rows * pim->chip.row_write_ns;
