@@ -158,57 +158,78 @@ static _Noreturn void die_of(const Program *program, int id, int index) {
 }
 
 // The widths in the code must be those of the types, since time follows the first and values the second.
-static void verify_typed_code(const Program *program, int id) {
-    const CoreProgram *core = &program->cores.at[id];
-    for (int index = 0; index < core->length; index++) {
-        const Instruction *at = &core->code[index];
-        // The opcodes come in no order, so the common ones take no branch.
-        bool agrees = !moves_elements(at->op) | (at->flags == 1) | (at->flags == 2) | (at->flags == 4);
-        if (at->op == OP_SETBW)
-            agrees = at->b == program_type_bits(program, at->a) && at->c == program_type_bits(program, at->d);
-        else if (at->op == OP_MVMUL)
-            agrees = at->a == program_type_bits(program, core->groups.at[at->c].type);
-        else if (at->op == OP_LD && at->a)
-            agrees = at->flags == element_width(program_type_bits(program, at->a));
-        REQUIRE(agrees, "%s: core %d, instruction %d (%s): a width is not that of its type", program->source,
-                id, index, instruction_text(at));
+static inline bool agrees_with_types(const Program *program, const CoreProgram *core, const Instruction *at) {
+    if (at->op == OP_SETBW)
+        return at->b == program_type_bits(program, at->a) && at->c == program_type_bits(program, at->d);
+    if (at->op == OP_MVMUL)
+        return at->a == program_type_bits(program, core->groups.at[at->c].type);
+    if (at->op == OP_LD && at->a)
+        return at->flags == element_width(program_type_bits(program, at->a));
+    return !moves_elements(at->op) || at->flags == 1 || at->flags == 2 || at->flags == 4;
+}
+
+typedef uint32_t Fields __attribute__((vector_size(16))); // A to D
+
+// What an opcode allows. The opcodes come in no order, so a table is far quicker than branches.
+typedef struct {
+    Fields least, more;   // see FieldRange
+    int most_flags;       // -1 refuses the opcode
+    uint32_t usual_flags; // a bit for each value that needs no look at the types
+} OpcodeRule;
+
+static OpcodeRule rule_of(const Program *program, const CoreProgram *core, int op) {
+    OpcodeRule rule = {.more = ~(Fields){0}, .most_flags = opcode_max_flags(op), .usual_flags = UINT32_MAX};
+    for (const NamedField *named = form_fields[opcode_forms[op]]; named->key; named++) {
+        FieldRange range = range_of(named->key, program, core);
+        rule.least[named->field - 'a'] = range.least;
+        rule.more[named->field - 'a'] = range.more;
     }
+    if (program->types.count && (op == OP_SETBW || op == OP_MVMUL || op == OP_LD))
+        rule.usual_flags = 0;
+    else if (program->types.count && moves_elements(op))
+        rule.usual_flags = 1 << 1 | 1 << 2 | 1 << 4;
+    return rule;
+}
+
+static inline bool breaks_rule(const OpcodeRule *rule, const Instruction *at) {
+    typedef uint64_t Halves __attribute__((vector_size(16)));
+    Halves are_outside = (Halves)((Fields){at->a, at->b, at->c, at->d} - rule->least > rule->more);
+    return are_outside[0] || are_outside[1] || (at->rd | at->rs1) >= REGISTER_COUNT ||
+           at->flags > rule->most_flags;
+}
+
+static void verify_code(const Program *program, int id, const OpcodeRule *rules) {
+    const CoreProgram *core = &program->cores.at[id];
+    bool has_ring = false;
+    EACH (group, core->groups)
+        has_ring |= group->ring.size || group->ring.first || group->is_computed;
+    const Instruction *code = core->code;
+    for (int index = 0, length = core->length; index < length; index++) {
+        const Instruction *at = &code[index];
+        const OpcodeRule *rule = &rules[at->op];
+        __builtin_prefetch((const char *)at + 2048);
+        if (breaks_rule(rule, at))
+            die_of(program, id, index);
+        if (!(rule->usual_flags >> MIN(at->flags, 31) & 1))
+            REQUIRE(agrees_with_types(program, core, at),
+                    "%s: core %d, instruction %d (%s): a width is not that of its type", program->source, id,
+                    index, instruction_text(at));
+        has_ring |= at->op == OP_MVWR;
+    }
+    if (has_ring)
+        verify_writes(program, id);
 }
 
 void program_verify_code(const Program *program) {
-    struct {
-        FieldRange fields[4];
-        int most_flags; // -1 refuses the opcode
-    } rules[UINT8_MAX + 1];
-    for (int op = 0; op <= UINT8_MAX; op++) {
-        rules[op].most_flags = op >= OPCODE_COUNT ? -1 : opcode_max_flags(op);
-        for (int field = 0; field < 4; field++)
-            rules[op].fields[field] = (FieldRange){0, UINT32_MAX};
-        for (const NamedField *named = form_fields[op < OPCODE_COUNT ? opcode_forms[op] : 0]; named->key;
-             named++)
-            rules[op].fields[named->field - 'a'] = range_of(named->key, program, program->cores.at);
-    }
+    const OpcodeRule refusal = {.most_flags = -1};
+    OpcodeRule rules[UINT8_MAX + 1];
+    for (int op = 0; op <= UINT8_MAX; op++)
+        rules[op] = op < OPCODE_COUNT ? rule_of(program, program->cores.at, op) : refusal;
     for (int id = 0; id < program->cores.count; id++) {
         const CoreProgram *core = &program->cores.at[id];
-        rules[OP_MVMUL].fields['c' - 'a'] = range_of("group", program, core);
-        rules[OP_MVMUL].most_flags = core->groups.count ? UINT8_MAX : -1;
+        rules[OP_MVMUL] = core->groups.count ? rule_of(program, core, OP_MVMUL) : refusal;
         rules[OP_MVWR] = rules[OP_MVMUL];
-        bool has_ring = false;
-        EACH (group, core->groups)
-            has_ring |= group->ring.size || group->ring.first || group->is_computed;
-        for (const Instruction *at = core->code; at && at < core->code + core->length; at++) {
-            const FieldRange *fields = rules[at->op].fields;
-            prefetch_code(at);
-            int faults = (at->rd | at->rs1) / REGISTER_COUNT + (at->flags > rules[at->op].most_flags) +
-                         outside(fields[0], at->a) + outside(fields[1], at->b) + outside(fields[2], at->c) +
-                         outside(fields[3], at->d);
-            if (faults)
-                die_of(program, id, (int)(at - core->code));
-            has_ring |= at->op == OP_MVWR;
-        }
-        if (has_ring)
-            verify_writes(program, id);
-        if (program->types.count)
-            verify_typed_code(program, id);
+        rules[OP_MVWR].usual_flags = UINT32_MAX;
+        verify_code(program, id, rules);
     }
 }
