@@ -29,39 +29,44 @@ bool core_may_advance(TimedCore *core, Timestamp when) {
 }
 
 // Queues a message on the core's link, and returns when it arrives.
-static Time transmit(TimedCore *core, const RobEntry *entry, Time now, int to, int64_t bytes) {
+static inline Time transmit(TimedCore *core, const RobEntry *entry, Time now, int to, int64_t bytes) {
     Work work = work_link(core->run->chip, core->id, to, bytes);
     charge(core, entry->layer, ENERGY_NETWORK, work.pj);
     core->run->timing->link_busy[core->id] += work.time;
     return reserve_port(&core->link_free, now, work.time);
 }
 
-// The end of the core's transfer is now known, so it can run ahead again. `running` is already running.
-static void unblock(TimedCore *core, const TimedCore *running) {
+// The end of the core's transfer is now known, so it can run ahead again.
+static inline void unblock(TimedCore *core) {
     core->awaits_transfer = false;
     core->resume_at = 0;
-    if (core != running)
+    if (core != core->run->running)
         PUSH(core->run->arena, core->run->runnable, core);
 }
 
-static bool is_blocked_in(const TimedCore *core, Opcode op, int partner) {
-    return core->awaits_transfer && core->transfer->instruction->op == op &&
-           core->transfer->instruction->a == partner;
+// Stands for a send to a partner, or a recv from it.
+static inline int message_key(Opcode op, int partner) {
+    return partner << 8 | op;
 }
 
 // Both cores have arrived. The receiver grants the request, and the sender sends when the grant reaches it.
-static void rendezvous(TimedCore *sender, TimedCore *receiver, const TimedCore *running) {
+static void rendezvous(TimedCore *sender, TimedCore *receiver) {
     RobEntry *send = sender->transfer, *recv = receiver->transfer;
     if (send->instruction->d != recv->instruction->d && !sender->run->options.as_pimsim_nn)
         die_of_sizes(
             (BlockedCore){sender->id, (int)(send->instruction - sender->program->code), send->instruction},
             (BlockedCore){receiver->id, (int)(recv->instruction - receiver->program->code),
                           recv->instruction});
+    sender->awaited_message = receiver->awaited_message = 0;
     send->waited = MAX(recv->issued - sender->arrival, 0);
     recv->waited = MAX(send->issued - recv->issued, 0);
     Time granted = transmit(receiver, recv, MAX(sender->arrival, recv->issued), sender->id, 1);
-    core_schedule(sender, timestamp(granted, DELTA_WOKEN), send, MICRO_SEND);
-    unblock(sender, running);
+    Timestamp when = timestamp(granted, DELTA_WOKEN);
+    if (runs_at_once(sender->run, when))
+        transfer_send_data(sender, send, when);
+    else
+        core_schedule(sender, when, send, MICRO_SEND);
+    unblock(sender);
 }
 
 void transfer_send_data(TimedCore *core, RobEntry *entry, Timestamp now) {
@@ -70,8 +75,8 @@ void transfer_send_data(TimedCore *core, RobEntry *entry, Timestamp now) {
         access_local(core, entry, time_at(now), work_read(&core->run->chip->local, entry->result_bytes));
     core_end(core, entry, now, read);
     Time delivered = transmit(core, entry, read, receiver->id, entry->result_bytes);
-    core_schedule(receiver, timestamp(delivered, DELTA_WOKEN), receiver->transfer, MICRO_WRITE);
-    unblock(receiver, core);
+    core_receive(receiver, receiver->transfer, timestamp(delivered, DELTA_WOKEN));
+    unblock(receiver);
 }
 
 static void request_access(TimedCore *core, const RobEntry *entry, Time now, int64_t bytes) {
@@ -90,13 +95,13 @@ static void access_global(TimedCore *core, Time now) {
     run->timing->global_port_busy += work.time;
     Time end = core->link_free = reserve_port(&run->global_free, now, work.time);
     if (entry->instruction->op == OP_LD)
-        core_schedule(core, timestamp(end, DELTA_WOKEN), entry, MICRO_WRITE);
+        core_receive(core, entry, timestamp(end, DELTA_WOKEN));
     else
         core_end(core, entry, timestamp(end, DELTA_WOKEN), end);
-    unblock(core, NULL);
+    unblock(core);
 }
 
-static void try_wait(TimedCore *core, Time now, const TimedCore *running) {
+static void try_wait(TimedCore *core, Time now) {
     RobEntry *entry = core->transfer;
     int64_t *count = &core->signals[entry->instruction->b];
     if (*count < entry->instruction->c)
@@ -105,10 +110,10 @@ static void try_wait(TimedCore *core, Time now, const TimedCore *running) {
     now = MAX(now, entry->issued);
     entry->waited = now - entry->issued;
     core_end(core, entry, timestamp(now, DELTA_WOKEN), now);
-    unblock(core, running);
+    unblock(core);
 }
 
-void transfer_start(TimedCore *core, RobEntry *entry, Timestamp now) {
+__attribute__((flatten)) void transfer_start(TimedCore *core, RobEntry *entry, Timestamp now) {
     TimedRun *run = core->run;
     const Instruction *instruction = entry->instruction;
     Time time = time_at(now);
@@ -126,15 +131,17 @@ void transfer_start(TimedCore *core, RobEntry *entry, Timestamp now) {
     case OP_SEND:
         core->arrival = transmit(core, entry, time, instruction->a, 1);
         core->link_free += REQUEST_PAUSE;
-        if (is_blocked_in(&run->cores[instruction->a], OP_RECV, core->id))
-            rendezvous(core, &run->cores[instruction->a], core);
+        core->awaited_message = message_key(OP_SEND, instruction->a);
+        if (run->cores[instruction->a].awaited_message == message_key(OP_RECV, core->id))
+            rendezvous(core, &run->cores[instruction->a]);
         break;
     case OP_RECV:
-        if (is_blocked_in(&run->cores[instruction->a], OP_SEND, core->id))
-            rendezvous(&run->cores[instruction->a], core, core);
+        core->awaited_message = message_key(OP_RECV, instruction->a);
+        if (run->cores[instruction->a].awaited_message == message_key(OP_SEND, core->id))
+            rendezvous(&run->cores[instruction->a], core);
         break;
     case OP_WAIT:
-        try_wait(core, time, core);
+        try_wait(core, time);
         break;
     case OP_SYNC:
         event_queue_push(run->arena, &run->events,
@@ -161,7 +168,7 @@ void run_events(TimedRun *run) {
         } else if (event.kind == CHIP_EVENT_SIGNAL) {
             core->signals[event.event_register]++;
             if (core->awaits_transfer && core->transfer->instruction->op == OP_WAIT)
-                try_wait(core, time_at(event.when), NULL);
+                try_wait(core, time_at(event.when));
         } else if (event.when == core->resume_at) {
             core->resume_at = 0;
             core_run(core);

@@ -16,10 +16,6 @@ void core_schedule(TimedCore *core, Timestamp when, RobEntry *entry, MicroOpKind
     core->micro_ops[place] = (MicroOp){when, entry, kind};
 }
 
-static inline void schedule_write(TimedCore *core, RobEntry *entry, Timestamp now, Time time) {
-    core_schedule(core, timestamp(time, time > time_at(now) ? DELTA_TIMED : DELTA_LATE), entry, MICRO_WRITE);
-}
-
 // An mvmul or mvwr waits in the matrix unit's one input slot for a cycle, and then until its group is free.
 static inline void leave_slot(TimedCore *core, RobEntry *entry) {
     Time *group_free = &core->group_free[entry->instruction->c];
@@ -57,6 +53,17 @@ static inline void write_result(TimedCore *core, RobEntry *entry, Timestamp now)
     if (entry->instruction->op == OP_VSOFTMAX)
         work = (Work){SOFTMAX_PASSES * work.time, SOFTMAX_PASSES * work.pj};
     core_end(core, entry, now, access_local(core, entry, time_at(now), work));
+}
+
+void core_receive(TimedCore *core, RobEntry *entry, Timestamp when) {
+    if (runs_at_once(core->run, when))
+        write_result(core, entry, when);
+    else
+        core_schedule(core, when, entry, MICRO_WRITE);
+}
+
+static inline void schedule_write(TimedCore *core, RobEntry *entry, Timestamp now, Time time) {
+    core_receive(core, entry, timestamp(time, time > time_at(now) ? DELTA_TIMED : DELTA_LATE));
 }
 
 static inline void multiply(TimedCore *core, RobEntry *entry, Timestamp now) {
@@ -106,11 +113,6 @@ static inline void issue_transfer(TimedCore *core, RobEntry *entry, Timestamp no
         transfer_start(core, entry, now);
 }
 
-static inline void account_time(TimedCore *core, Usage *layer, Activity activity, Time time) {
-    core->usage->time[activity] += time;
-    layer->time[activity] += time;
-}
-
 // Charges the time since the previous retirement to the oldest instruction, so that no time counts twice.
 static inline void retire(TimedCore *core) {
     TimedRun *run = core->run;
@@ -125,6 +127,7 @@ static inline void retire(TimedCore *core) {
     layer->start = MIN(layer->start, ready);
     layer->finish = MAX(layer->finish, end);
     core->retired = end;
+    core->next_edge = MAX(core->next_edge, end + run->period);
     if (run->options.on_span)
         run->options.on_span(run->options.context,
                              &(TimedSpan){core->id, (int)(entry->instruction - core->program->code),
@@ -134,26 +137,6 @@ static inline void retire(TimedCore *core) {
 void core_drain(TimedCore *core) {
     while (core->oldest != core->newest && entry_at(core, core->oldest)->done < core->run->time_limit)
         retire(core);
-}
-
-// Moves to the next layer's span, to the gap before it, or to the next round. Returns false after the last
-// round.
-static bool enter_span(TimedCore *core) {
-    const CoreProgram *program = core->program;
-    if (core->next == program->length) {
-        if (core->round + 1 == core->run->options.rounds)
-            return false;
-        core->round++;
-        core->round_start = MAX(core->retired, core->last_edge);
-        core->next = core->span = 0;
-    }
-    const LayerSpan *span = core->span < program->spans.count ? &program->spans.at[core->span] : NULL;
-    bool inside = span && span->first == core->next;
-    core->span += inside;
-    core->layer = inside ? span->layer : NO_LAYER;
-    core->layer_end = inside ? span->first + span->count : span ? span->first : program->length;
-    core->run->timing->layers[core->layer].instructions += core->layer_end - core->next;
-    return true;
 }
 
 // The next instruction leaves the front end at `edge`.
@@ -260,7 +243,6 @@ static inline Time next_issue(TimedCore *core) {
             if (done >= run->time_limit)
                 return done;
             retire(core);
-            core->next_edge = MAX(core->next_edge, core->retired + run->period);
         }
         const Instruction *instruction = decode(core);
         if (!instruction)
@@ -289,7 +271,6 @@ static inline Time next_issue(TimedCore *core) {
 }
 
 static inline void issue(TimedCore *core, Timestamp now) {
-    TimedRun *run = core->run;
     RobEntry *entry = entry_at(core, core->newest++);
     entry->issued = time_at(now);
     core->decoded = false;
@@ -301,15 +282,48 @@ static inline void issue(TimedCore *core, Timestamp now) {
         issue_vector(core, entry, now);
     else
         issue_transfer(core, entry, now);
+}
+
+static inline void count_issue(const TimedCore *core) {
+    TimedRun *run = core->run;
     if (++run->issued % PROGRESS_EVERY == 0)
         progress_show("timing", run->options.rounds
                                     ? ((double)core->round + (double)core->next / core->program->length) /
                                           run->options.rounds
-                                    : (double)entry->issued / (double)run->time_limit);
+                                    : (double)core->last_edge / (double)run->time_limit);
 }
 
-void core_run(TimedCore *core) {
-    for (;;) {
+void core_run_alone(TimedCore *core, const Instruction *instruction) {
+    fill_entry(core, instruction);
+    issue(core, timestamp(core->next_edge, DELTA_ISSUE));
+    retire(core);
+}
+
+// A serial core has no hazards or busy units, so each instruction issues as soon as the last has retired.
+// Returns true if the core must wait for another, and false if it has met anything else.
+static inline bool run_serially(TimedCore *core) {
+    while (!core->micro_op_count && !core->decoded) {
+        if (core->awaits_transfer)
+            return true;
+        if (core->oldest != core->newest) {
+            if (entry_at(core, core->oldest)->done >= core->run->time_limit)
+                break;
+            retire(core);
+        }
+        if (core->run->local_costs)
+            core_run_local(core);
+        const Instruction *instruction = decode(core);
+        if (!instruction)
+            break;
+        fill_entry(core, instruction);
+        issue(core, timestamp(core->next_edge, DELTA_ISSUE));
+        count_issue(core);
+    }
+    return false;
+}
+
+static inline void run_core(TimedCore *core) {
+    while (!core->run->is_serial || !run_serially(core)) {
         Timestamp issue_at = timestamp(next_issue(core), DELTA_ISSUE);
         bool micro_op_first =
             core->micro_op_count && core->micro_ops[core->micro_op_count - 1].when < issue_at;
@@ -322,6 +336,7 @@ void core_run(TimedCore *core) {
             return;
         if (!micro_op_first) {
             issue(core, now);
+            count_issue(core);
             continue;
         }
         MicroOp micro_op = core->micro_ops[--core->micro_op_count];
@@ -334,4 +349,10 @@ void core_run(TimedCore *core) {
         else
             transfer_send_data(core, micro_op.entry, now);
     }
+}
+
+__attribute__((flatten)) void core_run(TimedCore *core) {
+    core->run->running = core;
+    run_core(core);
+    core->run->running = NULL;
 }

@@ -97,6 +97,7 @@ typedef struct {
     Time last_commit;  // when the latest mvmul completed; only one can on each edge
 
     RobEntry *transfer;           // the latest transfer that involves another core or global memory
+    int awaited_message;          // see message_key; 0 unless `transfer` awaits its rendezvous
     Time arrival;                 // when the request of a send reaches the receiver
     Timestamp resume_at;          // of the core's valid CHIP_EVENT_RESUME; any other is stale
     int64_t signals[EVENT_COUNT]; // the event registers
@@ -125,14 +126,17 @@ struct TimedRun {
     const Program *program;
     const Chip *chip;
     struct SteadyState *steady;
+    struct LocalCosts *local_costs; // NULL unless serial.c can take its short cut
     TimingOptions options;
     Timing *timing;
     Time period;
     Time time_limit; // the end of the window, or else the longest run that cannot overflow
     unsigned ring_mask;
+    bool is_serial;                            // a core has one instruction in progress at a time
     bool counts_control;                       // the chip gives fetch, decode or the registers some power
     MatrixWork products[MAX_ELEMENT_BITS + 1]; // by input width
     TimedCore *cores;
+    TimedCore *running; // or NULL
     ARRAY(TimedCore *) runnable;
     ChipEventQueue events;
     Time global_free;
@@ -148,6 +152,32 @@ static inline void charge(TimedCore *core, int layer, Account account, double pj
     core->run->timing->layers[layer].pj[account] += pj;
 }
 
+static inline void account_time(TimedCore *core, Usage *layer, Activity activity, Time time) {
+    core->usage->time[activity] += time;
+    layer->time[activity] += time;
+}
+
+// Moves to the next layer's span, to the gap before it, or to the next round. Returns false after the last
+// round.
+static inline bool enter_span(TimedCore *core) {
+    const CoreProgram *program = core->program;
+    if (core->next == program->length) {
+        if (core->round + 1 == core->run->options.rounds)
+            return false;
+        core->round++;
+        core->round_start = MAX(core->retired, core->last_edge);
+        core->next = core->span = 0;
+    }
+    const LayerSpan *span = core->span < program->spans.count ? &program->spans.at[core->span] : NULL;
+    __builtin_prefetch(span ? span + 4 : NULL);
+    bool inside = span && span->first == core->next;
+    core->span += inside;
+    core->layer = inside ? span->layer : NO_LAYER;
+    core->layer_end = inside ? span->first + span->count : span ? span->first : program->length;
+    core->run->timing->layers[core->layer].instructions += core->layer_end - core->next;
+    return true;
+}
+
 // Reserves a memory port or a link after all earlier requests, and returns when the work ends.
 static inline Time reserve_port(Time *port_free, Time now, Time duration) {
     return *port_free = MIN(MAX(*port_free, now) + duration, 2 * MAX_TIME);
@@ -158,17 +188,36 @@ static inline Time access_local(TimedCore *core, const RobEntry *entry, Time now
     return reserve_port(&core->port_free, now, work.time);
 }
 
+// In a serial core nothing can come between the parts of an instruction, so they need not queue.
+static inline bool runs_at_once(const TimedRun *run, Timestamp when) {
+    return run->is_serial && time_at(when) < run->time_limit;
+}
+
 // ---- pipeline.c
 
 // Runs the core until it ends, reaches the time limit, or must wait for the rest of the chip.
 void core_run(TimedCore *core);
 void core_schedule(TimedCore *core, Timestamp when, RobEntry *entry, MicroOpKind kind);
 
+// Writes the result of a transfer into local memory, from `when` on.
+void core_receive(TimedCore *core, RobEntry *entry, Timestamp when);
+
 // Notes that the last part of an instruction runs from `now` to `end`.
 void core_end(TimedCore *core, RobEntry *entry, Timestamp now, Time end);
 
 // Retires the instructions that completed within the time limit.
 void core_drain(TimedCore *core);
+
+// Issues and retires a local instruction that is not scalar, on an idle serial core.
+void core_run_alone(TimedCore *core, const Instruction *instruction);
+
+// ---- serial.c
+
+struct LocalCosts *local_costs_new(const TimedRun *run);
+
+// Runs the local instructions that come next in this round, on an idle core. It does not keep the registers,
+// which matter only to hazards and to the control energy.
+void core_run_local(TimedCore *core);
 
 // ---- interconnect.c
 

@@ -143,6 +143,7 @@ Timing *time_program(Arena *arena, const Program *program, TimingOptions options
     run.counts_control =
         !options.latency_only && (chip.fetch_mw || chip.decode_mw || chip.offset_mw ||
                                   chip.register_read_mw || chip.register_write_mw || chip.scalar_mw);
+    run.is_serial = chip.rob_size == 1;
     while ((int)run.ring_mask < chip.rob_size - 1)
         run.ring_mask = 2 * run.ring_mask + 1;
     for (int bits = 0; bits <= MAX_ELEMENT_BITS; bits++)
@@ -151,6 +152,8 @@ Timing *time_program(Arena *arena, const Program *program, TimingOptions options
     for (int id = count - 1; id >= 0; id--)
         start_core(&run, &program->cores.at[id], id);
 
+    if (run.is_serial && !run.counts_control && !options.on_span)
+        run.local_costs = local_costs_new(&run);
     run.steady = steady_new(&run);
     run_events(&run);
     progress_clear();
