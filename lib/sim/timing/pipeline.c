@@ -1,6 +1,6 @@
 // Times one core: in-order issue, the reorder buffer, and the vector and matrix units.
 #include "sim/progress.h"
-#include "sim/timing/state.h"
+#include "sim/timing/local_costs.h"
 
 enum { SOFTMAX_PASSES = 3, PROGRESS_EVERY = 1 << 18 };
 
@@ -113,30 +113,68 @@ static inline void issue_transfer(TimedCore *core, RobEntry *entry, Timestamp no
         transfer_start(core, entry, now);
 }
 
+static inline void account_time(TimedCore *core, Usage *layer, Activity activity, Time time) {
+    core->usage->time[activity] += time;
+    layer->time[activity] += time;
+}
+
+// When an instruction that retires began to count, began to work, and ended.
+typedef struct {
+    Time start, ready, end;
+} Retirement;
+
 // Charges the time since the previous retirement to the oldest instruction, so that no time counts twice.
-static inline void retire(TimedCore *core) {
-    TimedRun *run = core->run;
-    const RobEntry *entry = entry_at(core, core->oldest++);
-    Usage *layer = &run->timing->layers[entry->layer];
-    Activity activity = activity_of(timed_unit(entry->instruction));
-    Time start = MAX(core->retired, entry->issued - run->period), end = MAX(core->retired, entry->done);
-    Time ready = entry->waited ? MIN(MAX(entry->issued + entry->waited, start), end) : start;
-    account_time(core, layer, ACTIVITY_SCALAR, start - core->retired);
+static inline Retirement book_time(TimedCore *core, int layer_number, Activity activity, Time issued,
+                                   Time waited, Time done) {
+    Time period = core->run->period, retired = core->retired;
+    Usage *layer = &core->run->timing->layers[layer_number];
+    Time start = MAX(retired, issued - period), end = MAX(retired, done);
+    Time ready = MIN(MAX((issued + waited) & -(Time)(waited != 0), start), end);
+    account_time(core, layer, ACTIVITY_SCALAR, start - retired);
     account_time(core, layer, ACTIVITY_WAITING, ready - start);
     account_time(core, layer, activity, end - ready);
     layer->start = MIN(layer->start, ready);
     layer->finish = MAX(layer->finish, end);
     core->retired = end;
-    core->next_edge = MAX(core->next_edge, end + run->period);
-    if (run->options.on_span)
-        run->options.on_span(run->options.context,
-                             &(TimedSpan){core->id, (int)(entry->instruction - core->program->code),
-                                          entry->layer, activity, entry->issued, start, ready, end});
+    core->next_edge = MAX(core->next_edge, end + period);
+    return (Retirement){start, ready, end};
+}
+
+static inline void retire(TimedCore *core) {
+    const TimingOptions *options = &core->run->options;
+    const RobEntry *entry = entry_at(core, core->oldest++);
+    Activity activity = activity_of(timed_unit(entry->instruction));
+    Retirement times = book_time(core, entry->layer, activity, entry->issued, entry->waited, entry->done);
+    if (options->on_span)
+        options->on_span(options->context,
+                         &(TimedSpan){core->id, (int)(entry->instruction - core->program->code), entry->layer,
+                                      activity, entry->issued, times.start, times.ready, times.end});
 }
 
 void core_drain(TimedCore *core) {
     while (core->oldest != core->newest && entry_at(core, core->oldest)->done < core->run->time_limit)
         retire(core);
+}
+
+// Moves to the next layer's span, to the gap before it, or to the next round. Returns false after the last
+// round.
+static inline bool enter_span(TimedCore *core) {
+    const CoreProgram *program = core->program;
+    if (core->next == program->length) {
+        if (core->round + 1 == core->run->options.rounds)
+            return false;
+        core->round++;
+        core->round_start = MAX(core->retired, core->last_edge);
+        core->next = core->span = 0;
+    }
+    const LayerSpan *span = core->span < program->spans.count ? &program->spans.at[core->span] : NULL;
+    __builtin_prefetch(span ? span + 4 : NULL);
+    bool inside = span && span->first == core->next;
+    core->span += inside;
+    core->layer = inside ? span->layer : NO_LAYER;
+    core->layer_end = inside ? span->first + span->count : span ? span->first : program->length;
+    core->run->timing->layers[core->layer].instructions += core->layer_end - core->next;
+    return true;
 }
 
 // The next instruction leaves the front end at `edge`.
@@ -293,10 +331,26 @@ static inline void count_issue(const TimedCore *core) {
                                     : (double)core->last_edge / (double)run->time_limit);
 }
 
-void core_run_alone(TimedCore *core, const Instruction *instruction) {
+void core_issue(TimedCore *core, const Instruction *instruction, Time edge) {
     fill_entry(core, instruction);
-    issue(core, timestamp(core->next_edge, DELTA_ISSUE));
-    retire(core);
+    issue(core, timestamp(edge, DELTA_ISSUE));
+}
+
+// Issues and retires a local instruction by its known cost. Returns false if the pipeline must run it, which
+// counts those that have no width, and stops at the time limit.
+static inline bool run_local(TimedCore *core, const Instruction *instruction) {
+    TimedRun *run = core->run;
+    if (!is_local(instruction->op) || !run->local_costs || !core->scalars.input_bits)
+        return false;
+    const LocalCost *cost = local_cost(run->local_costs, instruction, &core->scalars);
+    Time issued = core->next_edge;
+    if (issued + cost->time >= run->time_limit)
+        return false;
+    advance(core, issued);
+    charge(core, core->layer, ENERGY_LOCAL_MEMORY, cost->memory_pj);
+    charge(core, core->layer, ENERGY_VECTOR, cost->vector_pj);
+    book_time(core, core->layer, activity_of(unit_of(instruction->op)), issued, 0, issued + cost->time);
+    return true;
 }
 
 // A serial core has no hazards or busy units, so each instruction issues as soon as the last has retired.
@@ -310,13 +364,12 @@ static inline bool run_serially(TimedCore *core) {
                 break;
             retire(core);
         }
-        if (core->run->local_costs)
-            core_run_local(core);
-        const Instruction *instruction = decode(core);
+        const Instruction *instruction;
+        while ((instruction = decode(core)) && run_local(core, instruction))
+            count_issue(core);
         if (!instruction)
             break;
-        fill_entry(core, instruction);
-        issue(core, timestamp(core->next_edge, DELTA_ISSUE));
+        core_issue(core, instruction, core->next_edge);
         count_issue(core);
     }
     return false;

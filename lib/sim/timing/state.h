@@ -126,7 +126,7 @@ struct TimedRun {
     const Program *program;
     const Chip *chip;
     struct SteadyState *steady;
-    struct LocalCosts *local_costs; // NULL unless serial.c can take its short cut
+    struct LocalCosts *local_costs; // NULL if each instruction must go through the pipeline
     TimingOptions options;
     Timing *timing;
     Time period;
@@ -150,32 +150,6 @@ static inline RobEntry *entry_at(const TimedCore *core, unsigned position) {
 static inline void charge(TimedCore *core, int layer, Account account, double pj) {
     core->usage->pj[account] += pj;
     core->run->timing->layers[layer].pj[account] += pj;
-}
-
-static inline void account_time(TimedCore *core, Usage *layer, Activity activity, Time time) {
-    core->usage->time[activity] += time;
-    layer->time[activity] += time;
-}
-
-// Moves to the next layer's span, to the gap before it, or to the next round. Returns false after the last
-// round.
-static inline bool enter_span(TimedCore *core) {
-    const CoreProgram *program = core->program;
-    if (core->next == program->length) {
-        if (core->round + 1 == core->run->options.rounds)
-            return false;
-        core->round++;
-        core->round_start = MAX(core->retired, core->last_edge);
-        core->next = core->span = 0;
-    }
-    const LayerSpan *span = core->span < program->spans.count ? &program->spans.at[core->span] : NULL;
-    __builtin_prefetch(span ? span + 4 : NULL);
-    bool inside = span && span->first == core->next;
-    core->span += inside;
-    core->layer = inside ? span->layer : NO_LAYER;
-    core->layer_end = inside ? span->first + span->count : span ? span->first : program->length;
-    core->run->timing->layers[core->layer].instructions += core->layer_end - core->next;
-    return true;
 }
 
 // Reserves a memory port or a link after all earlier requests, and returns when the work ends.
@@ -208,16 +182,8 @@ void core_end(TimedCore *core, RobEntry *entry, Timestamp now, Time end);
 // Retires the instructions that completed within the time limit.
 void core_drain(TimedCore *core);
 
-// Issues and retires a local instruction that is not scalar, on an idle serial core.
-void core_run_alone(TimedCore *core, const Instruction *instruction);
-
-// ---- serial.c
-
-struct LocalCosts *local_costs_new(const TimedRun *run);
-
-// Runs the local instructions that come next in this round, on an idle core. It does not keep the registers,
-// which matter only to hazards and to the control energy.
-void core_run_local(TimedCore *core);
+// Issues an instruction that is not scalar at `edge`, on an idle serial core.
+void core_issue(TimedCore *core, const Instruction *instruction, Time edge);
 
 // ---- interconnect.c
 

@@ -1,7 +1,7 @@
 // Sets up a timed run, and sums what its cores did.
 #include "sim/deadlock.h"
 #include "sim/progress.h"
-#include "sim/timing/state.h"
+#include "sim/timing/local_costs.h"
 
 #include <math.h>
 
@@ -152,7 +152,7 @@ Timing *time_program(Arena *arena, const Program *program, TimingOptions options
     for (int id = count - 1; id >= 0; id--)
         start_core(&run, &program->cores.at[id], id);
 
-    if (run.is_serial && !run.counts_control && !options.on_span)
+    if (run.is_serial && !options.on_span)
         run.local_costs = local_costs_new(&run);
     run.steady = steady_new(&run);
     run_events(&run);
