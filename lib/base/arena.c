@@ -53,6 +53,9 @@ static void extend_huge_heap(void) {
 }
 
 void arena_prefer_huge_pages(void) {
+#ifdef M_TOP_PAD
+    mallopt(M_TOP_PAD, 32 << 20); // each step of growth begins and ends with small pages
+#endif
     huge_heap_end = sbrk(0);
 }
 

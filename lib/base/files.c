@@ -11,17 +11,36 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static void note_input(const struct stat *status);
+
+// Whether the part of `path` from `name` on has no link and no "..". It then stays in its folder, and the
+// whole path need not be resolved, which takes a system call for each part of it.
+static bool leads_down(char *path, char *name, struct stat *status) {
+    if (*name == '/' || strstr(name, ".."))
+        return false;
+    for (char *slash = strchr(name, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        bool is_plain = !lstat(path, status) && S_ISDIR(status->st_mode);
+        *slash = '/';
+        if (!is_plain)
+            return false;
+    }
+    return !lstat(path, status) && S_ISREG(status->st_mode);
+}
+
 const char *path_inside(Arena *arena, const char *folder, const char *name) {
-    const char *path = arena_printf(arena, "%s/%s", folder, name);
-    char root[PATH_MAX], real[PATH_MAX];
+    char *path = arena_printf(arena, "%s/%s", folder, name);
     struct stat status;
-    if (!realpath(folder, root) || !realpath(path, real) || stat(real, &status))
-        die_errno("%s", path);
-    size_t length = strcmp(root, "/") ? strlen(root) : 0;
-    REQUIRE(*name != '/' && !strncmp(real, root, length) && real[length] == '/', "%s leads outside %s", name,
-            folder);
-    REQUIRE(S_ISREG(status.st_mode), "%s is not a regular file", path);
-    protect_input(path);
+    if (!*folder || !leads_down(path, path + strlen(folder) + 1, &status)) {
+        char root[PATH_MAX], real[PATH_MAX];
+        if (!realpath(folder, root) || !realpath(path, real) || stat(real, &status))
+            die_errno("%s", path);
+        size_t length = strcmp(root, "/") ? strlen(root) : 0;
+        REQUIRE(*name != '/' && !strncmp(real, root, length) && real[length] == '/', "%s leads outside %s",
+                name, folder);
+        REQUIRE(S_ISREG(status.st_mode), "%s is not a regular file", path);
+    }
+    note_input(&status);
     return path;
 }
 
@@ -100,14 +119,17 @@ typedef struct {
 } FileId;
 static ARRAY(FileId) inputs;
 
-void protect_input(const char *path) {
+static void note_input(const struct stat *status) {
     static Arena *arena;
-    struct stat status;
-    if ((strcmp(path, "-") ? stat(path, &status) : fstat(STDIN_FILENO, &status)) || !S_ISREG(status.st_mode))
-        return;
     if (!arena)
         arena = arena_new(NULL);
-    PUSH(arena, inputs, (FileId){status.st_dev, status.st_ino});
+    PUSH(arena, inputs, (FileId){status->st_dev, status->st_ino});
+}
+
+void protect_input(const char *path) {
+    struct stat status;
+    if (!(strcmp(path, "-") ? stat(path, &status) : fstat(STDIN_FILENO, &status)) && S_ISREG(status.st_mode))
+        note_input(&status);
 }
 
 void require_not_input(const char *path) {

@@ -85,6 +85,8 @@ static inline int64_t take_integer(const char **text) {
 // "LAYER:COUNT LAYER:COUNT@LAG ...": a string is far smaller than a tree of 100,000 spans, and quicker.
 static void parse_spans(const ConfigParser *parser, CoreProgram *core, const char *text) {
     int first = 0;
+    // A span takes at least four characters, and growing the list would touch more fresh memory.
+    RESERVE(parser->arena, core->spans, text ? strlen(text) / 4 + 1 : 0);
     for (const char *end = text; text && *text; text = end) {
         int64_t layer = take_integer(&end), count = 0, lag = 0;
         if (*end == ':') {
@@ -199,8 +201,9 @@ static void parse_types(const ConfigParser *parser, const json_t *entries) {
 
 void config_parse(Arena *arena, Program *program, const char *source, const char *text, size_t size) {
     ConfigParser parser = {arena, source, program, {.arena = arena}};
-    char *shortened = arena_copy(arena, text, size);
-    Strings spans = take_out_spans(arena, shortened, &size);
+    Arena *scratch = arena_new(arena);
+    char *shortened = arena_copy(scratch, text, size);
+    Strings spans = take_out_spans(scratch, shortened, &size);
     const json_t *config = json_parse(source, shortened, size), *layers = json_object_get(config, "layers");
     if (json_object_get(config, "format")) {
         int format = count_at(&parser, config, "format", 0, INT_MAX);
@@ -243,6 +246,7 @@ void config_parse(Arena *arena, Program *program, const char *source, const char
     parse_tensors(&parser, &program->inputs, json_object_get(config, "inputs"));
     parse_tensors(&parser, &program->outputs, json_object_get(config, "outputs"));
     parse_states(&parser, json_object_get(config, "states"));
+    arena_free(scratch);
 }
 
 static void print_counts(const Program *program, const CoreProgram *core, FILE *file) {
