@@ -139,7 +139,7 @@ static inline Variant instruction_variant(const Instruction *instruction) {
 enum { REGISTER_COUNT = 32, EVENT_COUNT = 32, MAX_ELEMENT_BITS = 64 };
 
 static inline int element_width(int bits) { // in bytes
-    return (bits + 7) / 8;
+    return (bits + 7) >> 3;
 }
 
 static inline Unit unit_of(int op) {

@@ -47,6 +47,13 @@ static inline void scalars_execute(Scalars *state, const Instruction *instructio
         registers[instruction->rd] = instruction->a;
         return;
     }
+    if (instruction->op == OP_SETBW) {
+        state->input_bits = instruction->b;
+        state->output_bits = instruction->c;
+        state->input_type = instruction->a;
+        state->output_type = instruction->d;
+        return;
+    }
     uint32_t left = registers[instruction->rs1];
     uint32_t right =
         opcode_forms[instruction->op] == FORM_REGISTERS ? registers[instruction->a] : instruction->a;
@@ -64,12 +71,6 @@ static inline void scalars_execute(Scalars *state, const Instruction *instructio
         break;
     case OP_SLD:
         registers[instruction->rd] = is_index_load(instruction) ? 0 : registers[instruction->rd];
-        break;
-    case OP_SETBW:
-        state->input_bits = instruction->b;
-        state->output_bits = instruction->c;
-        state->input_type = instruction->a;
-        state->output_type = instruction->d;
         break;
     default:
         break;
@@ -109,7 +110,10 @@ enum { OFFSET_RD = 1, OFFSET_RS1 = 2, OFFSET_RS2 = 4 };
 // A register as an unsigned address, plus the offset if `mask` selects it.
 static inline int64_t address_in(const Scalars *state, int number, const Instruction *instruction, int mask,
                                  int scale) {
-    return (uint32_t)state->registers[number] + (instruction->b & mask ? (int64_t)instruction->c * scale : 0);
+    int64_t address = (uint32_t)state->registers[number];
+    if (__builtin_expect(instruction->b, 0) && instruction->b & mask)
+        address += (int64_t)instruction->c * scale;
+    return address;
 }
 
 // The range of global memory that an ld reads or an st writes.

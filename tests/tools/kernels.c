@@ -2,6 +2,7 @@
 #include "sim/analog/kernels.h"
 
 #include "base/number.h"
+#include "sim/values/sparse.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -17,9 +18,22 @@ static float *random_floats(Arena *arena, int count) {
     return values;
 }
 
+// Like a block's: with runs of zeros, and with diagonals that have none.
+static float *random_weights(Arena *arena, int rows, int columns) {
+    float *weights = random_floats(arena, rows * columns);
+    for (int row = 0; row < rows; row++) {
+        float *values = weights + (size_t)row * columns;
+        int zeros = random_below(&state, 3) ? 0 : 16 << random_below(&state, 3);
+        memset(values, 0, MIN(columns, zeros) * sizeof *values);
+        if (rows % 2 == 0 && row % 64 < columns)
+            values[row % 64] = (float)(row % 5 + 1);
+    }
+    return weights;
+}
+
 static void check_several(Arena *arena, const SimdKernels *kernels, int rows, int columns) {
     int count = 1 + (7 * rows + columns) % MOST_TOGETHER;
-    const float *ins[MOST_TOGETHER], *weights = random_floats(arena, rows * columns);
+    const float *ins[MOST_TOGETHER], *weights = random_weights(arena, rows, columns);
     float *outs[MOST_TOGETHER], *alone = NEW(arena, float, columns);
     for (int i = 0; i < count; i++) {
         ins[i] = random_floats(arena, rows);
@@ -32,18 +46,26 @@ static void check_several(Arena *arena, const SimdKernels *kernels, int rows, in
             REQUIRE(outs[i][column] == alone[column], "%s: multiply_several, %d x %d", kernels->name, rows,
                     columns);
     }
+    // skip_zero_weights relies on this, though the last row may begin with zeros.
+    float *spoiled = random_floats(arena, rows);
+    spoiled[rows - 1] = INFINITY;
+    ins[count - 1] = spoiled;
+    kernels->multiply_several(outs, ins, count, weights, rows, columns);
+    REQUIRE(!isfinite(*outs[count - 1]), "%s: multiply_several hides an infinity, %d x %d", kernels->name,
+            rows, columns);
 }
 
 static void check_multiply(Arena *arena, const SimdKernels *kernels, int rows, int columns, int lanes) {
-    const float *in = random_floats(arena, rows * lanes), *weights = random_floats(arena, rows * columns);
+    const float *in = random_floats(arena, rows * lanes), *weights = random_weights(arena, rows, columns);
     float *out = random_floats(arena, columns * lanes);
     float *from_list = random_floats(arena, columns * lanes);
     if (lanes == 1)
         check_several(arena, kernels, rows, columns);
-    SparseMatrix list = {0};
+    Ints found = {0};
     for (int i = 0; i < rows * columns; i++)
         if (weights[i] != 0)
-            PUSH(arena, list, (SparseWeight){i / columns, i % columns, weights[i]});
+            PUSH(arena, found, i);
+    SparseMatrix list = sparse_from(arena, &(WeightMatrix){rows, columns, .values = weights}, found);
     kernels->multiply(out, in, weights, rows, columns, lanes);
     kernels->multiply_sparse(from_list, in, &list, columns, lanes);
     for (int i = 0; i < columns * lanes; i++) {

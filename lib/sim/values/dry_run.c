@@ -200,6 +200,7 @@ static void on_move(void *context, CoreCursor *core, const Instruction *instruct
 static void on_message(void *context, CoreCursor *sender, CoreCursor *receiver) {
     const DryRunState *state = context;
     const Program *program = state->host->program;
+    require_one_size(sender, receiver);
     REQUIRE(!program->types.count || next_instruction(sender)->flags == next_instruction(receiver)->flags,
             "%s receives elements of another width than were sent",
             program_place(state->arena, program, receiver->id, receiver->next));

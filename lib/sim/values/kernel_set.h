@@ -109,72 +109,123 @@ static TARGET void NAMED(multiply)(float *out, const float *in, const float *wei
     }
 }
 
-// Adds the products with a panel of `width` registers, of which the last has `last` floats. Meanwhile it
-// fetches a column of the weights that are to come, from `ahead` on.
-INLINE void NAMED(add_gang)(const Gang *gang, Panel panel, ptrdiff_t width, int last, Floats *copy,
-                            const float *ahead, size_t columns) {
-    Floats sums[GANG * GANG_WIDTH];
+// The products with a panel of `width` registers, of which the last has `last` floats.
+INLINE void NAMED(load_sums)(Floats *sums, const Gang *gang, const Panel *panel, ptrdiff_t width, int last) {
     UNROLLED (i, width * GANG)
         sums[i] = (Floats){0};
-    if (panel.first_row)
+    if (panel->first_row)
         UNROLLED (i, width * GANG) {
             if (last < WIDTH)
-                sums[i] = LOAD_PART(gang->outs[i] + panel.column, last);
+                sums[i] = LOAD_PART(gang->outs[i] + panel->column, last);
             else
-                sums[i] = AT(gang->outs[i / width] + panel.column + i % width * WIDTH);
+                sums[i] = AT(gang->outs[i / width] + panel->column + i % width * WIDTH);
         }
-    for (size_t row = 0; row < panel.rows; row++, panel.weights += panel.pitch, ahead += columns) {
-        Floats weights[GANG_WIDTH];
-        __builtin_prefetch(ahead, 0, 2);
-        UNROLLED (i, width) {
-            if (last < WIDTH)
-                weights[i] = LOAD_PART(panel.weights, last);
-            else
-                weights[i] = AT(panel.weights + i * WIDTH);
-            if (copy)
-                *copy++ = weights[i];
-        }
-        UNROLLED (i, width * GANG)
-            sums[i] = FMA(SPREAD(gang->ins[i / width][panel.first_row + row]), weights[i % width], sums[i]);
-    }
+}
+
+INLINE void NAMED(store_sums)(const Floats *sums, const Gang *gang, const Panel *panel, ptrdiff_t width,
+                              int last) {
     UNROLLED (i, width * GANG) {
         if (last < WIDTH)
-            STORE_PART(gang->outs[i] + panel.column, sums[i], last);
+            STORE_PART(gang->outs[i] + panel->column, sums[i], last);
         else
-            AT(gang->outs[i / width] + panel.column + i % width * WIDTH) = sums[i];
+            AT(gang->outs[i / width] + panel->column + i % width * WIDTH) = sums[i];
     }
 }
 
-// The rows of a panel are far apart and would evict each other, so the first gang copies it for the others.
-INLINE void NAMED(add_gangs)(const Gang *gangs, size_t count, Panel panel, ptrdiff_t width, int last) {
-    _Alignas(64) Floats copy[ROWS_LISTED * GANG_WIDTH];
-    Panel copied = {(const float *)copy, width * WIDTH, panel.first_row, panel.rows, panel.column};
-    const float *next = panel.weights + width * WIDTH;
-    NAMED(add_gang)(gangs, panel, width, last, copy, next, panel.pitch);
-    for (size_t i = 1; i < count; i++)
-        NAMED(add_gang)(&gangs[i], copied, width, last, NULL, next + i % width * WIDTH, panel.pitch);
+INLINE void NAMED(add_row)(Floats *sums, const Gang *gang, size_t row, const Floats *weights,
+                           ptrdiff_t width) {
+    UNROLLED (i, width * GANG)
+        sums[i] = FMA(SPREAD(gang->ins[i / width][row]), weights[i % width], sums[i]);
+}
+
+// The rows of a matrix are far apart and would evict each other, so the first gang copies the panel for the
+// others. If it may, it leaves out the rows of zeros, which pad a block's shifted kernels.
+INLINE void NAMED(add_first_gang)(const Gangs *gangs, Panel *panel, const float *weights, size_t columns,
+                                  int rows, ptrdiff_t width, int last) {
+    Floats sums[GANG * GANG_WIDTH], *copy = (Floats *)panel->weights;
+    const Gang gang = gangs->at[0];
+    const Mask kept = (Mask){0} + !gangs->are_finite;
+    size_t count = 0;
+    NAMED(load_sums)(sums, &gang, panel, width, last);
+    for (size_t row = panel->first_row, end = row + rows; row < end; row++, weights += columns) {
+        Floats loaded[GANG_WIDTH];
+        Mask bits = kept;
+        UNROLLED (i, width) {
+            __builtin_prefetch(weights + ROWS_AHEAD * columns + i * WIDTH);
+            if (last < WIDTH)
+                loaded[i] = LOAD_PART(weights, last);
+            else
+                loaded[i] = AT(weights + i * WIDTH);
+            copy[count * width + i] = loaded[i];
+            bits |= (Mask)loaded[i];
+        }
+        NAMED(add_row)(sums, &gang, row, loaded, width);
+        panel->rows[count] = (int)row;
+        count += !ALL_ZERO(bits);
+    }
+    panel->count = (int)count;
+    NAMED(store_sums)(sums, &gang, panel, width, last);
+}
+
+// Meanwhile it fetches a column of the weights that are to come, from `ahead` on.
+INLINE void NAMED(add_gang)(const Gang *gang, const Panel *panel, ptrdiff_t width, int last,
+                            const float *ahead, size_t columns) {
+    Floats sums[GANG * GANG_WIDTH];
+    NAMED(load_sums)(sums, gang, panel, width, last);
+    const Floats *weights = (const Floats *)panel->weights;
+    for (const int *row = panel->rows; row < panel->rows + panel->count;
+         row++, weights += width, ahead += columns) {
+        __builtin_prefetch(ahead, 0, 2);
+        NAMED(add_row)(sums, gang, *row, weights, width);
+    }
+    NAMED(store_sums)(sums, gang, panel, width, last);
+}
+
+INLINE void NAMED(add_gangs)(const Gangs *gangs, Panel *panel, const float *weights, size_t columns, int rows,
+                             ptrdiff_t width, int last) {
+    NAMED(add_first_gang)(gangs, panel, weights, columns, rows, width, last);
+    for (int i = 1; i < gangs->count; i++)
+        NAMED(add_gang)(&gangs->at[i], panel, width, last, weights + (width + i % width) * WIDTH, columns);
+    panel->column += width * WIDTH;
+}
+
+INLINE bool NAMED(are_finite)(const float *const *ins, int count, int length) {
+    Mask spoiled = {0};
+    for (int i = 0; i < count; i++) {
+        int at = 0;
+        for (; at + WIDTH <= length; at += WIDTH)
+            spoiled |= (Mask)(AT(ins[i] + at) * 0);
+        if (at < length)
+            spoiled |= (Mask)(LOAD_PART(ins[i] + at, length - at) * 0);
+    }
+    spoiled &= INT32_MAX;
+    return ALL_ZERO(spoiled);
 }
 
 // A gang that lacks members has its last product several times. One or two products are quicker alone.
 static TARGET void NAMED(multiply_several)(float *const *outs, const float *const *ins, int count,
                                            const float *weights, int rows, int columns) {
-    int ganged = count - (count % GANG <= 2 ? count % GANG : 0), gang_count = (ganged + GANG - 1) / GANG;
-    Gang gangs[MOST_TOGETHER / GANG];
-    for (int i = 0; i < gang_count * GANG; i++) {
-        gangs[i / GANG].outs[i % GANG] = outs[MIN(i, ganged - 1)];
-        gangs[i / GANG].ins[i % GANG] = ins[MIN(i, ganged - 1)];
+    int ganged = count - (count % GANG <= 2 ? count % GANG : 0);
+    Gangs gangs;
+    gangs.count = (ganged + GANG - 1) / GANG;
+    gangs.are_finite = NAMED(are_finite)(ins, ganged, rows);
+    for (int i = 0; i < gangs.count * GANG; i++) {
+        gangs.at[i / GANG].outs[i % GANG] = outs[MIN(i, ganged - 1)];
+        gangs.at[i / GANG].ins[i % GANG] = ins[MIN(i, ganged - 1)];
     }
-    for (size_t row = 0; ganged && row < (size_t)rows; row += ROWS_LISTED) {
-        for (int column = 0, left; (left = columns - column) > 0;) {
-            Panel panel = {weights + row * columns + column, columns, row, MIN(rows - row, ROWS_LISTED),
-                           column};
+    Panel panel;
+    for (panel.first_row = 0; ganged && panel.first_row < rows; panel.first_row += ROWS_LISTED) {
+        int height = MIN(rows - panel.first_row, ROWS_LISTED), left;
+        for (panel.column = 0; (left = columns - panel.column) > 0;) {
+            const float *corner = weights + (size_t)panel.first_row * columns + panel.column;
             if (left >= GANG_WIDTH * WIDTH)
-                NAMED(add_gangs)(gangs, gang_count, panel, GANG_WIDTH, WIDTH);
+                NAMED(add_gangs)(&gangs, &panel, corner, columns, height, GANG_WIDTH, WIDTH);
+            else if (left >= 2 * WIDTH)
+                NAMED(add_gangs)(&gangs, &panel, corner, columns, height, 2, WIDTH);
             else if (left >= WIDTH)
-                NAMED(add_gangs)(gangs, gang_count, panel, 1, WIDTH);
+                NAMED(add_gangs)(&gangs, &panel, corner, columns, height, 1, WIDTH);
             else
-                NAMED(add_gangs)(gangs, gang_count, panel, 1, MIN(left, WIDTH - 1));
-            column += left >= GANG_WIDTH * WIDTH ? GANG_WIDTH * WIDTH : WIDTH;
+                NAMED(add_gangs)(&gangs, &panel, corner, columns, height, 1, MIN(left, WIDTH - 1));
         }
     }
     for (int i = ganged; i < count; i++)
@@ -183,18 +234,19 @@ static TARGET void NAMED(multiply_several)(float *const *outs, const float *cons
 
 static TARGET void NAMED(multiply_sparse)(float *restrict out, const float *in, const SparseMatrix *weights,
                                           int columns, int lanes) {
-    const SparseWeight *weight = weights->at, *end = weight + weights->count;
+    const float *weight = weights->weights.at;
     memset(out, 0, (size_t)columns * lanes * sizeof(float));
-    if (lanes == 1) {
-        for (; weight < end; weight++)
-            out[weight->column] += in[weight->row] * weight->value;
-        return;
-    }
-    for (; weight < end; weight++) {
-        float *sums = out + (size_t)weight->column * LANES, value = weight->value;
-        const float *input = in + (size_t)weight->row * LANES;
-        UNROLLED (i, PER_ELEMENT)
-            AT(sums + i * WIDTH) = FMA(SPREAD(value), AT(input + i * WIDTH), AT(sums + i * WIDTH));
+    EACH (diagonal, weights->diagonals) {
+        float *sums = out + (size_t)diagonal->column * lanes;
+        const float *input = in + (size_t)diagonal->row * lanes, *end = weight + diagonal->length;
+        if (lanes == LANES)
+            for (; weight < end; weight++, sums += LANES, input += LANES)
+                UNROLLED (i, PER_ELEMENT)
+                    AT(sums + i * WIDTH) = FMA(SPREAD(*weight), AT(input + i * WIDTH), AT(sums + i * WIDTH));
+        for (; end - weight >= WIDTH; weight += WIDTH, sums += WIDTH, input += WIDTH)
+            AT(sums) += AT(input) * AT(weight);
+        while (weight < end)
+            *sums++ += *input++ * *weight++;
     }
 }
 

@@ -21,11 +21,18 @@ typedef struct {
     const float *ins[GANG];
 } Gang;
 
-// Some rows of a few columns of a matrix.
 typedef struct {
-    const float *weights;
-    size_t pitch; // from one row to the next
-    size_t first_row, rows, column;
+    Gang at[MOST_TOGETHER / GANG];
+    int count;
+    bool are_finite; // all their inputs; if not, skip_zero_weights relies on every row being added
+} Gangs;
+
+// A copy of some rows of a few columns of a matrix.
+enum { PANEL_COLUMNS = 64 };
+typedef struct {
+    _Alignas(64) float weights[ROWS_LISTED * PANEL_COLUMNS];
+    int rows[ROWS_LISTED], count;
+    int first_row, column;
 } Panel;
 
 #if defined __x86_64__

@@ -13,11 +13,15 @@ enum { LANES = 16 };
 
 enum { MOST_TOGETHER = 54 };
 
+// Weights that are not zero, from (row, column) on, each one row down and one column to the right.
 typedef struct {
-    int row, column;
-    float value;
-} SparseWeight;
-typedef ARRAY(SparseWeight) SparseMatrix; // in row-major order
+    int row, column, length;
+} Diagonal;
+
+typedef struct {
+    ARRAY(Diagonal) diagonals;
+    ARRAY(float) weights; // of one diagonal after another
+} SparseMatrix;
 
 typedef struct {
     const char *name;

@@ -14,7 +14,7 @@ void multiply_ideally(const Execution *execution, float *out, const float *in) {
     const Machine *machine = execution->machine;
     int index = group_at(execution)->matrix;
     const WeightMatrix weights = weights_at(execution), *matrix = &weights;
-    if (machine->sparse[index].at && !group_at(execution)->is_computed) {
+    if (is_sparse(&machine->sparse[index]) && !group_at(execution)->is_computed) {
         machine->kernels->multiply_sparse(out, in, &machine->sparse[index], matrix->columns, machine->lanes);
         return;
     }
@@ -25,7 +25,7 @@ void multiply_ideally(const Execution *execution, float *out, const float *in) {
 static void join_queue(Machine *machine, const CoreCursor *core, const Instruction *instruction, int matrix) {
     QueuedProduct product = {core->id, NULL};
     if (!machine->hooks.multiply &&
-        !machine->sparse[matrix].at) // the input stays put while the core is suspended
+        !is_sparse(&machine->sparse[matrix])) // the input stays put while the core is suspended
         product.input = local_vectors(machine, core, instruction).first.slots;
     matrix_queues_join(&machine->queues, matrix, product);
 }
@@ -181,6 +181,7 @@ static inline LocalVector message_vector(const Machine *machine, const CoreCurso
 
 static void execute_message(void *context, CoreCursor *sender, CoreCursor *receiver) {
     Machine *machine = context;
+    require_one_size(sender, receiver);
     int width = next_instruction(sender)->flags;
     LocalVector from = message_vector(machine, sender, width), to = message_vector(machine, receiver, width);
     copy(machine, to.slots, from.slots, to.count);

@@ -27,6 +27,13 @@ static BlockedCore as_blocked(const CoreCursor *core) {
     return (BlockedCore){core->id, core->next, core->blocked ? next_instruction(core) : NULL};
 }
 
+void require_one_size(const CoreCursor *sender, const CoreCursor *receiver) {
+    const Instruction *send = next_instruction(sender), *recv = next_instruction(receiver);
+    if (send->d != recv->d)
+        die_of_sizes((BlockedCore){sender->id, sender->next, send},
+                     (BlockedCore){receiver->id, receiver->next, recv});
+}
+
 // The core that arrives second moves the data. Returns false if this one is the first.
 static bool rendezvous(Sequencer *sequencer, CoreCursor *core, const Instruction *instruction) {
     CoreCursor *partner = &sequencer->cores[instruction->a];
@@ -35,10 +42,6 @@ static bool rendezvous(Sequencer *sequencer, CoreCursor *core, const Instruction
     if (!theirs || theirs->op != (sends ? OP_RECV : OP_SEND) || theirs->a != core->id)
         return false;
     CoreCursor *sender = sends ? core : partner, *receiver = sends ? partner : core;
-    if (theirs->d != instruction->d) {
-        core->blocked = true;
-        die_of_sizes(as_blocked(sender), as_blocked(receiver));
-    }
     sequencer->handlers->message(sequencer->context, sender, receiver);
     partner->next++;
     sequencer_resume(sequencer, partner->id);

@@ -53,6 +53,9 @@ void sequencer_resume(Sequencer *sequencer, int core);
 // Dies with an account of the deadlock if any core is blocked.
 void sequencer_require_end(const Sequencer *sequencer);
 
+// Dies unless the two ends of a message agree on its size.
+void require_one_size(const CoreCursor *sender, const CoreCursor *receiver);
+
 static inline const Instruction *next_instruction(const CoreCursor *core) {
     return &core->program->code[core->next];
 }

@@ -1,25 +1,22 @@
-// The products of one depth do not depend on each other, so each takes along the next few of its matrix. A
-// value's room goes to the next value of its size as soon as it is dead, and so is mostly still in the cache.
-#include "sim/values/tape.h"
-
-#include "base/number.h"
+// Writes the passes out in order. A value's room goes to the next value of its size as soon as it is dead,
+// and so is mostly still in the cache.
+#include "sim/values/recording.h"
 
 enum { LINE_FLOATS = 16, SIZE_CLASSES = 32, MOST_FLOATS = 1 << 28 };
 
 typedef struct {
-    Arena *arena, *scratch;
-    Tape *tape;
+    Recording *recording;
     TapeValue *values;
-    TapeOperation **waiting;        // per matrix: its first product of this depth that has no place yet
+    Tape *tape;
     Ints free_places[SIZE_CLASSES]; // of LINE_FLOATS << class floats
 } Arranger;
 
-static inline int size_class(int size) {
-    return size <= LINE_FLOATS ? 0 : 32 - __builtin_clz((size - 1) / LINE_FLOATS);
+static inline int size_class(const TapeValue *value) {
+    return 31 - __builtin_clz((action_results(value->action) - 1U) / LINE_FLOATS * 2 + 1);
 }
 
 static inline void take_room(Arranger *self, TapeValue *value) {
-    int class = size_class(value->size);
+    int class = size_class(value);
     Ints *places = &self->free_places[class];
     if (places->count) {
         value->place = ITEM(*places, --places->count);
@@ -29,68 +26,89 @@ static inline void take_room(Arranger *self, TapeValue *value) {
     self->tape->floats += (int64_t)LINE_FLOATS << class;
 }
 
-static inline void place_operands(Arranger *self, TapeOperation *operation) {
-    TapeValue *result = &self->values[operation->values[RESULT]];
-    if (result->place == NO_PLACE)
-        take_room(self, result);
-    for (int i = 0; i < TAPE_OPERANDS; i++)
-        operation->places[i] += self->values[operation->values[i]].place;
+static inline void release(Arranger *self, Elements source) {
+    TapeValue *value = &self->values[source.value];
+    if (!--value->readers)
+        PUSH(self->recording->arena, self->free_places[size_class(value)], value->place);
 }
 
-static inline void release_sources(Arranger *self, const TapeOperation *operation) {
-    for (int i = FIRST_SOURCE; i < TAPE_OPERANDS; i++) {
-        TapeValue *value = &self->values[operation->values[i]];
-        if (!--value->readers)
-            PUSH(self->scratch, self->free_places[size_class(value->size)], value->place);
+static inline int place_of(const Arranger *self, Elements elements) {
+    return self->values[elements.value].place + elements.offset;
+}
+
+static inline TapeOperation *write_out(Arranger *self, TapeAction action, int result, const Elements *first) {
+    TapeOperation *operation = &self->tape->operations.at[self->tape->operations.count++];
+    *operation = (TapeOperation){action, result, .first = place_of(self, *first)};
+    return operation;
+}
+
+static inline void arrange_single(Arranger *self, TapeValue *value) {
+    take_room(self, value);
+    write_out(self, value->action, value->place, value->sources)->second = place_of(self, value->sources[1]);
+    release(self, value->sources[0]);
+    release(self, value->sources[1]);
+}
+
+static inline void arrange_joined(Arranger *self, TapeValue *value) {
+    take_room(self, value);
+    const Piece *piece = &ITEM(self->recording->pieces, value->action.argument);
+    for (int left = value->action.length; left; piece++) {
+        left -= piece->length;
+        write_out(self, (TapeAction){OP_LMV, .length = piece->length}, value->place + left, &piece->from);
+        release(self, piece->from);
     }
 }
 
-// Places the first few of a matrix's products, and returns the rest. They run at once, so no source is
-// released before all results have their room.
-static TapeOperation *place_products(Arranger *self, TapeOperation *first) {
-    TapeOperations *products = &self->tape->products;
-    TapeOperation *rest = first;
-    for (; rest && first->together < MOST_TOGETHER; rest = rest->next ? rest + rest->next : NULL) {
-        place_operands(self, rest);
-        PUSH(self->arena, *products, *rest);
-        first->together++;
+// They run at once, so no source is released before all results have their room.
+static void arrange_products(Arranger *self, Ints products) {
+    TapeOperation *first = self->tape->operations.at + self->tape->operations.count;
+    EACH (number, products) {
+        TapeValue *value = &self->values[*number];
+        take_room(self, value);
+        write_out(self, value->action, value->place, value->sources);
+        first->together = products.count;
     }
-    first->first_product = products->count - first->together;
-    for (int i = first->first_product; i < products->count; i++)
-        release_sources(self, &ITEM(*products, i));
-    return rest;
+    EACH (number, products)
+        release(self, self->values[*number].sources[0]);
 }
 
-static void arrange_depth(Arranger *self, TapeOperations operations) {
+// The values of a pass lie all over memory. Each is fetched early, and a little later what it refers to.
+static inline __attribute__((always_inline)) void prefetch_values(const Arranger *self, Ints numbers,
+                                                                  int at) {
     enum { AHEAD = 12 };
-    for (int at = operations.count - 1; at >= 0; at--) {
-        TapeOperation *operation = &operations.at[at];
-        if (operation->op != OP_MVMUL)
-            continue;
-        TapeOperation **waiting = &self->waiting[operation->argument];
-        operation->next = *waiting ? (int)(*waiting - operation) : 0;
-        *waiting = operation;
-    }
-    for (int at = 0; at < operations.count; at++) {
-        TapeOperation *operation = &operations.at[at];
-        const int *soon = operations.at[MIN(at + AHEAD, operations.count - 1)].values;
-        __builtin_prefetch(&self->values[soon[RESULT]]);
-        __builtin_prefetch(&self->values[soon[FIRST_SOURCE]]);
-        if (operation->op != OP_MVMUL) {
-            place_operands(self, operation);
-            release_sources(self, operation);
-        } else if (self->waiting[operation->argument] == operation) {
-            self->waiting[operation->argument] = place_products(self, operation);
-        }
+    const TapeValue *later = &self->values[numbers.at[MIN(at + 2 * AHEAD, numbers.count - 1)]],
+                    *soon = &self->values[numbers.at[MIN(at + AHEAD, numbers.count - 1)]];
+    __builtin_prefetch(later);
+    __builtin_prefetch(&later->place);
+    __builtin_prefetch(&self->values[soon->sources[0].value].readers);
+    __builtin_prefetch(&self->values[soon->sources[1].value].readers);
+    __builtin_prefetch(
+        &self->recording->pieces.at[soon->action.argument & -(soon->action.op == VALUE_JOINED)]);
+}
+
+static void arrange_followers(Arranger *self, Ints numbers) {
+    for (int at = 0; at < numbers.count; at++) {
+        prefetch_values(self, numbers, at);
+        TapeValue *value = &self->values[numbers.at[at]];
+        if (value->action.op == VALUE_JOINED)
+            arrange_joined(self, value);
+        else
+            arrange_single(self, value);
     }
 }
 
-bool tape_arrange(Arena *arena, Tape *tape, TapeValue *values, int matrices) {
-    Arena *scratch = arena_new(NULL);
-    Arranger self = {arena, scratch, tape, values, .waiting = NEW(scratch, TapeOperation *, matrices)};
-    values[NO_TAPE_VALUE] = (TapeValue){.readers = INT_MAX};
-    EACH (operations, tape->depths)
-        arrange_depth(&self, *operations);
-    arena_free(scratch);
-    return tape->floats < MOST_FLOATS;
+static int by_rank(const void *a, const void *b) {
+    return COMPARE(((const MatrixPass *)a)->rank, ((const MatrixPass *)b)->rank);
+}
+
+void tape_arrange(Recording *self, Arena *arena, Tape *tape) {
+    Arranger arranger = {self, self->values.at, .tape = tape};
+    RESERVE(arena, tape->operations, self->values.count + self->pieces.count);
+    ITEM(self->values, NO_TAPE_VALUE).readers = INT_MAX;
+    SORT(self->passes, by_rank);
+    EACH (pass, self->passes) {
+        arrange_products(&arranger, pass->products);
+        arrange_followers(&arranger, pass->followers);
+    }
+    self->has_failed |= tape->floats >= MOST_FLOATS;
 }

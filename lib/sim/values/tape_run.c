@@ -6,7 +6,6 @@
 #include "sim/values/vector.h"
 
 typedef struct {
-    const Tape *tape;
     const Host *host;
     const Program *program;
     const SimdKernels *kernels;
@@ -27,83 +26,82 @@ static void load(const Playback *self, float *slots, int64_t first, int count) {
 }
 
 // An ld or an st.
-static void exchange(const Playback *self, const TapeOperation *operation, float *result,
-                     const float *source) {
+static void exchange(const Playback *self, TapeAction action, float *result, const float *source) {
     float slots[EXCHANGED_AT_ONCE * WIDEST_SPACING];
-    ptrdiff_t spacing = operation->flags;
-    for (int done = 0, count; (count = MIN(operation->length - done, EXCHANGED_AT_ONCE)); done += count) {
-        int64_t first = operation->argument + done * spacing;
-        load(self, slots, first, count * operation->flags);
+    ptrdiff_t spacing = action.flags;
+    for (int done = 0, count; (count = MIN(action.length - done, EXCHANGED_AT_ONCE)); done += count) {
+        int64_t first = action.argument + done * spacing;
+        load(self, slots, first, count * action.flags);
         for (int i = 0; i < count; i++)
-            if (operation->op == OP_LD)
+            if (action.op == OP_LD)
                 result[done + i] = slots[i * spacing];
             else
                 slots[i * spacing] = source[done + i];
-        if (operation->op == OP_ST)
+        if (action.op == OP_ST)
             host_store(self->host, slots, first, count * spacing, self->sample, 1);
     }
 }
 
-static inline void round_result(const Playback *self, const TapeOperation *operation, float *result) {
-    if (operation->type)
-        self->kernels->round_to_type(result, operation->results,
-                                     program_type(self->program, operation->type));
+static inline void round_result(const Playback *self, TapeAction action, float *result) {
+    if (action.type)
+        self->kernels->round_to_type(result, action_results(action),
+                                     program_type(self->program, action.type));
 }
 
 static void multiply_together(const Playback *self, const TapeOperation *products, int count) {
-    const WeightMatrix *matrix = &self->program->matrices.at[products->argument];
-    const SparseMatrix *list = &self->sparse[products->argument];
+    const WeightMatrix *matrix = &self->program->matrices.at[products->action.argument];
+    const SparseMatrix *list = &self->sparse[products->action.argument];
     float *outs[MOST_TOGETHER];
     const float *ins[MOST_TOGETHER];
     for (int i = 0; i < count; i++) {
-        outs[i] = self->storage + products[i].places[RESULT];
-        ins[i] = self->storage + products[i].places[FIRST_SOURCE];
+        outs[i] = self->storage + products[i].result;
+        ins[i] = self->storage + products[i].first;
     }
-    if (!list->at)
+    if (!is_sparse(list))
         self->kernels->multiply_several(outs, ins, count, matrix->values, matrix->rows, matrix->columns);
     for (int i = 0; i < count; i++) {
-        if (list->at)
+        if (is_sparse(list))
             self->kernels->multiply_sparse(outs[i], ins[i], list, matrix->columns, 1);
         else
             skip_zero_weights(matrix, outs[i], ins[i], 1);
-        if (products[i].flags)
-            self->kernels->combine(OP_VRELU, outs[i], outs[i], outs[i], products[i].results);
-        round_result(self, &products[i], outs[i]);
+        if (products[i].action.flags)
+            self->kernels->combine(OP_VRELU, outs[i], outs[i], outs[i], matrix->columns);
+        round_result(self, products[i].action, outs[i]);
     }
 }
 
-static inline void run_operation(const Playback *self, const TapeOperation *operation) {
-    float *result = self->storage + operation->places[RESULT];
-    const float *first = self->storage + operation->places[FIRST_SOURCE],
-                *second = self->storage + operation->places[SECOND_SOURCE];
-    switch (operation->op) {
+// Returns how many operations it has run.
+static inline int run_operation(const Playback *self, const TapeOperation *operation) {
+    TapeAction action = operation->action;
+    float *result = self->storage + operation->result;
+    const float *first = self->storage + operation->first;
+    switch (action.op) {
     case OP_MVMUL:
-        if (operation->together)
-            multiply_together(self, &self->tape->products.at[operation->first_product], operation->together);
-        return;
+        multiply_together(self, operation, operation->together);
+        return operation->together;
     case OP_LMV:
-        memcpy(result, first, operation->results * sizeof *result);
+        memcpy(result, first, action.length * sizeof *result);
         break;
     case OP_LLDI:
-        for (int i = 0; i < operation->results; i++)
-            result[i] = (float)operation->argument;
+        for (int i = 0; i < action.length; i++)
+            result[i] = (float)action.argument;
         break;
     case OP_LD:
     case OP_ST:
-        exchange(self, operation, result, first);
+        exchange(self, action, result, first);
         break;
     default:
         vector_compute(self->kernels,
-                       &(Instruction){.op = operation->op, .flags = operation->flags, .d = operation->length},
-                       result, first, second, operation->argument, 1);
+                       &(Instruction){.op = action.op, .flags = action.flags, .d = action.length}, result,
+                       first, self->storage + operation->second, action.argument, 1);
     }
-    round_result(self, operation, result);
+    round_result(self, action, result);
+    return 1;
 }
 
 void tape_run(const Tape *tape, const Host *host, const SparseMatrix *sparse, float *storage, int sample) {
-    Playback self = {tape, host, host->program, kernels_choose(), sparse, .sample = sample};
+    Playback self = {host, host->program, kernels_choose(), sparse, .sample = sample};
     self.storage = storage;
-    EACH (operations, tape->depths)
-        EACH (operation, *operations)
-            run_operation(&self, operation);
+    for (int at = 0; at < tape->operations.count;)
+        at += run_operation(&self, &tape->operations.at[at]);
 }

@@ -64,24 +64,17 @@ static void limit_tape_to_memory(Evaluator *evaluator) {
 }
 
 static bool record_tape(Arena *arena, Evaluator *evaluator) {
+    if ((double)program_length(evaluator->program) * RECORDING_BYTES > spare_bytes())
+        return false;
     if ((evaluator->tape = tape_record(arena, &evaluator->host)))
         limit_tape_to_memory(evaluator);
     return evaluator->tape != NULL;
 }
 
-// For a single sample, a tape speeds up only the products, and takes time and memory for every instruction.
-static bool repays_recording(const Program *program) {
-    enum { MACS_PER_INSTRUCTION = 500, FEW_INSTRUCTIONS = 200000 };
-    double macs = 0;
-    EACH (layer, program->layers)
-        macs += layer->macs;
-    return (double)(program_length(program) - FEW_INSTRUCTIONS) * MACS_PER_INSTRUCTION <= macs;
-}
-
 // A tape of a single round needs no dry run, since recording it finds all that the dry run would.
 static void choose_method(Arena *arena, Evaluator *evaluator, int rounds, Watching watching) {
     bool may_record = watching == WATCH_NOTHING;
-    if (may_record && rounds == 1 && repays_recording(evaluator->program) && record_tape(arena, evaluator))
+    if (may_record && rounds == 1 && record_tape(arena, evaluator))
         return;
     evaluator->dry_run = dry_run_program(arena, &evaluator->host);
     evaluator->sequential |= !evaluator->dry_run || evaluator->dry_run->carries_state;
