@@ -115,17 +115,26 @@ static Schedule *within_memory(Scheduling *self) {
     return best;
 }
 
-static Scheduling scheduling_new(Arena *arena, const Workload *workload, ScheduleSettings settings) {
-    const Pim *pim = &workload->graph->pim;
+// A job's urgency counts from its end. Otherwise a long job would hold up the short ones that others wait
+// for.
+static float *find_priorities(Arena *arena, const Workload *workload, bool overlaps,
+                              ScheduleSettings settings) {
+    if (!overlaps)
+        return find_remaining_times(arena, workload, settings.earliest_start_weight);
     float *priorities = NEW(arena, float, workload->graph->jobs.count);
-    // The path counts from the job's end. Otherwise a long job would hold up the short ones that others wait
-    // for.
     for (int job = 0; job < workload->graph->jobs.count; job++)
-        priorities[job] =
-            (float)((1 - settings.earliest_start_weight) * (workload->tail[job] - workload->prices[job].ns) -
-                    settings.earliest_start_weight * workload->head[job]);
+        priorities[job] = workload->tail[job] - workload->prices[job].ns;
+    return priorities;
+}
+
+// `overlap` may be NULL.
+static Scheduling scheduling_new(Arena *arena, const Workload *workload, const Overlap *overlap,
+                                 ScheduleSettings settings) {
+    const Pim *pim = &workload->graph->pim;
+    const float *priorities = find_priorities(arena, workload, overlap, settings);
     Scheduling self = {.arena = arena,
                        .workload = workload,
+                       .overlap = overlap,
                        .chip = &pim->chip,
                        .settings = settings,
                        .memory = job_memory(arena, workload->graph),
@@ -148,8 +157,7 @@ static Schedule *overlapped(Arena *arena, const Workload *workload, ScheduleSett
     if (!positions)
         return NULL;
     const Overlap *overlap = overlap_rounds(arena, workload, positions);
-    Scheduling self = scheduling_new(arena, &overlap->round, settings);
-    self.overlap = overlap;
+    Scheduling self = scheduling_new(arena, &overlap->round, overlap, settings);
     return within_memory(&self);
 }
 
@@ -164,7 +172,7 @@ Schedule *schedule_jobs(Arena *arena, const Workload *workload, ScheduleSettings
     }
     if (best && !is_cramped(best))
         return best;
-    Scheduling self = scheduling_new(arena, workload, settings);
+    Scheduling self = scheduling_new(arena, workload, NULL, settings);
     Schedule *plain = within_memory(&self);
     bool overlap_fits = best && best->memory.global_bytes <= global_limit(self.chip);
     return overlap_fits && best->interval_ns < plain->interval_ns ? best : plain;

@@ -15,6 +15,9 @@ typedef struct {
 // Per job: a job or NO_JOB. With these gates, a worker is at most `depth` tasks ahead; see backpressure.c.
 int *find_gates(Arena *arena, const Workload *workload, int depth);
 
+// Per job: how long the run goes on after its end; see backward.c, and ScheduleSettings for the weight.
+float *find_remaining_times(Arena *arena, const Workload *workload, double earliest_start_weight);
+
 // Moves through time, and gives each core that falls free its most urgent work.
 Schedule *dispatch_jobs(Arena *arena, const Workload *workload, const JobMemory *memory,
                         DispatchPolicy policy);

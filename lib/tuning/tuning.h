@@ -11,23 +11,25 @@
 // A send needs both of its cores, and one is usually in the middle of an mvmul. Each pass charges the part
 // of that wait which its own decision can change, so the values differ.
 
-#define WAIT_IN_ESTIMATE 0.05    // lost by both cores together, since they do other work meanwhile
-#define WAIT_IN_HANDOVER 0.025   // lost by each core, to a message that another cut would save
-#define MESSAGES_IN_HANDOVER 0.9 // likewise, in the times of an empty message
-#define WAIT_IN_PLACEMENT 0.04   // lost by each core
-#define WAIT_IN_ROUTING 0.3      // saved by a post, which needs no rendezvous
-#define WAIT_ON_PATH_SEND 0.4F   // by which a send is late
-#define WAIT_ON_PATH_LOCAL 0.1F  // by which any other job is late
-#define WAIT_IN_DISPATCH 0.025   // start: how long a core waits for its partner before it does other work
+#define WAIT_IN_ESTIMATE 0.05     // lost by both cores together, since they do other work meanwhile
+#define WAIT_IN_HANDOVER 0.025    // lost by each core, to a message that another cut would save
+#define MESSAGES_IN_HANDOVER 0.9  // likewise, in the times of an empty message
+#define WAIT_IN_PLACEMENT 0.04    // lost by each core
+#define WAIT_IN_ROUTING 0.3       // saved by a post, which needs no rendezvous
+#define WAIT_ON_PATH_SEND 0.4F    // by which a send is late
+#define WAIT_ON_PATH_LOCAL 0.1F   // by which any other job is late
+#define WAIT_IN_BACKWARD_PASS 0.2 // by which a send is late
+#define WAIT_IN_DISPATCH 0.025    // start: how long a core waits for its partner before it does other work
 
 // ---- Local memory
 //
 // All sizes follow from one budget, that of a task: see memory/budget.h.
 
 enum {
-    TASKS_PER_MEMORY = 16, // start: a core holds the values of about this many tasks at once
-    LONGEST_QUEUE = 2,     // tasks by which a worker may be ahead of its reader, when memory is short
-    LARGEST_TILE = 8192,   // elements; larger tiles save no time, and delay their readers
+    TASKS_PER_MEMORY = 16,      // start: a core holds the values of about this many tasks at once
+    LONGEST_QUEUE = 2,          // tasks by which a worker may be ahead of its reader, when memory is short
+    KEPT_PRODUCTS_PER_TASK = 4, // a row of sums stays among its block's products if this many fit a task
+    LARGEST_TILE = 8192,        // elements; larger tiles save no time, and delay their readers
 };
 #define SLOW_SPILL_SHARE 0.1 // if loading the spills takes this share of the time, other task sizes are tried
 #define TASK_SIZE_STEP 1.5   // the factor by which they differ
@@ -69,6 +71,7 @@ enum {
 // ---- Choosing among candidates
 
 #define DELAY_WEIGHT 0.25      // start
+#define IDLE_DELAY_FACTOR 3    // by which that weight grows as the cores fall idle
 #define WORKER_TIME_WEIGHT 1.2 // start
 #define ENERGY_WEIGHT 0.1
 #define TASK_WEIGHT 1.5e-6      // start
@@ -145,18 +148,17 @@ enum {
     LONGEST_BURST = 64, // moments
     FEWEST_MOVES_PER_WORKER = 200,
     MOST_MOVES_PER_WORKER = 500,
-    MOST_MOVES_AMONG_CORES = 2000000, // in all, where a large chip asks for more than that
-    TYPICAL_PARTNERS = 16,            // workers with more make each move slower, and so get fewer moves
-    MOVES_PER_PARTNER_MOVE = 4,       // one move in this many goes to the core of a partner
-    ANNEAL_COOLING = 100,             // the ratio of the first temperature to the last
-    MOST_CORES_TRIED = 64,            // for one worker, by the greedy start
+    TYPICAL_PARTNERS = 16,      // workers with more make each move slower, and so get fewer moves
+    MOVES_PER_PARTNER_MOVE = 4, // one move in this many goes to the core of a partner
+    ANNEAL_COOLING = 100,       // the ratio of the first temperature to the last
+    MOST_CORES_TRIED = 64,      // for one worker, by the greedy start
 };
 
 // ---- Scheduling
 
 #define SIGNAL_CYCLES 4           // that a post's store and each of its loads lose to their signals
 #define SIGNAL_LINKS 2            // likewise, in flits to a near core
-#define EARLIEST_START_WEIGHT 0.3 // start
+#define EARLIEST_START_WEIGHT 0.7 // start
 enum {
     MOST_REPLAYED_CALLS = 40000, // of a program with posts, for the sake of its forecast
     SENDS_CONSIDERED = 12,       // by a busy core; an idle one considers four times as many
@@ -193,7 +195,7 @@ enum {
     X(weights.worker_time, 1.3)              \
     X(cores, 2)                              \
     X(bands, 2)                              \
-    X(scheduling.earliest_start_weight, 1.7) \
+    X(scheduling.earliest_start_weight, 1.3) \
     X(weights.delay, 4)                      \
     X(placing.traffic, 2)                    \
     X(weights.tasks, 4)                      \
