@@ -3,6 +3,7 @@
 #include "lower/conv.h"
 
 #include "base/number.h"
+#include "memory/budget.h"
 
 static int row_of(const BlockRow *self, int patch_row) {
     const Positions *rows = &self->footprint.rows.reads;
@@ -154,13 +155,14 @@ static MemRef fetch_bias(const BlockRow *self, const View *like, const View *pro
 
 // What is done with a product besides adding it to its sum.
 typedef struct {
-    bool sets; // it is the first, and takes the place of the sum
+    bool sets;     // it is the first, and takes the place of the sum
+    bool is_added; // already, so that only the bias is left
     bool adds_bias;
 } Combination;
 
 static void combine(const BlockRow *self, MemRef to, MemRef products, Combination how) {
     Lowering *lowering = self->lowering;
-    if (!how.sets)
+    if (!how.sets && !how.is_added)
         ADD(lowering, &lowering->own_job, OP_VVADD, to, to, products);
     else if (!how.adds_bias)
         ADD(lowering, &lowering->own_job, OP_LMV, to, products);
@@ -197,6 +199,14 @@ static void combine_range(const BlockRow *self, const RowSums *sums, int first_b
     }
 }
 
+// The products of a lone block are a whole row of sums. If they are copied whole and the bias is added
+// afterwards, pimbuf removes the copy. But then all of the block's products stay in memory with that row.
+static bool products_may_hold_sums(const BlockRow *self, const RowSums *sums) {
+    const Pim *pim = self->lowering->pim;
+    return self->blocks == 1 && self->block->band == 1 && self->footprint.columns.writes.pitch == 1 &&
+           sums->width <= memory_budget(&pim->chip, &pim->target).task / KEPT_PRODUCTS_PER_TASK;
+}
+
 // Combines the products of the lead slice. Neighbouring blocks that scatter write some columns in common, and
 // the first write of a column sets it and adds the bias, so that no sum has to be cleared. For a window of 3:
 //
@@ -214,11 +224,17 @@ static void accumulate(const BlockRow *self, const RowSums *sums, bool adds_bias
         ADD(self->lowering, &self->lowering->own_job, OP_LLDI,
             {sums->sums, {1, sums->first_sum, {elements}, {1}}});
     }
-    Combination new_column = {sums->is_fresh, adds_bias};
+    Combination new_column = {.sets = sums->is_fresh, .adds_bias = adds_bias};
     bool treats_all_alike =
         (!sums->is_fresh && !adds_bias) || (self->blocks == 1 && (!adds_bias || start < writes->pitch));
     if (treats_all_alike) {
         combine_range(self, sums, 0, self->blocks, 0, writes->count, new_column);
+        return;
+    }
+    if (sums->is_fresh && products_may_hold_sums(self, sums)) {
+        combine_range(self, sums, 0, 1, 0, writes->count, (Combination){.sets = true});
+        combine_range(self, sums, 0, 1, overlap, writes->count,
+                      (Combination){.is_added = true, .adds_bias = true});
         return;
     }
     // Where another task's blocks lie to the left, that task adds the bias of the overlapping columns.
