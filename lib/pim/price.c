@@ -105,8 +105,11 @@ static CallPrice price_local_call(const Pim *pim, CoreKind cores, const Call *ca
                        .computes = unit_of(kernel->op) != UNIT_TRANSFER,
                        .ns = (float)(instructions * cost.ns),
                        .pj = (float)(kernel_instructions(kernel) * cost.pj)};
-    if (kernel->op == OP_MVMUL)
+    if (kernel->op == OP_MVMUL && chip->rob_size > 1) {
+        int64_t outputs = round_up(kernel->columns, chip_columns(chip, bits.weight));
         price.overlap_ns = (float)mvmul_overlap_ns(chip, bits.input);
+        price.write_ns = (float)ns_of(work_write(&chip->local, outputs * element_width(bits.output)).time);
+    }
     if (kernel->op == OP_LD || kernel->op == OP_ST)
         price.port_ns =
             (float)(instructions * global_port_ns(chip, call_bytes(pim, call), kernel->op == OP_ST));

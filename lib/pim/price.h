@@ -10,7 +10,8 @@ typedef struct {
     int entries;      // that an iteration takes in the reorder buffer
     bool computes;    // on the matrix or vector unit; after a send, that takes one more entry for a fence
     float ns;         // until its result is there
-    float overlap_ns; // the last part of an mvmul or mvwr, during which a core that reorders can go on
+    float overlap_ns; // the part of an mvmul or mvwr during which a core that reorders can go on
+    float write_ns;   // the part after that, in which an mvmul writes its result
     float port_ns;    // on the port of global memory
     float sender_ns;  // of a send: until the sender is free
     float link_ns;    // of a send or sync: until the link is free
