@@ -34,7 +34,8 @@ typedef struct {
     CostWeights weights;
     double ideal_ns, ns_per_pj;
     double interval_ns; // of overlapped rounds, as the convs have now been chosen
-    double reserve;     // crossbars left free, so that the workers pack
+    double delay_weight;
+    double reserve; // crossbars left free, so that the workers pack
     ARRAY(Frontier) frontiers;
     HandoverPrices prices;
     double price; // of a crossbar, as last found
@@ -105,7 +106,7 @@ static double time_cost(const Knapsack *knapsack, const Candidate *candidate, Se
                knapsack->problem->mapping.chip.cores;
     return work_slope(knapsack, sensitivity) * candidate->total_ns +
            fourth_power(candidate->worker_ns / sensitivity.frame_ns) * sensitivity.frame_ns / LATENCY_NORM +
-           knapsack->weights.delay * candidate->delay_ns;
+           knapsack->delay_weight * candidate->delay_ns;
 }
 
 static double cost_of(const Knapsack *knapsack, const Candidate *candidate, Sensitivity sensitivity) {
@@ -299,6 +300,12 @@ static double spread_interval(const Knapsack *knapsack) {
     return MAX(MAX(ns / mapping->chip.cores, knapsack->ideal_ns), input_port_ns(mapping));
 }
 
+// Busy cores hide a layer's delay behind other work, and idle ones do not. The latency is 0 if not yet known.
+static double delay_weight(const Knapsack *knapsack, double latency) {
+    double idle_share = latency > knapsack->interval_ns ? 1 - knapsack->interval_ns / latency : 0;
+    return knapsack->weights.delay * (1 + IDLE_DELAY_FACTOR * idle_share * idle_share);
+}
+
 double choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
                          Choice *choices) {
     const Chip *chip = &problem->mapping.chip;
@@ -332,6 +339,7 @@ double choose_candidates(const Problem *problem, const Candidates *lists, CostWe
     double latency = 0;
     for (int pass = 0; pass < CHOICE_PASSES && fits; pass++) {
         knapsack.interval_ns = spread_interval(&knapsack);
+        knapsack.delay_weight = delay_weight(&knapsack, latency);
         find_frontiers(&knapsack);
         fits = solve_knapsack(&knapsack);
         adopt_solution(&knapsack);
