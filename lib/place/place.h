@@ -10,12 +10,9 @@ typedef struct {
     uint64_t seed;
 } PlaceSettings;
 
-// The moves that annealing tries for each worker. Among more workers, or more cores, each has more places to
-// try.
-static inline int moves_per_worker(int workers, int cores) {
-    int moves = MIN(MAX(2 * workers, FEWEST_MOVES_PER_WORKER), MOST_MOVES_PER_WORKER);
-    int64_t among_cores = (int64_t)moves * MIN(cores, workers) / MANY_CORES;
-    return (int)MAX(moves, MIN(among_cores, MOST_MOVES_AMONG_CORES / MAX(workers, 1)));
+// The moves that annealing tries for each worker. Among more workers, each has more places to try.
+static inline int moves_per_worker(int workers) {
+    return MIN(MAX(2 * workers, FEWEST_MOVES_PER_WORKER), MOST_MOVES_PER_WORKER);
 }
 
 // Whether the workers fit the cores' crossbars: `tightly` at all, and otherwise with room to choose.

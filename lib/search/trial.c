@@ -61,10 +61,9 @@ static void place_trial(Trial *trial, const Problem *problem, const JobGraph *un
         *core += *core / columns * (mesh_columns - columns);
     EACH (task, mapping->tasks)
         task->core = ITEM(trial->plan.cores, task->worker);
-    trial->compile_work += routed->pim.calls.count +
-                           (int64_t)trial->tiling->workers.count *
-                               moves_per_worker(trial->tiling->workers.count, problem->mapping.chip.cores) /
-                               MOVES_PER_CALL;
+    trial->compile_work += routed->pim.calls.count + (int64_t)trial->tiling->workers.count *
+                                                         moves_per_worker(trial->tiling->workers.count) /
+                                                         MOVES_PER_CALL;
     arena_free(scratch);
 }
 
