@@ -33,7 +33,7 @@ typedef struct {
     Ints poster_counts;      // per core
     Ints relays;             // the cores that load the inputs
     int64_t loaded_elements; // of the constants so far
-    int *relayed;            // per global: the buffer that holds this constant, plus one
+    Ints *keepers;           // per global: the buffers that hold this constant, on different cores
 } Router;
 
 // One send, with its views in the order of the destination's storage.
@@ -215,32 +215,42 @@ static Ints find_relays(Arena *arena, const Pim *pim) {
     return relays;
 }
 
-// The first core that needs the constant gets it in a job of its own, and keeps it for the others. It loads
-// those of the first layers itself. If it did so for all, the inputs would queue behind them at the start, so
-// a relay loads the rest as they become urgent.
-static void relay_constant(Router *router, const Call *load, Calls *job) {
-    const Pim *pim = router->pim;
-    MemRef to = call_memref(pim, load, 0), from = call_memref(pim, load, 1);
-    int core = call_core(pim, load), *relayed = &router->relayed[from.value];
-    if (!*relayed) {
-        const Global *global = &pim->globals.at[from.value];
-        router->loaded_elements += global->size;
-        bool by_relay = router->relays.count && global->size >= SMALLEST_RELAY_LOAD &&
-                        router->loaded_elements > EAGER_CONSTANT_ELEMENTS;
-        int loader = by_relay ? router->relays.at[from.value % router->relays.count] : core;
-        MemRef loaded = new_buffer(&router->builder, loader, global->type, 1, &global->size), kept = loaded;
-        add_copy_job(&router->builder, OP_LD, loaded, (MemRef){from.value, loaded.view});
-        if (loader != core)
-            add_copy_job(&router->builder, OP_SEND,
-                         kept = new_buffer(&router->builder, core, global->type, 1, &global->size), loaded);
-        *relayed = kept.value + 1;
+// A core loads the constants of the first layers itself. If it did so for all, the inputs would queue behind
+// them at the start, so a relay loads the rest as they become urgent.
+static MemRef load_constant(Router *router, int number, int core) {
+    const Global *global = &router->pim->globals.at[number];
+    router->loaded_elements += global->size;
+    bool by_relay = router->relays.count && global->size >= SMALLEST_RELAY_LOAD &&
+                    router->loaded_elements > EAGER_CONSTANT_ELEMENTS;
+    int loader = by_relay ? router->relays.at[number % router->relays.count] : core;
+    MemRef loaded = new_buffer(&router->builder, loader, global->type, 1, &global->size);
+    add_copy_job(&router->builder, OP_LD, loaded, (MemRef){number, loaded.view});
+    return loaded;
+}
+
+// A buffer on `core` with all of a constant. The cores that need it pass it on along a tree.
+static int keep_constant(Router *router, int number, int core) {
+    Ints *keepers = &router->keepers[number];
+    EACH (buffer, *keepers)
+        if (buffer_core(&router->builder, *buffer) == core)
+            return *buffer;
+    const Global *global = &router->pim->globals.at[number];
+    MemRef source = keepers->count ? (MemRef){keepers->at[(keepers->count - 1) / PEERS_PER_COPY],
+                                              view_dense(1, &global->size)}
+                                   : load_constant(router, number, core),
+           kept = source;
+    if (buffer_core(&router->builder, source.value) != core) {
+        kept = new_buffer(&router->builder, core, global->type, 1, &global->size);
+        route(router, kept, source);
     }
-    from.value = *relayed - 1;
-    if (buffer_core(&router->builder, from.value) == core)
-        PUSH(router->scratch, *job,
-             make_call_over(&router->builder, OP_LMV, VARIANT_NONE, (MemRef[]){to, from}));
-    else
-        route(router, to, from);
+    PUSH(router->scratch, *keepers, kept.value);
+    return kept.value;
+}
+
+static void relay_constant(Router *router, const Call *load, Calls *job) {
+    MemRef to = call_memref(router->pim, load, 0), from = call_memref(router->pim, load, 1);
+    from.value = keep_constant(router, from.value, call_core(router->pim, load));
+    PUSH(router->scratch, *job, make_call_over(&router->builder, OP_LMV, VARIANT_NONE, (MemRef[]){to, from}));
 }
 
 JobGraph *route_sends(Arena *arena, const JobGraph *graph, Routing routing, CoreKind cores) {
@@ -263,7 +273,7 @@ JobGraph *route_sends(Arena *arena, const JobGraph *graph, Routing routing, Core
                      .view_keys = {.arena = scratch},
                      .posters = {.arena = scratch},
                      .relays = routing.relays ? find_relays(scratch, &graph->pim) : (Ints){0},
-                     .relayed = NEW(scratch, int, pim->globals.count)};
+                     .keepers = NEW(scratch, Ints, pim->globals.count)};
     Calls kept = {0};
     EACH (job, graph->jobs) {
         router.builder.task = job->task;
