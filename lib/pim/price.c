@@ -2,6 +2,7 @@
 #include "pim/price.h"
 
 #include "base/number.h"
+#include "tuning/tuning.h"
 
 // These two only count, and so take little more than their way through the pipeline.
 enum { SYNC_CYCLES = 3, WAIT_CYCLES = 2 };
@@ -38,15 +39,17 @@ static Cost bare_cost(const Chip *chip, int core, const Kernel *kernel, OperandW
     }
 }
 
-// The sldi that an instruction is likely to need. A core that reorders runs it behind the instruction before.
-static double address_ns(const Chip *chip) {
-    return chip->rob_size > 1 ? 0 : cycle_ns(chip);
+// The sldi that an instruction is likely to need. A loop keeps moving on to new addresses, while those of a
+// lone instruction are often still in registers. A core that reorders runs an sldi behind the instruction
+// before.
+static double address_ns(const Chip *chip, const Kernel *kernel) {
+    return chip->rob_size > 1 ? 0 : cycle_ns(chip) * (kernel->loops ? SLDIS_IN_LOOP : SLDIS_ALONE);
 }
 
 static Cost price_at_widths(const Chip *chip, CoreKind cores, int core, const Kernel *kernel,
                             OperandWidths bits) {
     Cost cost = bare_cost(chip, cores == CORES_VIRTUAL ? 0 : core, kernel, bits);
-    cost.ns += address_ns(chip);
+    cost.ns += address_ns(chip, kernel);
     return cost;
 }
 
@@ -64,7 +67,7 @@ static CallPrice price_send(const Pim *pim, CoreKind cores, const Call *call) {
     int64_t bytes = call_bytes(pim, call);
     int messages = kernel_instructions(call_kernel(pim, call));
     MessageCost cost = price_message(chip, cores, call_sender(pim, call), call_core(pim, call), bytes);
-    float ns = (float)(messages * (cost.receiver_ns + address_ns(chip)));
+    float ns = (float)(messages * (cost.receiver_ns + address_ns(chip, call_kernel(pim, call))));
     return (CallPrice){.iterations = 1,
                        .entries = messages,
                        .ns = ns,

@@ -26,11 +26,14 @@
 // All sizes follow from one budget, that of a task: see memory/budget.h.
 
 enum {
-    TASKS_PER_MEMORY = 16,      // start: a core holds the values of about this many tasks at once
-    LONGEST_QUEUE = 2,          // tasks by which a worker may be ahead of its reader, when memory is short
-    KEPT_PRODUCTS_PER_TASK = 4, // a row of sums stays among its block's products if this many fit a task
-    LARGEST_TILE = 8192,        // elements; larger tiles save no time, and delay their readers
+    TASKS_PER_MEMORY = 16,       // start: a core holds the values of about this many tasks at once
+    FULL_TASK_BYTES = 64 << 10,  // a larger memory gets no larger tasks, and a smaller one first tries these
+    FEWEST_TASKS_PER_MEMORY = 2, // in that trial
+    LONGEST_QUEUE = 2,           // tasks by which a worker may be ahead of its reader, when memory is short
+    KEPT_PRODUCTS_PER_TASK = 4,  // a row of sums stays among its block's products if this many fit a task
+    LARGEST_TILE = 8192,         // elements; larger tiles save no time, and delay their readers
 };
+#define PEAK_PER_LIVE_BYTE 1.5 // the memory that a core needs at least, for each byte of its convs' rows
 #define SLOW_SPILL_SHARE 0.1 // if loading the spills takes this share of the time, other task sizes are tried
 #define TASK_SIZE_STEP 1.5   // the factor by which they differ
 #define PACKING_EFFICIENCY 0.75 // the share of a memory that can be live before gaps force a spill
@@ -49,11 +52,14 @@ enum {
 // ---- Candidates and their estimates
 
 enum {
-    TALLEST_BLOCK_STEP = 4,          // output rows
-    MOST_SLICES_OF_WIDE_BLOCK = 8,   // one with a step above 1
-    MOST_POSITIONS_PER_SLICE = 8,    // of a wide block along one axis, unless the conv has few channels
-    FEWEST_GROUPED_CHANNELS = 8,     // that a wide block of a grouped conv must have room for
-    MOST_WORKERS_PER_CORE = 2,       // of one conv, on average, once it has replicas
+    TALLEST_BLOCK_STEP = 4,        // output rows
+    MOST_SLICES_OF_WIDE_BLOCK = 8, // one with a step above 1
+    MOST_POSITIONS_PER_SLICE = 8,  // of a wide block along one axis, unless the conv has few channels
+    FEWEST_GROUPED_CHANNELS = 8,   // that a wide block of a grouped conv must have room for
+    MOST_WORKERS_PER_CORE = 2,     // of one conv, on average, once it has replicas
+    MOST_ROW_LANES = 16,
+    WIDEST_STRIP_OF_ROW_LANE = 4,    // in blocks
+    MOST_LOCAL_WEIGHTS = 8192,       // of one worker of a conv on the vector unit
     TYPICAL_STRIPS = 4,              // at which replicas are compared for pruning
     MOST_SERIAL_SUMS = 8,            // partial sums whose messages delay a result one after another
     FINISH_TIME_STEPS = 32,          // to one crossbar's time, in telling convs apart
@@ -120,12 +126,13 @@ enum {
     SHORTEST_SLAB = 16,
     SHORTEST_MAP_ROW = 128,
     FEWEST_PARTS_PASSED_ON = 8,     // of a matmul's operand that only one worker collects
-    PEERS_PER_COPY = 4,             // that fetch such an operand from one worker
+    PEERS_PER_COPY = 4,             // that fetch such an operand, or a constant, from one worker
     EAGER_CONSTANT_ELEMENTS = 1024, // of the first constants, which are loaded at once
     SMALLEST_RELAY_LOAD = 64,       // elements; a smaller constant is loaded at once too
     LARGEST_RELAYED_CONSTANT = 8192,
 };
 #define SLOW_PORT_SHARE 0.07    // relays are used if loading the inputs takes this share of the latency
+#define BUSY_PORT_SHARE 0.35    // and tried if all loads and stores turn out to take this share
 #define LEAST_POST_ADVANTAGE 6  // a message must take this many times the port time of a post
 #define CROWDED_PORT_SHARE 0.75 // if the port is busy for this share of it, a trial without posts follows
 #define TYPICAL_RUN_IDEALS 2    // the latency in ideal ones, where no model has been asked
@@ -148,6 +155,7 @@ enum {
     LONGEST_BURST = 64, // moments
     FEWEST_MOVES_PER_WORKER = 200,
     MOST_MOVES_PER_WORKER = 500,
+    MOST_MOVES_PER_TASK = 40,
     TYPICAL_PARTNERS = 16,      // workers with more make each move slower, and so get fewer moves
     MOVES_PER_PARTNER_MOVE = 4, // one move in this many goes to the core of a partner
     ANNEAL_COOLING = 100,       // the ratio of the first temperature to the last
@@ -156,6 +164,8 @@ enum {
 
 // ---- Scheduling
 
+#define SLDIS_IN_LOOP 1.3 // that an instruction needs on average
+#define SLDIS_ALONE 0.7
 #define SIGNAL_CYCLES 4           // that a post's store and each of its loads lose to their signals
 #define SIGNAL_LINKS 2            // likewise, in flits to a near core
 #define EARLIEST_START_WEIGHT 0.7 // start
@@ -174,7 +184,7 @@ enum {
 // ---- The search
 
 enum {
-    LEAST_COMPILE_WORK = 12000,          // per unit of effort, so that small networks get several trials
+    LEAST_COMPILE_WORK = 50000,          // per unit of effort, so that small networks get several trials
     MOST_WORK_OF_SMALL_NETWORK = 100000, // a trial of about a twentieth of a second
     MOVES_PER_CALL = 8,                  // annealing moves that count as much compile work as one call
     VARIATIONS_PER_EFFORT = 4,
@@ -186,17 +196,18 @@ enum {
 #define CORES_LEAST_GAIN 1.15
 #define CROSSBARS_LEAST_GAIN 1.03
 #define CLEARLY_TOO_SMALL 1.04 // a size that misses the best by this factor ends the search for smaller ones
-#define MODEL_MISS 1.25        // a latency this far above the model's,
-#define IDLE_RUN_IDEALS 4      // and of this many ideal ones, earns a trial on fewer cores
-#define BUSY_SHARE 0.3         // cores that work for this share of the latency are all worth having
+#define ROW_LANES_LEAST_GAIN 1.25 // in the model, which overrates them on a busy chip
+#define MODEL_MISS 1.25           // a latency this far above the model's,
+#define IDLE_RUN_IDEALS 4         // and of this many ideal ones, earns a trial on fewer cores
+#define BUSY_SHARE 0.3            // cores that work for this share of the latency are all worth having
 
 // The members of TrialSettings that are varied, the most telling first, each with its factor.
 #define VARIED_SETTINGS(X)                   \
     X(weights.worker_time, 1.3)              \
     X(cores, 2)                              \
+    X(weights.delay, 4)                      \
     X(bands, 2)                              \
     X(scheduling.earliest_start_weight, 1.3) \
-    X(weights.delay, 4)                      \
     X(placing.traffic, 2)                    \
     X(weights.tasks, 4)                      \
     X(scheduling.slack, 2)                   \
