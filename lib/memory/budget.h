@@ -24,6 +24,11 @@ static inline Budget memory_budget(const Chip *chip, const Target *target) {
     return memory_budget_for(chip, target, TASKS_PER_MEMORY);
 }
 
+// For the largest tasks that any mapping has.
+static inline double fewest_tasks_per_memory(const Chip *chip) {
+    return MAX((double)local_limit(chip) / FULL_TASK_BYTES, FEWEST_TASKS_PER_MEMORY);
+}
+
 // Whether a gather or scatter has more rows than a core should hold of even one column. A table of run-time
 // values is then copied to global memory. A cache never is.
 static inline bool has_long_table(const Chip *chip, const Target *target, const Graph *graph,

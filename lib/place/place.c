@@ -100,7 +100,7 @@ Ints place_workers(Arena *arena, const Problem *problem, const Tiling *tiling, c
         while (end < workers.count && placer.workers[end].phase == placer.workers[first].phase)
             end++;
         placer.all = (Ints){workers.at + first, end - first, 0};
-        place_phase(&placer, problem, placing.balances ? 0 : moves_per_worker(end - first));
+        place_phase(&placer, problem, placing.balances ? 0 : moves_per_worker(tiling, end - first));
     }
     if (placing.balances)
         balance_work(&placer, workload);

@@ -10,9 +10,12 @@ typedef struct {
     uint64_t seed;
 } PlaceSettings;
 
-// The moves that annealing tries for each worker. Among more workers, each has more places to try.
-static inline int moves_per_worker(int workers) {
-    return MIN(MAX(2 * workers, FEWEST_MOVES_PER_WORKER), MOST_MOVES_PER_WORKER);
+// The moves that annealing tries for each of so many workers. Among more workers, each has more places to
+// try. But workers with very few tasks are not worth more time than the other passes spend on them.
+static inline int moves_per_worker(const Tiling *tiling, int workers) {
+    int moves = MIN(MAX(2 * workers, FEWEST_MOVES_PER_WORKER), MOST_MOVES_PER_WORKER);
+    return (int)MIN(moves, (int64_t)MOST_MOVES_PER_TASK * tiling->mapping.tasks.count /
+                               MAX(tiling->workers.count, 1));
 }
 
 // Whether the workers fit the cores' crossbars: `tightly` at all, and otherwise with room to choose.

@@ -143,7 +143,8 @@ static void add_vector_replicas(const Estimator *estimator, const Graph *graph, 
                                                                : 1),
                           size);
         int before = replicas->count;
-        if (*share != last && local_weights(&replica.choice) <= (double)estimator->budget.task)
+        if (*share != last &&
+            local_weights(&replica.choice) <= (double)MIN(estimator->budget.task, MOST_LOCAL_WEIGHTS))
             add_replica(estimator, replica, replicas);
         if (replicas->count > before &&
             products_ns(estimator, &LAST(*replicas)) > VECTOR_CONV_HANDICAP * crossbar_ns)
@@ -156,15 +157,15 @@ typedef ARRAY(BlockAxis) BlockAxes;
 
 // The blocks worth trying along one axis. A step above 1 is tried only while a crossbar can still hold a
 // useful number of channels for each position that the block reads.
-static BlockAxes list_axes(const Estimator *estimator, const Window *window, int axis, int most_step,
-                           bool only_im2col) {
+static BlockAxes list_axes(const Estimator *estimator, const Window *window, int axis, int most_step) {
     int per_group = estimator->input[3] / estimator->node->conv.groups;
     int channels = estimator->node->conv.groups > 1
                        ? MAX(per_group, MIN(estimator->input[3], FEWEST_GROUPED_CHANNELS))
                        : MIN(per_group, MAX(estimator->chip->crossbar_rows / MOST_POSITIONS_PER_SLICE, 1));
     BlockAxes axes = {0};
-    for (int64_t step = 1; step <= MIN(most_step, estimator->output[axis]); step = next_size(step)) {
-        for (int scatters = 0; scatters <= (window_extent(window) > window->stride && !only_im2col);
+    for (int64_t step = 1; step <= (estimator->is_plain ? 1 : MIN(most_step, estimator->output[axis]));
+         step = next_size(step)) {
+        for (int scatters = 0; scatters <= (window_extent(window) > window->stride && !estimator->is_plain);
              scatters++) {
             BlockAxis option = {scatters, (int)step};
             if (block_is_possible(option, window, estimator->input[axis], estimator->output[axis]) &&
@@ -191,9 +192,10 @@ static int by_time(const void *left, const void *right) {
 // no larger and no slower. Returns how many are left, at the start of `scores`.
 static int keep_promising(const Estimator *estimator, Replicas replicas, ReplicaScore *scores) {
     for (int i = 0; i < replicas.count; i++) {
-        const Replica *replica = &replicas.at[i];
-        Candidate one = estimate_candidate(estimator, replica, 1,
-                                           (int)MIN(TYPICAL_STRIPS, replica->space.size[AT_BLOCK_COLUMN]));
+        Replica *replica = &replicas.at[i];
+        replica->choice.sample_lanes = replica->choice.row_lanes = 1;
+        replica->choice.strips = MIN(TYPICAL_STRIPS, replica->space.size[AT_BLOCK_COLUMN]);
+        Candidate one = estimate_candidate(estimator, replica);
         scores[i] = (ReplicaScore){row_work(estimator, replica, 1).ns * replica->space.size[AT_BLOCK_ROW],
                                    one.total_ns, replica->crossbars * replica->parts * replica->fill,
                                    replica->crossbars, replica};
@@ -212,12 +214,12 @@ static int keep_promising(const Estimator *estimator, Replicas replicas, Replica
 }
 
 // Adds a candidate, and the same with ever more duplicates, as far as a task's products can use them.
-static void add_candidates(Arena *arena, const Estimator *estimator, Replica replica, int lanes, int strips,
-                           bool is_plain, Candidates *candidates) {
+static void add_candidates(Arena *arena, const Estimator *estimator, Replica replica,
+                           Candidates *candidates) {
     const Chip *chip = estimator->chip;
-    int turn = blocks_per_turn(estimator->node, replica.space.size, strips);
+    int strips = replica.choice.strips, turn = blocks_per_turn(estimator->node, replica.space.size, strips);
     int blocks = turn ? turn : (int)ceil_div(replica.space.size[AT_BLOCK_COLUMN], strips), most = 1;
-    if (estimator->overlap_ns > 0 && replica.crossbars && !is_plain)
+    if (estimator->overlap_ns > 0 && replica.crossbars && !estimator->is_plain)
         most = MIN(MIN(chip->rob_size / overlapped_slices(chip->rob_size, replica.footprint.slices),
                        chip->crossbars / replica.crossbars),
                    MIN(blocks, 1 + MOST_DUPLICATES));
@@ -225,17 +227,51 @@ static void add_candidates(Arena *arena, const Estimator *estimator, Replica rep
         int64_t fewest = wanted == 1 ? 1 : ceil_div(blocks, ceil_div(blocks, wanted));
         replica.choice.block.duplicates = (int)fewest - 1;
         if (fewest > sets)
-            PUSH(arena, *candidates, estimate_candidate(estimator, &replica, lanes, strips));
+            PUSH(arena, *candidates, estimate_candidate(estimator, &replica));
         sets = fewest;
     }
 }
 
-static Candidates candidates_of(Arena *arena, Estimator *estimator, const Graph *graph, bool only_im2col) {
+// Adds the candidates that have the replica's lanes, and from `fewest` strips on.
+static void add_strips(Arena *arena, const Estimator *estimator, Replica replica, int fewest,
+                       Candidates *candidates) {
+    Choice *choice = &replica.choice;
+    int blocks = replica.space.size[AT_BLOCK_COLUMN];
+    double most_replicas = MAX(1, (double)MOST_WORKERS_PER_CORE * estimator->chip->cores / replica.parts),
+           most = most_replicas / choice->sample_lanes / choice->row_lanes;
+    choice->strips = 0;
+    for (int64_t wanted = 1; choice->strips < blocks && (double)wanted <= most; wanted = next_size(wanted)) {
+        int before = choice->strips;
+        choice->strips = (int)ceil_div(blocks, ceil_div(blocks, wanted)); // the fewest that are no wider
+        if (choice->strips > before && choice->strips >= fewest)
+            add_candidates(arena, estimator, replica, candidates);
+    }
+}
+
+// Row lanes fetch the rows of a window more than once, so they come in only when the samples and the columns
+// are nearly all shared out. Blocks that scatter rows would have to send each other every partial sum.
+static void add_lanes(Arena *arena, const Estimator *estimator, Replica replica, Candidates *candidates) {
+    Choice *choice = &replica.choice;
+    int samples = replica.space.size[AT_SAMPLE];
+    choice->row_lanes = 1;
+    for (int64_t lanes = 1; lanes <= samples; lanes = next_count(lanes)) {
+        choice->sample_lanes = (int)lanes;
+        add_strips(arena, estimator, replica, 1, candidates);
+    }
+    choice->sample_lanes = samples;
+    int rows =
+        estimator->has_row_lanes && !choice->block.rows.scatters ? replica.space.size[AT_BLOCK_ROW] : 1;
+    for (int64_t lanes = 2; lanes <= MIN(rows, MOST_ROW_LANES); lanes = next_count(lanes)) {
+        choice->row_lanes = (int)lanes;
+        add_strips(arena, estimator, replica,
+                   (int)ceil_div(replica.space.size[AT_BLOCK_COLUMN], WIDEST_STRIP_OF_ROW_LANE), candidates);
+    }
+}
+
+static Candidates candidates_of(Arena *arena, Estimator *estimator, const Graph *graph) {
     estimator->arena = arena_new(arena);
-    BlockAxes rows = list_axes(estimator, &estimator->node->conv.rows, 1,
-                               only_im2col ? 1 : TALLEST_BLOCK_STEP, only_im2col);
-    BlockAxes columns =
-        list_axes(estimator, &estimator->node->conv.columns, 2, only_im2col ? 1 : INT_MAX, only_im2col);
+    BlockAxes rows = list_axes(estimator, &estimator->node->conv.rows, 1, TALLEST_BLOCK_STEP);
+    BlockAxes columns = list_axes(estimator, &estimator->node->conv.columns, 2, INT_MAX);
     Replicas replicas = {0};
     EACH (y, rows)
         EACH (x, columns)
@@ -244,21 +280,8 @@ static Candidates candidates_of(Arena *arena, Estimator *estimator, const Graph 
         add_vector_replicas(estimator, graph, &replicas);
     ReplicaScore *scores = NEW(estimator->arena, ReplicaScore, replicas.count);
     Candidates candidates = {0};
-    for (int i = 0, kept = keep_promising(estimator, replicas, scores); i < kept; i++) {
-        const Replica *replica = scores[i].replica;
-        int samples = replica->space.size[AT_SAMPLE], blocks = replica->space.size[AT_BLOCK_COLUMN];
-        double most_lanes = MAX(1, (double)MOST_WORKERS_PER_CORE * estimator->chip->cores / replica->parts);
-        for (int64_t lanes = 1; (double)lanes <= MIN(samples, most_lanes); lanes = next_count(lanes)) {
-            for (int64_t wanted = 1, strips = 0; strips < blocks && (double)(lanes * wanted) <= most_lanes;
-                 wanted = next_size(wanted)) {
-                int64_t fewest = ceil_div(blocks, ceil_div(blocks, wanted)); // whose strips are no wider
-                if (fewest > strips)
-                    add_candidates(arena, estimator, *replica, (int)lanes, (int)fewest, only_im2col,
-                                   &candidates);
-                strips = fewest;
-            }
-        }
-    }
+    for (int i = 0, kept = keep_promising(estimator, replicas, scores); i < kept; i++)
+        add_lanes(arena, estimator, *scores[i].replica, &candidates);
     arena_free(estimator->arena);
     return candidates;
 }
@@ -269,8 +292,7 @@ static Candidate constrained_candidate(const Estimator *estimator, const Graph *
                        .space = conv_space(graph, estimator->node, &constraint->choice.block)};
     REQUIRE(price_replica(estimator, &replica), "%s: one worker needs more than a core's %d crossbars",
             constraint->place, estimator->chip->crossbars);
-    return estimate_candidate(estimator, &replica, constraint->choice.sample_lanes,
-                              constraint->choice.strips);
+    return estimate_candidate(estimator, &replica);
 }
 
 // The nodes whose tasks follow a conv's tiles, and so land on its workers.
@@ -301,7 +323,7 @@ bool may_use_vector_unit(const Graph *graph, const Node *conv, int weight_bits) 
            (is_depthwise(conv) || volume(3, result_shape(graph, conv)->size) >= FEWEST_VECTOR_CONV_PIXELS);
 }
 
-Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2col, bool overlaps) {
+Candidates *list_candidates(Arena *arena, const Problem *problem, ListOptions options) {
     const Graph *graph = &problem->mapping.graph;
     Candidates *lists = NEW(arena, Candidates, graph->nodes.count);
     const Consumers *consumers = find_consumers(arena, problem);
@@ -311,13 +333,15 @@ Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2c
         if (problem->representatives[i] != i)
             continue;
         Estimator estimator = estimator_new(&problem->mapping, &graph->nodes.at[i]);
-        if (!overlaps)
+        if (options.is_serial)
             estimator.overlap_ns = estimator.hidden_ns = 0;
         const Shape *result = result_shape(graph, estimator.node);
         estimator.input = estimator.node->inputs.at->view.size;
         estimator.output = result->size;
-        estimator.may_use_vector_unit =
-            !problem->only_crossbars && may_use_vector_unit(graph, estimator.node, estimator.bits.weight);
+        estimator.may_use_vector_unit = !problem->only_crossbars && !options.on_crossbars &&
+                                        may_use_vector_unit(graph, estimator.node, estimator.bits.weight);
+        estimator.is_plain = problem->only_im2col || estimator.node->has_computed_weights;
+        estimator.has_row_lanes = options.has_row_lanes && !estimator.is_plain;
         estimator.sharers = problem->sharers[i];
         estimator.consumers = MAX(consumers[i].nodes, 1);
         estimator.finish_ns = consumers[i].ns / VOLUME(*result);
@@ -344,8 +368,7 @@ Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2c
         int kind = intern(&kinds, &key, sizeof key);
         if (kind == examples.count) {
             PUSH(arena, examples, i);
-            lists[i] =
-                candidates_of(arena, &estimator, graph, only_im2col || estimator.node->has_computed_weights);
+            lists[i] = candidates_of(arena, &estimator, graph);
         }
         lists[i] = lists[ITEM(examples, kind)];
     }

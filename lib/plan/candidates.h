@@ -30,10 +30,15 @@ typedef struct {
 } Candidate;
 typedef ARRAY(Candidate) Candidates;
 
+// The estimates can mislead, so the search also tries lists that differ in these ways.
+typedef struct {
+    bool is_serial;     // they do not count on a reorder buffer to hide a part of each mvmul
+    bool on_crossbars;  // they leave the vector unit out
+    bool has_row_lanes; // they include replicas that take turns at the rows
+} ListOptions;
+
 // Per node; only representatives have any. Convs of equal sizes share one list.
-// With `overlaps`, the estimates count on a reorder buffer, if the chip has one, to hide a part of each
-// mvmul.
-Candidates *list_candidates(Arena *arena, const Problem *problem, bool only_im2col, bool overlaps);
+Candidates *list_candidates(Arena *arena, const Problem *problem, ListOptions options);
 
 // If not, the conv's weights are sure to be on crossbars.
 bool may_use_vector_unit(const Graph *graph, const Node *conv, int weight_bits);

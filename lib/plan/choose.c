@@ -306,8 +306,19 @@ static double delay_weight(const Knapsack *knapsack, double latency) {
     return knapsack->weights.delay * (1 + IDLE_DELAY_FACTOR * idle_share * idle_share);
 }
 
-double choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
-                         Choice *choices) {
+static double live_bytes(const Knapsack *knapsack) {
+    const Mapping *mapping = &knapsack->problem->mapping;
+    double all = 0, largest = 0;
+    EACH (frontier, knapsack->frontiers) {
+        const Candidate *chosen = knapsack->chosen[frontier->node];
+        all += chosen->workers * chosen->live_elements;
+        largest = MAX(largest, chosen->live_elements);
+    }
+    return (all / mapping->chip.cores + largest) * element_width(target_widths(&mapping->target).sum);
+}
+
+Outlook choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
+                          Choice *choices) {
     const Chip *chip = &problem->mapping.chip;
     int nodes = problem->mapping.graph.nodes.count;
     Arena *arena = arena_new(NULL);
@@ -352,6 +363,7 @@ double choose_candidates(const Problem *problem, const Candidates *lists, CostWe
                                          pass ? sqrt(sensitivity->frame_ns * now.frame_ns) : now.frame_ns};
         }
     }
+    Outlook outlook = {fits ? latency : INFINITY, live_bytes(&knapsack)};
     arena_free(arena);
-    return fits ? latency : INFINITY;
+    return outlook;
 }

@@ -12,8 +12,7 @@ typedef struct {
     double fill;        // the share of the spare crossbars that may be used
     double largest;     // the share of a core's crossbars that one worker may take
     double crossbar_ns; // what each crossbar adds to the latency, if it has to be rewritten
-    double
-        busiest; // only for choose_least_work: the share of the interval that one worker should keep within
+    double busiest;     // if rounds overlap: the share of the interval that one worker should keep within
 } CostWeights;
 
 // How many budgets of a task the rows of one of its workers take.
@@ -21,10 +20,14 @@ static inline float budgets_taken(const Problem *problem, const Candidate *candi
     return candidate->live_elements / (float)MAX(problem->budget.task, 1);
 }
 
-// Returns a rough latency, which is infinite if even the smallest choices need more crossbars than the chip
-// has.
-double choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
-                         Choice *choices);
+// What the estimates expect of a choice.
+typedef struct {
+    double ns; // the latency; infinite if even the smallest choices need more crossbars than there are
+    double live_bytes; // the rows that a full core's convs hold: a mean core's, and one more large worker's
+} Outlook;
+
+Outlook choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
+                          Choice *choices);
 
 double fewest_crossbars(const Problem *problem, const Candidates *lists);
 

@@ -166,10 +166,11 @@ static void add_writes(const Estimator *self, const Replica *replica, Candidate 
     candidate->pj += (float)(candidate->workers * writes.pj);
 }
 
-Candidate estimate_candidate(const Estimator *self, const Replica *replica, int sample_lanes, int strips) {
+Candidate estimate_candidate(const Estimator *self, const Replica *replica) {
     const Footprint *footprint = &replica->footprint;
     const AxisAccess *y = &footprint->rows, *x = &footprint->columns;
     const int *space = replica->space.size;
+    int strips = replica->choice.strips, row_lanes = replica->choice.row_lanes;
     int turn = blocks_per_turn(self->node, space, strips);
     double turns = turn ? ceil((double)space[AT_BLOCK_COLUMN] / turn) / strips : 1; // in one row of one strip
     double blocks = space[AT_BLOCK_COLUMN] / turns / strips, most_blocks = ceil(blocks);
@@ -178,7 +179,7 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
     // One task: new rows come in, and finished rows go to their owners.
     double pixels = MIN(((blocks - 1) * x->reads.advance + positions_extent(&x->reads, 1) - 1) / grain + 1,
                         self->input[2]);
-    double rows_in = MIN(y->reads.count, ceil((double)y->reads.advance / y->reads.pitch));
+    double rows_in = MIN(y->reads.count, ceil((double)row_lanes * y->reads.advance / y->reads.pitch));
     int input_bytes = element_width(self->bits.activation), sum_bytes = element_width(self->bits.sum);
     double input_elements = pixels * footprint->inputs;
     double assumed_ns = transfer_ns(self, MESSAGES_PER_INPUT_ROW, 0);
@@ -198,9 +199,11 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
     RowWork work = row_work(self, replica, blocks);
     double task_ns = work.ns + traffic_ns, longest_ns = task_ns * most_blocks / blocks;
 
-    double workers = replica->parts * sample_lanes * strips;
-    double rows = (double)self->sharers * space[AT_BLOCK_ROW],
-           tasks = rows * space[AT_SAMPLE] * replica->parts * strips * turns;
+    double workers = replica->parts * (double)replica_count(&replica->choice);
+    double tasks =
+        (double)self->sharers * space[AT_BLOCK_ROW] * space[AT_SAMPLE] * replica->parts * strips * turns;
+    double worker_tasks = self->sharers * ceil(turns) * (double)ceil_div(space[AT_BLOCK_ROW], row_lanes) *
+                          (double)ceil_div(space[AT_SAMPLE], replica->choice.sample_lanes);
     double live_elements = y->reads.count * input_elements * input_bytes / sum_bytes +
                            (double)positions_extent(&y->writes, 1) * (output_elements + halo);
     int crossbars = replica->crossbars * (1 + replica->choice.block.duplicates);
@@ -220,8 +223,7 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
         // A smaller last share saves products but not messages, so its saving counts half.
         .total_ns = (float)(tasks * (task_ns - work.hidden_ns) * (1 + replica->fill) / 2 +
                             workers * transfer_ns(self, weights > 0, weights * sum_bytes)),
-        .worker_ns =
-            (float)(rows * ceil(turns) * (double)ceil_div(space[AT_SAMPLE], sample_lanes) * longest_ns),
+        .worker_ns = (float)(worker_tasks * longest_ns),
         // A result waits for the rows up to the middle of its window, and then for its partial sums.
         .delay_ns =
             (float)(self->sharers *
@@ -241,7 +243,5 @@ Candidate estimate_candidate(const Estimator *self, const Replica *replica, int 
     };
     if (self->node->has_computed_weights)
         add_writes(self, replica, &candidate);
-    candidate.choice.sample_lanes = sample_lanes;
-    candidate.choice.strips = strips;
     return candidate;
 }

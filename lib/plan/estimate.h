@@ -13,7 +13,8 @@ typedef struct {
     Widths bits;
     int columns, sharers;
     int consumers; // nodes that run on the conv's workers, because they read its tiles
-    bool may_use_vector_unit;
+    bool may_use_vector_unit, has_row_lanes;
+    bool is_plain; // only im2col blocks, with no duplicates
     Budget budget;
     double finish_ns;         // per output element, for the vector work that its owner does
     Cost mvmul, per_crossbar; // of an mvmul on no crossbar, and what each crossbar adds
@@ -55,4 +56,5 @@ static inline double local_weights(const Choice *choice) {
                                                 : 0;
 }
 
-Candidate estimate_candidate(const Estimator *self, const Replica *replica, int sample_lanes, int strips);
+Candidate estimate_candidate(const Estimator *self,
+                             const Replica *replica); // with its choice's lanes and strips

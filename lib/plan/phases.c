@@ -49,7 +49,7 @@ static double choose_for_phases(const PhaseChooser *self, int first, int end, in
     weights.largest = (largest_worker - 0.5) / chip->crossbars;
     if (fewest_crossbars(&part, self->lists + first) > (double)chip->cores * chip->crossbars + 0.5)
         return INFINITY;
-    return choose_candidates(&part, self->lists + first, weights, choices + first);
+    return choose_candidates(&part, self->lists + first, weights, choices + first).ns;
 }
 
 // In as few phases as will do.

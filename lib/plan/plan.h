@@ -5,14 +5,18 @@
 #include "memory/budget.h"
 #include "rewrite/rewrite.h"
 
-// How one conv is cut among workers. Each replica of the weights serves one strip of one lane of samples,
-// and each of its workers holds one share of those weights.
+// How one conv is cut among workers. Each replica of the weights serves one strip of one lane, and each of
+// its workers holds one share of those weights. Lanes take turns at the samples, and at the rows of blocks.
 typedef struct {
     Method method;
     Block block;
-    int sample_lanes, strips;
+    int sample_lanes, row_lanes, strips;
     int share[MAX_RANK]; // the size of a share along each axis of the conv's space, from AT_TAP_ROW on
 } Choice;
+
+static inline int64_t replica_count(const Choice *choice) {
+    return (int64_t)choice->sample_lanes * choice->row_lanes * choice->strips;
+}
 
 // What the user's plan file has fixed for one node.
 typedef struct {
@@ -43,6 +47,7 @@ typedef struct {
     MatmulUnit matmuls;  // that the graph was rewritten for
     Phasing phasing;     // as the plan file states it
     bool only_crossbars; // no conv may run on the vector unit
+    bool only_im2col;
 } Problem;
 
 typedef struct {

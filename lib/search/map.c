@@ -30,6 +30,7 @@ static Search *set_up(Arena *arena, const Graph *graph, const Chip *chip, const 
     *mapping = (Mapping){.target = request->target, .chip = *chip};
     search->first_cores = chip->cores;
     problem->only_crossbars = request->only_crossbars || request->only_im2col;
+    problem->only_im2col = request->only_im2col;
     problem->matmuls = matmuls;
     problem->budget = memory_budget(chip, &mapping->target);
     problem->merges = rewrite_graph(arena, graph, (int)MAX(problem->budget.task, 2), matmuls, mapping);
@@ -55,7 +56,7 @@ static void search_or_die(Arena *arena, Search *search, const Request *request) 
     assign_types(arena, mapping);
     refuse_impossible(problem, request);
     for (;; chip_resize(arena, &mapping->chip, 2 * mapping->chip.cores, 0, 0)) {
-        const Candidates *lists = list_candidates(arena, problem, request->only_im2col, true);
+        const Candidates *lists = list_candidates(arena, problem, (ListOptions){0});
         search_on_chip(arena, search, lists, request);
         if (search->best)
             return;
@@ -81,8 +82,7 @@ static Search *with_crossbar_matmuls_if_better(Arena *arena, Search *first, cons
     Search *second = set_up(arena, graph, &mapping->chip, request, MATMULS_CROSSBAR);
     assign_types(arena, &second->problem.mapping);
     refuse_impossible(&second->problem, request);
-    search_on_chip(arena, second, list_candidates(arena, &second->problem, request->only_im2col, true),
-                   request);
+    search_on_chip(arena, second, list_candidates(arena, &second->problem, (ListOptions){0}), request);
     second->first_cores = first->first_cores;
     second->trials = first->trials += second->trials;
     bool wins =
@@ -98,6 +98,9 @@ Search *map_graph(Arena *arena, const Graph *graph, const Chip *chip, Request re
         search = set_up(arena, graph, chip, &request, plan.matmuls);
         search->stated = plan.settings;
         plan_read(arena, &plan, &search->problem);
+        search->is_planned = search->stated;
+        for (int node = 0; node < search->problem.mapping.graph.nodes.count; node++)
+            search->is_planned |= search->problem.constraints[node].place != NULL;
     } else {
         search = set_up(arena, graph, chip, &request,
                         request.matmuls == MATMULS_AUTO ? MATMULS_VECTOR : request.matmuls);

@@ -17,6 +17,8 @@ static json_t *pack_choice(Arena *arena, const Choice *choice) {
                                choice->sample_lanes, "strips", choice->strips);
     if (choice->method != METHOD_CROSSBAR)
         json_object_set_new(object, "method", json_string(method_names[choice->method]));
+    if (choice->row_lanes > 1)
+        json_object_set_new(object, "row_lanes", json_integer(choice->row_lanes));
     if (choice->block.duplicates)
         json_object_set_new(object, "duplicates", json_integer(choice->block.duplicates));
     for (int axis = AT_TAP_ROW; axis < MAX_RANK; axis++)
@@ -86,7 +88,7 @@ void plan_write(FILE *file, const Problem *problem, const Trial *trial) {
 // The members of one layer's object. Those that it leaves out are NULL.
 typedef struct {
     const char *place; // for errors
-    json_t *node, *cores, *sample_lanes, *strips, *duplicates, *share[MAX_RANK];
+    json_t *node, *cores, *sample_lanes, *row_lanes, *strips, *duplicates, *share[MAX_RANK];
     json_t *weight_bits, *activation_bits, *sum_bits;
     const char *name, *method, *rows, *columns;
 } PlanLayer;
@@ -136,6 +138,8 @@ static Choice parse_choice(const PlanLayer *layer, const Graph *graph, const Nod
             "%s: on the vector unit, \"rows\" and \"columns\" must be \"gather 1\"", layer->place);
     Shape space = conv_space(graph, node, &choice.block);
     choice.sample_lanes = whole(layer, "sample_lanes", layer->sample_lanes, 1, space.size[AT_SAMPLE]);
+    choice.row_lanes =
+        layer->row_lanes ? whole(layer, "row_lanes", layer->row_lanes, 1, space.size[AT_BLOCK_ROW]) : 1;
     if (layer->duplicates)
         choice.block.duplicates = whole(layer, "duplicates", layer->duplicates, 0, MOST_DUPLICATES);
     choice.strips = whole(layer, "strips", layer->strips, 1, space.size[AT_BLOCK_COLUMN]);
@@ -151,12 +155,13 @@ static PlanLayer unpack_layer(const char *place, json_t *object) {
     json_error_t error;
 #define SHARE(axis) share_keys[axis], &layer.share[axis]
     int failed = json_unpack_ex(
-        object, &error, JSON_STRICT, "{s?o s?s s?o s?o s?o s?o s?s s?o s?s s?s s?o s?o s?o s?o s?o s?o s?o}",
-        "duplicates", &layer.duplicates, "method", &layer.method, "weight_bits", &layer.weight_bits,
-        "activation_bits", &layer.activation_bits, "sum_bits", &layer.sum_bits, "node", &layer.node, "name",
-        &layer.name, "cores", &layer.cores, "rows", &layer.rows, "columns", &layer.columns, "sample_lanes",
-        &layer.sample_lanes, "strips", &layer.strips, SHARE(AT_TAP_ROW), SHARE(AT_TAP_COLUMN),
-        SHARE(AT_GROUP), SHARE(AT_INPUT), SHARE(AT_OUTPUT));
+        object, &error, JSON_STRICT,
+        "{s?o s?o s?s s?o s?o s?o s?o s?s s?o s?s s?s s?o s?o s?o s?o s?o s?o s?o}", "row_lanes",
+        &layer.row_lanes, "duplicates", &layer.duplicates, "method", &layer.method, "weight_bits",
+        &layer.weight_bits, "activation_bits", &layer.activation_bits, "sum_bits", &layer.sum_bits, "node",
+        &layer.node, "name", &layer.name, "cores", &layer.cores, "rows", &layer.rows, "columns",
+        &layer.columns, "sample_lanes", &layer.sample_lanes, "strips", &layer.strips, SHARE(AT_TAP_ROW),
+        SHARE(AT_TAP_COLUMN), SHARE(AT_GROUP), SHARE(AT_INPUT), SHARE(AT_OUTPUT));
 #undef SHARE
     REQUIRE(!failed, "%s: %s", place, error.text);
     return layer;

@@ -81,7 +81,7 @@ static void print_nodes(Arena *arena, FILE *file, const Search *search, const Ta
             share = arena_printf(arena, "%s (x%d)", share, 1 + choice->block.duplicates);
         fprintf(file, "%-*s  %-6s  %-22s  %-21s %7d %7d %9d %9.1f %9.1f %9.1f  ", width,
                 graph->nodes.at[i].name, node_kind_names[graph->nodes.at[i].kind], block, share,
-                choice ? choice->sample_lanes * choice->strips : 0, tally->workers, tally->crossbars,
+                choice ? (int)replica_count(choice) : 0, tally->workers, tally->crossbars,
                 tally->busy_ns / 1e3, MIN(tally->start, tally->finish) / 1e3, tally->finish / 1e3);
         print_cores(file, tally->cores);
     }

@@ -100,12 +100,19 @@ static bool port_is_crowded(const Trial *trial) {
     return trial->schedule && trial->workload->port_ns > CROWDED_PORT_SHARE * trial->schedule->ns;
 }
 
+static bool needs_relays(const Trial *trial) {
+    const Routing *routing = &trial->settings.routing;
+    return trial->schedule && !routing->relays && !routing->posts &&
+           trial->workload->cores >= FEWEST_CORES_FOR_RELAYS &&
+           trial->workload->port_ns > BUSY_PORT_SHARE * trial->schedule->ns;
+}
+
 // Tries the part of the chip that promises a gain, and then what would relieve a shortage. Returns the
 // settings for the whole chip that the other goals start from.
-static TrialSettings first_trials(Search *search, TrialSettings whole, const Request *request) {
+static TrialSettings first_trials(Search *search, TrialSettings whole) {
     const Problem *problem = &search->problem;
     double modelled_ns = INFINITY;
-    TrialSettings lean = request->plan ? whole : without_surplus(whole, problem, &modelled_ns);
+    TrialSettings lean = search->is_planned ? whole : without_surplus(whole, problem, &modelled_ns);
     try_one(search, lean);
     if (search->best && is_cut_too_finely(search->best, modelled_ns)) {
         TrialSettings fewer = lean;
@@ -115,6 +122,13 @@ static TrialSettings first_trials(Search *search, TrialSettings whole, const Req
     bool is_cramped = !search->best || search->best->shortage || search->best->schedule->memory.spilled_bytes;
     if (is_cramped && lean.cores * lean.crossbars < whole.cores * whole.crossbars)
         try_one(search, whole);
+    // The port must also bring each replica its constants, which the first guess does not count.
+    if (search->best && needs_relays(search->best) && problem->relays == OPTIONAL_UNSET) {
+        TrialSettings relayed = search->best->settings;
+        relayed.routing.relays = true;
+        try_one(search, relayed);
+        whole.routing.relays |= search->best->settings.routing.relays;
+    }
     // Posts are the one use of global memory that can be given up.
     if (search->best && (search->best->shortage == SHORT_OF_GLOBAL_MEMORY || port_is_crowded(search->best)) &&
         search->best->settings.routing.posts && problem->posts == OPTIONAL_UNSET) {
@@ -123,6 +137,25 @@ static TrialSettings first_trials(Search *search, TrialSettings whole, const Req
         try_one(search, direct);
     }
     return whole;
+}
+
+static bool fills_memory(const Trial *trial) {
+    return !trial || trial->shortage ||
+           (double)trial->schedule->memory.peak_bytes >
+               RUN_AHEAD_SHARE * (double)local_limit(&trial->mapping.chip);
+}
+
+// Most networks need only a small part of a memory. So the first plan ignores its size, and all memories that
+// hold that plan get the same mapping. Only if it is a tight fit are the tasks sized by the memory.
+static TrialSettings trials_for_memory(Search *search, TrialSettings cautious) {
+    TrialSettings full = cautious;
+    if (search->is_planned || !with_full_tasks(&full, &search->problem))
+        return first_trials(search, cautious);
+    full = first_trials(search, full);
+    if (!fills_memory(search->best))
+        return full;
+    cautious = first_trials(search, cautious);
+    return search->best && search->best->settings.tasks_per_memory == full.tasks_per_memory ? full : cautious;
 }
 
 // Smaller tasks hold less in memory, but larger ones keep to wider blocks, which need fewer rows in flight.
@@ -162,13 +195,11 @@ static bool has_vector_convs(const Trial *trial) {
 
 // The estimates overrate many small workers, which matters most in a small network. Its trials are quick, so
 // it also tries crossbars alone, and ever fewer cores for as long as that helps.
-static void try_coarser(Arena *arena, Search *search, const Request *request) {
+static void try_coarser(Arena *arena, Search *search) {
     if (has_vector_convs(search->best)) {
-        Problem on_crossbars = search->problem;
-        on_crossbars.only_crossbars = true;
-        TrialSettings settings = search->best->settings;
-        settings.lists = list_candidates(arena, &on_crossbars, request->only_im2col, true);
-        try_one(search, settings);
+        ListOptions options = search->best->settings.listed;
+        options.on_crossbars = true;
+        try_one(search, relisted(arena, search->best->settings, &search->problem, options));
     }
     try_fewer_cores(search);
 }
@@ -216,7 +247,8 @@ void run_phased_search(Search *search, const Candidates *lists, const Request *r
 // The other goals start from the settings for latency, and add trials of their own.
 void run_search(Arena *arena, Search *search, const Candidates *lists, const Request *request) {
     const Problem *problem = &search->problem;
-    TrialSettings whole = first_trials(search, default_settings(problem, lists, request), request);
+    TrialSettings whole = with_row_lanes_if_idle(arena, default_settings(problem, lists, request), problem);
+    whole = trials_for_memory(search, whole);
     if (!search->best || search->best->shortage || plan_is_complete(problem, search->stated, request->goal))
         return;
     if (spills_are_slow(search->best)) {
@@ -228,16 +260,16 @@ void run_search(Arena *arena, Search *search, const Candidates *lists, const Req
         try_for_throughput(search, whole);
     } else if (request->goal == GOAL_ENERGY) {
         try_both(search, for_energy(whole), for_energy(for_least_work(whole, LARGE_WORKER_SHARE)));
-        if (!request->plan)
+        if (!search->is_planned)
             try_fewer_cores(search);
     }
-    if (work < MOST_WORK_OF_SMALL_NETWORK && !request->plan)
-        try_coarser(arena, search, request);
+    if (work < MOST_WORK_OF_SMALL_NETWORK && !search->is_planned)
+        try_coarser(arena, search);
     // The gain from overlap is a rough guess, so blocks that do not count on it may still win.
-    if (work < budget && problem->mapping.chip.rob_size > 1 && !request->plan) {
-        TrialSettings serial = search->best->settings;
-        serial.lists = list_candidates(arena, problem, request->only_im2col, false);
-        try_one(search, serial);
+    if (work < budget && problem->mapping.chip.rob_size > 1 && !search->is_planned) {
+        ListOptions options = search->best->settings.listed;
+        options.is_serial = true;
+        try_one(search, relisted(arena, search->best->settings, problem, options));
     }
     vary_settings(search, work, budget, request->effort);
 }

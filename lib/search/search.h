@@ -6,6 +6,7 @@
 typedef struct {
     Problem problem;
     const double *stated; // the plan's settings, which every trial keeps to; or NULL
+    bool is_planned;      // the plan fixes a part of the mapping, so the search keeps to the whole chip
     Trial *best;          // or NULL
     int trials;
     int first_cores; // before the chip grew

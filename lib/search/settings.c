@@ -47,7 +47,7 @@ TrialSettings default_settings(const Problem *problem, const Candidates *lists, 
         .routing = likely_routing(problem, lists, TYPICAL_RUN_IDEALS * ideal_ns(problem, lists)),
         .placing = {.traffic = TRAFFIC_WEIGHT, .seed = 1},
         .task_limit = (double)TASKS_PER_EFFORT * request->effort,
-        .tasks_per_memory = TASKS_PER_MEMORY,
+        .tasks_per_memory = MAX(TASKS_PER_MEMORY, fewest_tasks_per_memory(chip)),
         .bands = BANDS_PER_LAYER,
         .scheduling = {.goal = request->goal,
                        .scheduler = request->scheduler,
@@ -57,13 +57,42 @@ TrialSettings default_settings(const Problem *problem, const Candidates *lists, 
     };
 }
 
-static double rough_latency(const Problem *problem, const TrialSettings *settings) {
+static Outlook outlook_of(const Problem *problem, const TrialSettings *settings) {
     Arena *arena = arena_new(NULL);
     Problem confined = confine(problem, settings);
-    double ns = choose_candidates(&confined, settings->lists, settings->weights,
-                                  NEW(arena, Choice, problem->mapping.graph.nodes.count));
+    Outlook outlook = choose_candidates(&confined, settings->lists, settings->weights,
+                                        NEW(arena, Choice, problem->mapping.graph.nodes.count));
     arena_free(arena);
-    return ns;
+    return outlook;
+}
+
+bool with_full_tasks(TrialSettings *settings, const Problem *problem) {
+    double memory = (double)local_limit(&problem->mapping.chip);
+    TrialSettings full = *settings;
+    full.tasks_per_memory = fewest_tasks_per_memory(&problem->mapping.chip);
+    if (full.tasks_per_memory >= settings->tasks_per_memory ||
+        PEAK_PER_LIVE_BYTE * outlook_of(problem, &full).live_bytes > memory)
+        return false;
+    *settings = full;
+    return true;
+}
+
+TrialSettings relisted(Arena *arena, TrialSettings settings, const Problem *problem, ListOptions options) {
+    settings.lists = list_candidates(arena, problem, options);
+    settings.listed = options;
+    return settings;
+}
+
+static bool leaves_cores_idle(const Problem *problem, const TrialSettings *settings, double ns) {
+    return ideal_ns(problem, settings->lists) < BUSY_SHARE * ns;
+}
+
+TrialSettings with_row_lanes_if_idle(Arena *arena, TrialSettings settings, const Problem *problem) {
+    double ns = outlook_of(problem, &settings).ns;
+    if (isinf(ns) || !leaves_cores_idle(problem, &settings, ns))
+        return settings;
+    TrialSettings laned = relisted(arena, settings, problem, (ListOptions){.has_row_lanes = true});
+    return ROW_LANES_LEAST_GAIN * outlook_of(problem, &laned).ns < ns ? laned : settings;
 }
 
 int smaller_size(int size) {
@@ -89,7 +118,7 @@ static double shrink(const Problem *problem, TrialSettings *settings, double *am
     int best = (int)*amount;
     for (int size = best; size > least;) {
         *amount = size = smaller_size(size);
-        double size_ns = rough_latency(problem, settings),
+        double size_ns = outlook_of(problem, settings).ns,
                ratio = size_ns * handicap(size) / (ns * handicap(best));
         if (ratio > CLEARLY_TOO_SMALL)
             break;
@@ -101,10 +130,10 @@ static double shrink(const Problem *problem, TrialSettings *settings, double *am
 }
 
 TrialSettings without_surplus(TrialSettings settings, const Problem *problem, double *modelled_ns) {
-    double ns = *modelled_ns = rough_latency(problem, &settings);
+    double ns = *modelled_ns = outlook_of(problem, &settings).ns;
     if (isinf(ns))
         return settings;
-    if (ideal_ns(problem, settings.lists) < BUSY_SHARE * ns)
+    if (leaves_cores_idle(problem, &settings, ns))
         ns = shrink(problem, &settings, &settings.cores, 1, cores_handicap, ns);
     *modelled_ns = ns =
         shrink(problem, &settings, &settings.crossbars, MANY_CROSSBARS, crossbars_handicap, ns);

@@ -27,6 +27,14 @@ TrialSettings default_settings(const Problem *problem, const Candidates *lists, 
 // `modelled_ns` gets the model's latency.
 TrialSettings without_surplus(TrialSettings settings, const Problem *problem, double *modelled_ns);
 
+TrialSettings relisted(Arena *arena, TrialSettings settings, const Problem *problem, ListOptions options);
+
+// A small image has too few columns to give every core a strip, so its rows are shared out too.
+TrialSettings with_row_lanes_if_idle(Arena *arena, TrialSettings settings, const Problem *problem);
+
+// Plans as for a large memory, if that is a change and the values are likely to fit all the same.
+bool with_full_tasks(TrialSettings *settings, const Problem *problem);
+
 int smaller_size(int size); // the next of 1, 2, 3, 4, 6, 8, 12, ... below a size above 1
 
 TrialSettings for_least_work(TrialSettings settings, double busiest); // see CostWeights

@@ -13,7 +13,7 @@ static double choose(Trial *trial, const Problem *problem, CostWeights weights) 
     const Candidates *lists = trial->settings.lists;
     if (trial->settings.ring)
         return choose_in_phases(trial->arena, problem, lists, weights, &trial->plan);
-    return choose_candidates(problem, lists, weights, trial->plan.choices);
+    return choose_candidates(problem, lists, weights, trial->plan.choices).ns;
 }
 
 static bool cut_into_tasks(Trial *trial, const Problem *problem, CostWeights weights) {
@@ -61,9 +61,9 @@ static void place_trial(Trial *trial, const Problem *problem, const JobGraph *un
         *core += *core / columns * (mesh_columns - columns);
     EACH (task, mapping->tasks)
         task->core = ITEM(trial->plan.cores, task->worker);
-    trial->compile_work += routed->pim.calls.count + (int64_t)trial->tiling->workers.count *
-                                                         moves_per_worker(trial->tiling->workers.count) /
-                                                         MOVES_PER_CALL;
+    trial->compile_work += routed->pim.calls.count +
+                           (int64_t)trial->tiling->workers.count *
+                               moves_per_worker(trial->tiling, trial->tiling->workers.count) / MOVES_PER_CALL;
     arena_free(scratch);
 }
 

@@ -41,7 +41,7 @@ static Division divide(Tiler *tiler) {
     for (int axis = AT_TAP_ROW; axis < MAX_RANK; axis++)
         division.parts[axis] = (int)ceil_div(division.space.size[axis], choice->share[axis]);
     division.per_replica = volume(MAX_RANK, division.parts);
-    int64_t replicas = (int64_t)choice->sample_lanes * choice->strips;
+    int64_t replicas = replica_count(choice);
     require_tasks(tiler, MIN(replicas, MAX_TASKS + 1) * division.per_replica);
     if (representative == tiler->number)
         tiler->first_workers[representative] = tiler->tiling->workers.count;
@@ -167,6 +167,12 @@ static void add_conv_tasks(Tiler *tiler, const Division *division, Box rows, Col
     }
 }
 
+// The first replica of the lane whose turn it is.
+static int lane_start(const Choice *choice, int sample, int block_row) {
+    return (sample % choice->sample_lanes * choice->row_lanes + block_row % choice->row_lanes) *
+           choice->strips;
+}
+
 void tile_conv(Tiler *tiler) {
     Division division = divide(tiler);
     const Choice *choice = division.choice;
@@ -176,6 +182,10 @@ void tile_conv(Tiler *tiler) {
     ColumnSpans spans = list_spans(tiler, &division, &footprint);
     Block block = {choice->block.rows, choice->block.columns, input_band(tiler, &footprint),
                    choose_band(tiler, &footprint, spans), choice->block.duplicates};
+    if (choice->row_lanes > 1) { // a band stays within one lane's turn
+        block.band = gcd(block.band, footprint.rows.writes.advance);
+        block.input_band = gcd(block.input_band, footprint.rows.reads.advance);
+    }
     PUSH(tiler->arena, tiler->tiling->mapping.blocks, (NodeBlock){tiler->number, block});
     int together = MAX(
         MIN(block.input_band / footprint.rows.reads.advance, block.band / footprint.rows.writes.advance), 1);
@@ -183,12 +193,12 @@ void tile_conv(Tiler *tiler) {
                                           spans.count * division.per_replica,
                                       INT_MAX));
     for (int sample = 0; sample < space[AT_SAMPLE]; sample++) {
-        int first_replica = sample % choice->sample_lanes * choice->strips;
         for (int row = 0; row < space[AT_BLOCK_ROW]; row += together)
             add_conv_tasks(tiler, &division,
                            (Box){2, {sample, row}, {1, MIN(together, space[AT_BLOCK_ROW] - row)}}, spans,
-                           first_replica);
+                           lane_start(choice, sample, row));
         for (int row = 0; row < result[1]; row += block.band) {
+            int first_replica = lane_start(choice, sample, row / footprint.rows.writes.advance);
             EACH (span, spans) {
                 int first = first_owned(writes, span->first, space[AT_BLOCK_COLUMN], result[2]);
                 int end = first_owned(writes, span->first + span->count, space[AT_BLOCK_COLUMN], result[2]);

@@ -152,7 +152,9 @@ static int relay_count(const Tiler *tiler) {
             continue;
         const Choice *choice = &tiler->plan->choices[tiler->problem->representatives[i]];
         Shape space = conv_space(graph, node, &choice->block);
-        double readers = choice->strips;
+        double readers =
+            (double)choice->strips *
+            (double)MIN(choice->row_lanes, ceil_div(window_extent(&node->conv.rows), node->conv.rows.stride));
         for (int axis = AT_TAP_COLUMN; axis < MAX_RANK; axis++)
             readers *= (double)ceil_div(space.size[axis], choice->share[axis]);
         messages += readers * volume(2, node->inputs.at->view.size);

@@ -168,9 +168,12 @@ each_kernel_set() {
 }
 
 @test "blocks read more zeros than im2col, and lose accuracy only if cells at rest are noisy" {
-    pimcc --im2col -o plain "$DIGITS/model.onnx"
+    pimcc --im2col --write-plan plan.json -o plain "$DIGITS/model.onnx"
+    jq '{layers: [.layers[] | select(.name == "conv2" and .rows) | del(.cores) +
+        {rows: "gather 8", columns: "gather 4", strips: 1, tap_rows: 3, tap_columns: 3, inputs: 16, outputs: 32}]}' plan.json >wide.json
+    pimcc --plan wide.json -o wide "$DIGITS/model.onnx"
     for noise in 0.02 '[[0,0],[0.01,0.02]]'; do
-        for program in "$BATS_FILE_TMPDIR/digits" plain; do
+        for program in wide plain; do
             pimsim --json -i "$DIGITS/images.npy" --trials 8 --device-set adc=lumped --device-set "programming_noise=$noise" "$program"
         done
     done | jq -s 'map({zero_weights, snr: (.layers | INDEX(.name).conv2.own_snr_db)})' | tee /dev/stderr |

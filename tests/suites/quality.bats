@@ -34,6 +34,14 @@ END
     done
 }
 
+@test "memory that a mapping does not need changes nothing" {
+    small_cnn
+    for bytes in 32768 262144 16777216; do
+        jq ".chip_config.core_config.local_memory_config.memory_size = $bytes" "$FIXED_CHIP" >chip.json
+        spatmerge --chip chip.json --core-count 16 cnn.spat | simulated latency_ns
+    done | jq -es 'length == 3 and max <= 1.02 * min'
+}
+
 @test "a small network's forecast is within 1%, or 6% with a reorder buffer" {
     onnx2spat "$ROOT/pipelines/digits/model.onnx" >digits.spat
     small_cnn

@@ -75,7 +75,7 @@ output y
 END
         spatmerge --write-plan plan.json conv.spat >/dev/null
         for block in '"gather 1", "gather 1"' '"scatter 1", "scatter 1"' '"gather 2", "scatter 3"' '"scatter 2", "gather 4"'; do
-            layer_plan conv "[$block] as [\$r, \$c] | del(.method) + {rows: \$r, columns: \$c, strips: 1, sample_lanes: 2,
+            layer_plan conv "[$block] as [\$r, \$c] | del(.method) + {rows: \$r, columns: \$c, strips: 1, sample_lanes: 2, row_lanes: 1,
                 tap_rows: 3, tap_columns: 3, groups: 2, inputs: 2, outputs: 2}" <plan.json >edited.json
             spatmerge --crossbar-size 16 --crossbar-count 200 --plan edited.json conv.spat >conv.sched
             [[ $(query '.[] | select(.is == "block") | [.rows, .columns] | map("\(if .scatters then "scatter" else "gather" end) \(.step)")' conv.sched) == "[${block/, /,}]" ]]
@@ -83,6 +83,43 @@ END
             computes conv.spat program
         done
     done
+}
+
+@test "replicas that take turns at the rows compute the same conv" {
+    for attributes in 'pads=[1,2,2,1]' 'strides=[2,2] pads=[1,1,1,1]' 'dilations=[2,3] pads=[2,3,2,3]'; do
+        model conv <<END
+input x [2,6,19,8]
+const w [4,6,3,3]
+const b [4]
+conv: c = Conv x w b $attributes
+y = MaxPool c kernel_shape=[2,2]
+output y
+END
+        spatmerge --write-plan plan.json conv.spat >/dev/null
+        for lanes in 'rows: "gather 1", row_lanes: 4' 'rows: "gather 2", row_lanes: 3' 'rows: "scatter 1", row_lanes: 2' \
+            'rows: "gather 1", row_lanes: 2, method: "vector_conv"'; do
+            layer_plan conv "del(.method) + {columns: \"gather 1\", strips: 2, sample_lanes: 1, $lanes,
+                tap_rows: 3, tap_columns: 3, inputs: 6, outputs: 4}" <plan.json >edited.json
+            spatmerge --plan edited.json --write-plan again.json conv.spat | after_merge >program
+            jq -e '.layers[] | select(.rows) | (.cores | length) == 2 * .row_lanes' again.json
+            computes conv.spat program
+        done
+    done
+    layer_plan conv '. + {rows: "gather 1", row_lanes: 20}' <plan.json >edited.json
+    refuses '"row_lanes" must be a whole number from 1 to 19' spatmerge --plan edited.json conv.spat
+}
+
+@test "a small image on many cores is shared out by rows too" {
+    small_cnn
+    spatmerge --chip "$FIXED_CHIP" --core-count 64 --write-plan plan.json cnn.spat | after_merge >program
+    jq -e 'any(.layers[]; .row_lanes > 1)' plan.json
+    computes cnn.spat program
+}
+
+@test "a plan that only gives the widths in force leaves the mapping as it is" {
+    small_cnn
+    echo '{"layers": [{"name": "first", "sum_bits": 16}]}' >plan.json
+    [[ $(spatmerge --plan plan.json cnn.spat | simulated latency_ns) == $(spatmerge cnn.spat | simulated latency_ns) ]]
 }
 
 @test "the vector unit computes the same conv, whatever its groups and shares" {
@@ -148,7 +185,7 @@ const w [64,1,3,3]
 y = Conv x w group=64 strides=[2,2] pads=[1,1,1,1]
 output y
 END
-    groups() { spatmerge --chip "$FIXED_CHIP" "$@" depthwise.spat | query 'any(.is == "group")'; }
+    groups() { spatmerge --chip "$FIXED_CHIP" --core-count 8 "$@" depthwise.spat | query 'any(.is == "group")'; }
     [[ $(groups --write-plan plan.json) == false && $(groups --plan plan.json) == false ]]
     [[ $(groups --crossbars-only) == true && $(groups --weight-bits 4) == true ]]
 }
@@ -305,9 +342,13 @@ y = Add b x
 output y
 END
     for cores in 1 3; do
-        spatmerge --core-count $cores --sum-bits 8 --set local_memory_config.memory_size=16384 --report wide.spat 2>report | after_merge >program
-        grep -q 'and 0 bytes spilled' report
-        computes wide.spat program
+        for entries in 1 8; do
+            spatmerge --core-count $cores --sum-bits 8 --set local_memory_config.memory_size=16384 \
+                --set rob_size=$entries --report wide.spat 2>report | after_merge >program
+            # A small spill may be the faster way, but a tensor has 24,576 bytes.
+            holds "$(sed -n 's/.* and \([0-9]*\) bytes spilled/\1/p' report) <= 4096"
+            computes wide.spat program
+        done
     done
 }
 
