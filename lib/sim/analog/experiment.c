@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MAX_RANGES_BYTES = 256 << 20 };
+enum { MAX_RANGES_BYTES = 256 << 20, MIN_TAPED_SAMPLES = 8 * PROBED_SAMPLES };
 
 typedef struct {
     Hooks first, second;
@@ -86,9 +86,15 @@ static const Dense *run_ideally(Evaluator *evaluator, const Experiment *experime
         ideal = is_shared ? run.outputs : NULL;
     }
     arena_free(scratch);
-    return ideal ? ideal
-                 : evaluator_run(evaluator->arena, evaluator, rounds, probe_record(probe), (DumpRanges){0})
-                       .outputs;
+    if (ideal)
+        return ideal;
+    Hooks hooks = probe_record(probe);
+    // The probe sees only the first samples, so it pays to run those twice if the rest can have a tape.
+    if (rounds >= MIN_TAPED_SAMPLES && evaluator_record(evaluator)) {
+        evaluator_run(evaluator->arena, evaluator, PROBED_SAMPLES, hooks, (DumpRanges){0});
+        hooks = (Hooks){0};
+    }
+    return evaluator_run(evaluator->arena, evaluator, rounds, hooks, (DumpRanges){0}).outputs;
 }
 
 static double zero_share(const Dataflow *dataflow, const Codings *codings) {

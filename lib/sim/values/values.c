@@ -63,10 +63,10 @@ static void limit_tape_to_memory(Evaluator *evaluator) {
         evaluator->threads = (int)MIN(evaluator->threads, tapes_that_fit);
 }
 
-static bool record_tape(Arena *arena, Evaluator *evaluator) {
-    if ((double)program_length(evaluator->program) * RECORDING_BYTES > spare_bytes())
+bool evaluator_record(Evaluator *evaluator) {
+    if (evaluator->sequential || (double)program_length(evaluator->program) * RECORDING_BYTES > spare_bytes())
         return false;
-    if ((evaluator->tape = tape_record(arena, &evaluator->host)))
+    if ((evaluator->tape = tape_record(evaluator->arena, &evaluator->host)))
         limit_tape_to_memory(evaluator);
     return evaluator->tape != NULL;
 }
@@ -74,14 +74,14 @@ static bool record_tape(Arena *arena, Evaluator *evaluator) {
 // A tape of a single round needs no dry run, since recording it finds all that the dry run would.
 static void choose_method(Arena *arena, Evaluator *evaluator, int rounds, Watching watching) {
     bool may_record = watching == WATCH_NOTHING;
-    if (may_record && rounds == 1 && record_tape(arena, evaluator))
+    if (may_record && rounds == 1 && evaluator_record(evaluator))
         return;
     evaluator->dry_run = dry_run_program(arena, &evaluator->host);
     evaluator->sequential |= !evaluator->dry_run || evaluator->dry_run->carries_state;
     if (evaluator->dry_run)
         limit_to_memory(evaluator);
-    if (may_record && rounds > 1 && !evaluator->sequential)
-        record_tape(arena, evaluator);
+    if (may_record && rounds > 1)
+        evaluator_record(evaluator);
 }
 
 Evaluator *evaluator_new(Arena *arena, Program *program, const Samples *inputs, int rounds, int threads,
@@ -159,13 +159,14 @@ static void take_fault(Fault *first, Machine *machine) {
 RunOutputs evaluator_try(Arena *arena, Evaluator *evaluator, int rounds, Hooks hooks, DumpRanges dumps) {
     Fault fault = {0};
     Arena *scratch = arena_new(arena);
+    Host without_samples = evaluator->host;
     evaluator->host = host_new(scratch, evaluator->program, evaluator->inputs, rounds);
     BatchedRun run = {.evaluator = evaluator,
                       .hooks = hooks,
                       .ranges = dumps,
                       .arena = arena,
                       .dumps = NEW(arena, Dense, dumps.count)};
-    if (evaluator->tape) {
+    if (evaluator->tape && !hooks.multiply && !hooks.finish && !dumps.count) {
         parallel_for(rounds, evaluator->threads, run_tape, &run);
     } else if (evaluator->sequential) {
         Machine *machine = machine_new(scratch, &evaluator->host, 1, evaluator->dry_run);
@@ -188,6 +189,7 @@ RunOutputs evaluator_try(Arena *arena, Evaluator *evaluator, int rounds, Hooks h
     RunOutputs values = {host_outputs(arena, &evaluator->host, evaluator->inputs->stacked), run.dumps,
                          run.batches ? LANES : 1,
                          fault.message ? arena_printf(arena, "%s", fault.message) : NULL};
+    evaluator->host = without_samples;
     arena_free(scratch);
     return values;
 }

@@ -21,7 +21,7 @@ typedef struct {
     bool sequential;       // rounds run one after another, on one machine with one lane
     bool batches;          // machines may have LANES lanes
     const DryRun *dry_run; // may be NULL
-    const Tape *tape;      // if not NULL, it is run in place of the machines
+    const Tape *tape;      // if not NULL, it serves the runs that have no hooks or dumps
     const SparseMatrix *sparse;
     Host host;
     struct ThreadMachines *machines; // by thread
@@ -36,6 +36,9 @@ typedef enum {
 // The program must have data, and a chip that it fits.
 Evaluator *evaluator_new(Arena *arena, Program *program, const Samples *inputs, int rounds, int threads,
                          Watching watching);
+
+// Records a tape for the runs of many samples that nothing will watch. Returns false if there can be none.
+bool evaluator_record(Evaluator *evaluator);
 
 typedef struct {
     Dense *outputs, *dumps;
