@@ -123,6 +123,23 @@ MVMUL='sldi rd=1 imm=4096; mvmul rd=1 mbiw=8'
     equal "$(reported .rounds --rounds 2000000000)" 2000000000
 }
 
+@test "looking up the costs of a serial core changes nothing" {
+    local work='vvadd len=128; lmv len=64; lldi len=64; setbw ibiw=8 obiw=16; vvmul len=128; vvadd len=128'
+    program "$work; vsoftmax len=3; send core=1 size=64; $MVMUL; $work" "vrelu len=0; recv core=0 size=64; $work; ld size=8"
+    local figures='[.latency_ns, .rounds, (.energy_pj * 1000 | round), (.cores[] | .finish_ns, .time_ns)]' options looked_up
+    for options in '--rounds 3' '--set sim_mode=0 --set sim_time=0.0'{02,0523,11}; do
+        # shellcheck disable=SC2086 # several options
+        looked_up=$(reported "$figures" --timing-only $options)
+        [[ $looked_up ]]
+        # shellcheck disable=SC2086 # a trace takes every instruction through the pipeline
+        equal "$looked_up" "$(reported "$figures" --timing-only $options --trace /dev/null)"
+    done
+    # Only the first round has an instruction with no width, and the steady state is still found.
+    program nop
+    assemble <<<'vrelu len=8; setbw ibiw=8 obiw=8; ld size=8' >prog/core_0.json
+    timeout 20 pimsim --timing-only --rounds 2000000000 prog
+}
+
 @test "a deadlock names its cycle, in either pass" {
     floats 4: 1 2 3 4 >x.npy
     program 'recv core=1 size=1' 'send core=2 size=8' 'send core=1 size=4'

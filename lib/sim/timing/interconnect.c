@@ -46,7 +46,7 @@ static inline void unblock(TimedCore *core) {
 
 // Stands for a send to a partner, or a recv from it.
 static inline int message_key(Opcode op, int partner) {
-    return partner << 8 | op;
+    return partner * OPCODE_COUNT + (int)op;
 }
 
 // Both cores have arrived. The receiver grants the request, and the sender sends when the grant reaches it.

@@ -347,6 +347,8 @@ static inline bool run_local(TimedCore *core, const Instruction *instruction) {
     if (issued + cost->time >= run->time_limit)
         return false;
     advance(core, issued);
+    // All are free, and a time left from the first round would hide a steady state.
+    core->vector_free = core->transfer_free = core->port_free = 0;
     charge(core, core->layer, ENERGY_LOCAL_MEMORY, cost->memory_pj);
     charge(core, core->layer, ENERGY_VECTOR, cost->vector_pj);
     book_time(core, core->layer, activity_of(unit_of(instruction->op)), issued, 0, issued + cost->time);
