@@ -55,3 +55,49 @@ runs_on() {
     (ulimit -s 512 -v 200000 && MALLOC_ARENA_MAX=1 pimsim --threads 32 -i expected/input_0.npy -o actual out)
     pimcmp --absolute 1e-4 actual expected
 }
+
+# shuffles SEED PARTNER: code that fills 12,000 bytes, overwrites random ranges of them, trades some with the
+# other core, and sums what it has into local 0 to 3. Ranges of all sizes cut and join the tape's segments.
+shuffles() {
+    awk -v seed="$1" -v partner="$2" '
+        function below(limit) { return (seed = (seed * 75 + 74) % 65537) % limit }
+        BEGIN {
+            print "ld size=4"
+            for (filled = 4; filled < 12000; filled *= 2)
+                printf "sldi rd=1 imm=%d; vvadd rd=1 len=%d; vrelu rd=1 rs1=1 len=%d\n", filled, filled, filled / 2
+            for (i = 0; i < 300; i++) {
+                size = 1 + below(below(4) ? 150 : 6000)
+                for (r = 1; r <= 3; r++)
+                    printf "sldi rd=%d imm=%d; ", r, below(12000 - size)
+                kind = below(5)
+                if (kind == 0) printf "lmv rd=1 rs1=2 len=%d\n", size
+                if (kind == 1) printf "vvsub rd=1 rs1=2 rs2=3 len=%d\n", size
+                if (kind == 2) printf "lldi rd=1 imm=%d len=%d\n", below(9), size
+                if (kind == 3) printf "sldi rd=3 imm=-3; sldi rd=2 imm=11999; vmv rd=1 rs1=2 rs2=3 len=%d\n", 1 + size / 3
+                if (kind == 4) printf "vvmax rd=1 rs1=1 rs2=3 len=%d\n", size
+                if (i % 10 == 0)
+                    printf "sldi rd=1 imm=%d; %s rd=1 core=%d size=%d\n", below(6000),
+                        (i / 10 + partner) % 2 ? "send" : "recv", partner, 1 + 17 * i
+            }
+            for (i = 0; i < 4; i++)
+                printf "sldi rd=1 imm=%d; sldi rd=2 imm=%d; vvdmul rd=1 rs1=2 rs2=2 len=2900\n", i, 3000 * i + 4
+        }'
+}
+
+@test "a tape gives the machine's values, however the ranges overlap" {
+    floats 4: 1 -2 4 0.5 >x.npy
+    for seed in 1 2 3 4 5 6; do
+        program "$(shuffles "$seed" 1); sldi rd=4 imm=4; st rd=4 size=4" "$(shuffles $((seed + 100)) 0)"
+        runs_on tape prog x.npy
+        pimsim -i x.npy -o "taped$seed" prog
+        pimsim -i x.npy -o dumped --dump 0:0,4 prog
+        cmp "taped$seed/output_0.npy" dumped/output_0.npy
+    done
+    run -1 pimcmp taped1/output_0.npy taped2/output_0.npy
+}
+
+@test "a message whose ends differ in size is named by its own place in the program" {
+    floats 4: 1 -2 4 0.5 >x.npy
+    program 'ld size=4; vrelu len=4; send core=1 size=4' 'lldi len=4; recv core=0 size=2'
+    refuses 'instruction 3' pimsim -i x.npy prog
+}

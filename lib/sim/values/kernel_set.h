@@ -109,7 +109,7 @@ static TARGET void NAMED(multiply)(float *out, const float *in, const float *wei
     }
 }
 
-// The products with a panel of `width` registers, of which the last has `last` floats.
+// In these, a panel is `width` registers wide, of which the last has `last` floats.
 INLINE void NAMED(load_sums)(Floats *sums, const Gang *gang, const Panel *panel, ptrdiff_t width, int last) {
     UNROLLED (i, width * GANG)
         sums[i] = (Floats){0};
@@ -186,7 +186,7 @@ INLINE void NAMED(add_gangs)(const Gangs *gangs, Panel *panel, const float *weig
     NAMED(add_first_gang)(gangs, panel, weights, columns, rows, width, last);
     for (int i = 1; i < gangs->count; i++)
         NAMED(add_gang)(&gangs->at[i], panel, width, last, weights + (width + i % width) * WIDTH, columns);
-    panel->column += width * WIDTH;
+    panel->column += (int)width * WIDTH;
 }
 
 INLINE bool NAMED(are_finite)(const float *const *ins, int count, int length) {

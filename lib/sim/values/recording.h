@@ -12,14 +12,14 @@
 
 // Two kinds of value leave no operation of their own.
 enum {
-    VALUE_JOINED = OP_NOP, // the pieces from number `argument` on, of which the first lies last
+    VALUE_JOINED = OP_NOP, // its argument numbers its first piece; they are listed from its end backwards
     VALUE_ALIAS = OP_RECV  // another name for its first source, which it gets when it is linked
 };
 
 typedef struct {
     TapeAction action;
-    Elements sources[2];
-    int readers; // that have yet to run
+    Elements sources[2]; // see as_argument
+    int readers;         // that have yet to run
     union {
         int pass;  // once it is linked: the one that computes it
         int place; // once it is arranged
@@ -60,6 +60,16 @@ static inline int add_value(Recording *self, TapeAction action, Elements first, 
     return PUSH(self->arena, self->values, (TapeValue){action, .sources = {first, second}});
 }
 
+// An operation has a second source or an argument, never both. NO_TAPE_VALUE is at place 0, so an argument
+// can pass for a source, and needs no room or branch of its own.
+static inline Elements as_argument(int argument) {
+    return (Elements){NO_TAPE_VALUE, argument};
+}
+
+static inline int argument_of(const TapeValue *value) {
+    return value->sources[1].offset;
+}
+
 // The bytes of each element that a transfer moves.
 static inline int moved_width(const Program *program, const Instruction *transfer) {
     return program->types.count ? transfer->flags : element_width(program->bits);
@@ -82,7 +92,7 @@ static inline Elements read_at(Recording *self, Segments *memory, Location from)
     unsigned start = segment_start(memory, from.end - 1);
     if (start > from.start)
         return join_segments(self, memory, from);
-    Elements elements = elements_in(memory->by_start.at[start], from.start, from.shift);
+    Elements elements = elements_in(ITEM(memory->by_start, start), from.start, from.shift);
     if (elements.value == NO_TAPE_VALUE)
         self->has_failed = true;
     return elements;

@@ -94,7 +94,7 @@ static inline Elements elements_in(Segment segment, unsigned address, int shift)
 }
 
 static inline void segments_assign(Segments *segments, Location to, Elements elements) {
-    Segment *by_start = segments->by_start.at;
+    Segment *by_start = &ITEM(segments->by_start, 0);
     by_start[to.end] = by_start[segment_start(segments, to.end)];
     by_start[to.start] =
         (Segment){elements.value, ((int)(to.start >> to.shift) - elements.offset) * 4 + to.shift};

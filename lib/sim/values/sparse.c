@@ -3,7 +3,7 @@
 
 #include "base/number.h"
 
-enum { ELEMENTS_PER_WEIGHT = 10, GRACE_ROWS = 4, RUN = 16 };
+enum { ELEMENTS_PER_WEIGHT = 10, GRACE_ROWS = 4, RUN = 16, FLOATS_AHEAD = 512 };
 
 static inline bool is_zero_run(const float *values) {
     uint64_t words[RUN / 2];
@@ -18,7 +18,7 @@ static bool find_weights(Arena *arena, const WeightMatrix *matrix, Ints *found) 
         grace = MIN((GRACE_ROWS + 1LL) * columns, size);
     found->count = 0;
     for (int at = 0; at < size; at += RUN) {
-        __builtin_prefetch(values + at + 32 * RUN);
+        __builtin_prefetch(values + at + FLOATS_AHEAD);
         int length = MIN(size - at, RUN);
         if (length == RUN && is_zero_run(values + at))
             continue;

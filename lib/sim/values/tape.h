@@ -13,8 +13,7 @@ typedef struct {
     unsigned op : 8;
     unsigned flags : 8; // a vector instruction's own; whether an mvmul has a ReLU; the spacing of an ld or st
     unsigned type : 16; // to which the result is rounded, or 0
-    int length;         // in elements; those of an mvmul are its results
-    int argument;       // the matrix, the value of rs2 or of an lldi, or an element of global memory
+    int length; // in elements. On a tape, that of an mvmul is how many share a pass, from this one on.
 } TapeAction;
 
 static inline int action_results(TapeAction action) {
@@ -25,10 +24,7 @@ static inline int action_results(TapeAction action) {
 typedef struct {
     TapeAction action;
     int result, first;
-    union {
-        int second;
-        int together; // of an mvmul: how many run in one pass over the matrix, from this one on
-    };
+    int second; // without a second source: the matrix, rs2, an lldi's value, or an element of global memory
 } TapeOperation;
 
 typedef struct {

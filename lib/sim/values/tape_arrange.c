@@ -36,37 +36,41 @@ static inline int place_of(const Arranger *self, Elements elements) {
     return self->values[elements.value].place + elements.offset;
 }
 
-static inline TapeOperation *write_out(Arranger *self, TapeAction action, int result, const Elements *first) {
-    TapeOperation *operation = &self->tape->operations.at[self->tape->operations.count++];
-    *operation = (TapeOperation){action, result, .first = place_of(self, *first)};
-    return operation;
+static inline void write_out(Arranger *self, TapeOperation operation) {
+    self->tape->operations.at[self->tape->operations.count++] = operation;
 }
 
 static inline void arrange_single(Arranger *self, TapeValue *value) {
     take_room(self, value);
-    write_out(self, value->action, value->place, value->sources)->second = place_of(self, value->sources[1]);
+    write_out(self, (TapeOperation){value->action, value->place, place_of(self, value->sources[0]),
+                                    place_of(self, value->sources[1])});
     release(self, value->sources[0]);
     release(self, value->sources[1]);
 }
 
 static inline void arrange_joined(Arranger *self, TapeValue *value) {
     take_room(self, value);
-    const Piece *piece = &ITEM(self->recording->pieces, value->action.argument);
+    const Piece *piece = &ITEM(self->recording->pieces, argument_of(value));
     for (int left = value->action.length; left; piece++) {
         left -= piece->length;
-        write_out(self, (TapeAction){OP_LMV, .length = piece->length}, value->place + left, &piece->from);
+        write_out(self, (TapeOperation){{OP_LMV, .length = piece->length},
+                                        value->place + left,
+                                        .first = place_of(self, piece->from)});
         release(self, piece->from);
     }
 }
 
 // They run at once, so no source is released before all results have their room.
 static void arrange_products(Arranger *self, Ints products) {
-    TapeOperation *first = self->tape->operations.at + self->tape->operations.count;
+    EACH (number, products)
+        __builtin_prefetch(&self->values[*number]);
     EACH (number, products) {
         TapeValue *value = &self->values[*number];
         take_room(self, value);
-        write_out(self, value->action, value->place, value->sources);
-        first->together = products.count;
+        TapeOperation product = {value->action, value->place, place_of(self, value->sources[0]),
+                                 argument_of(value)};
+        product.action.length = (int)(products.at + products.count - number);
+        write_out(self, product);
     }
     EACH (number, products)
         release(self, self->values[*number].sources[0]);
@@ -79,11 +83,10 @@ static inline __attribute__((always_inline)) void prefetch_values(const Arranger
     const TapeValue *later = &self->values[numbers.at[MIN(at + 2 * AHEAD, numbers.count - 1)]],
                     *soon = &self->values[numbers.at[MIN(at + AHEAD, numbers.count - 1)]];
     __builtin_prefetch(later);
-    __builtin_prefetch(&later->place);
+    __builtin_prefetch(&later->place); // it may lie in the next line
     __builtin_prefetch(&self->values[soon->sources[0].value].readers);
     __builtin_prefetch(&self->values[soon->sources[1].value].readers);
-    __builtin_prefetch(
-        &self->recording->pieces.at[soon->action.argument & -(soon->action.op == VALUE_JOINED)]);
+    __builtin_prefetch(&self->recording->pieces.at[argument_of(soon) & -(soon->action.op == VALUE_JOINED)]);
 }
 
 static void arrange_followers(Arranger *self, Ints numbers) {

@@ -16,7 +16,8 @@ typedef struct {
 } Follower;
 
 __attribute__((noinline)) Elements join_segments(Recording *self, Segments *memory, Location from) {
-    TapeAction action = {VALUE_JOINED, .length = count_at(from), .argument = self->pieces.count};
+    TapeAction action = {VALUE_JOINED, .length = count_at(from)};
+    Elements first_piece = as_argument(self->pieces.count);
     for (Location part = from; part.end > from.start; part.end = part.start) {
         unsigned start = segment_start(memory, part.end - 1);
         part.start = MAX(start, from.start);
@@ -25,7 +26,7 @@ __attribute__((noinline)) Elements join_segments(Recording *self, Segments *memo
             self->has_failed = true;
         PUSH(self->arena, self->pieces, piece);
     }
-    Elements joined = {add_value(self, action, (Elements){0}, (Elements){0}), 0};
+    Elements joined = {add_value(self, action, (Elements){0}, first_piece), 0};
     segments_assign(memory, from, joined);
     return joined;
 }
@@ -83,23 +84,22 @@ static inline void follow_product(Follower *self, const Instruction *instruction
     LocalOperands bytes = core_operands(self->core, scalars, instruction);
     Elements input = read_local(self, bytes.first, element_width(scalars->input_bits));
     Location to = local(self, bytes.result, element_width(scalars->output_bits));
-    TapeAction action = {OP_MVMUL, instruction->b != 0, scaled_type(self, instruction), count_at(to),
-                         self->core->groups.at[instruction->c].matrix};
-    compute(self, action, to, input, (Elements){0});
+    TapeAction action = {OP_MVMUL, instruction->b != 0, scaled_type(self, instruction), count_at(to)};
+    compute(self, action, to, input, as_argument(self->core->groups.at[instruction->c].matrix));
 }
 
 static inline void follow_vector(Follower *self, const Instruction *instruction) {
     const Scalars *scalars = &self->scalars;
     LocalOperands bytes = vector_operands(scalars, instruction);
     int traits = opcode_traits[instruction->op], width = element_width(scalars->input_bits);
-    TapeAction action = {instruction->op, instruction->flags, scaled_type(self, instruction), instruction->d,
-                         scalars->registers[instruction->a]};
-    Elements first = traits & STRIDED ? read_strided(self, bytes.first, width, action.argument)
-                                      : read_local(self, bytes.first, width);
-    Elements second = traits & TWO_SOURCES ? read_local(self, bytes.second, width) : (Elements){0};
+    TapeAction action = {instruction->op, instruction->flags, scaled_type(self, instruction), instruction->d};
+    int32_t rs2 = scalars->registers[instruction->a];
+    Elements first =
+        traits & STRIDED ? read_strided(self, bytes.first, width, rs2) : read_local(self, bytes.first, width);
+    Elements second = traits & TWO_SOURCES ? read_local(self, bytes.second, width) : as_argument(rs2);
     Location to =
         local(self, bytes.result, traits & OUTPUT_WIDTH ? element_width(scalars->output_bits) : width);
-    if (action.op == OP_VRSU && action.argument == INT32_MAX) // no bound
+    if (action.op == OP_VRSU && rs2 == INT32_MAX) // no bound
         action.op = OP_LMV;
     if (action.op == OP_LMV && !action.type)
         segments_assign(&self->memory, to, first);
@@ -114,8 +114,8 @@ static inline void follow_local(Follower *self, const Instruction *instruction) 
     if (instruction->op == OP_LMV)
         segments_assign(&self->memory, to, read_local(self, bytes.first, width));
     else
-        compute(self, (TapeAction){OP_LLDI, .length = count_at(to), .argument = instruction->a}, to,
-                (Elements){0}, (Elements){0});
+        compute(self, (TapeAction){OP_LLDI, .length = count_at(to)}, to, (Elements){0},
+                as_argument(instruction->a));
 }
 
 // `bytes` are those of local memory, which an ld or recv writes, and an st or send reads.

@@ -52,12 +52,12 @@ static inline void link_value(Linker *self, int number, int64_t least_rank) {
     int64_t rank = link_source(recording, &value->sources[0], least_rank);
     rank = link_source(recording, &value->sources[1], rank);
     if (value->action.op == OP_MVMUL) {
-        value->pass = pass_with_room(self, value->action.argument, (rank >> 32) + 1);
+        value->pass = pass_with_room(self, argument_of(value), (rank >> 32) + 1);
         PUSH(recording->arena, recording->passes.at[value->pass].products, number);
         return;
     }
     if (value->action.op == VALUE_JOINED) {
-        Piece *piece = &ITEM(recording->pieces, value->action.argument);
+        Piece *piece = &ITEM(recording->pieces, argument_of(value));
         __builtin_prefetch((char *)piece + BYTES_AHEAD);
         for (int left = value->action.length; left; left -= piece++->length)
             rank = link_source(recording, &piece->from, rank);
@@ -91,10 +91,10 @@ static __attribute__((flatten)) void on_message(void *context, CoreCursor *sende
         recording->values.at[recv->b].sources[0] = outgoing(self, sender);
 }
 
-// Makes an action an ld or st of the host's part of global memory.
-static void address_host(const Program *program, TapeAction *action, Opcode op, Location global) {
-    *action = (TapeAction){op, element_spacing(program, 1 << global.shift), action->type, count_at(global),
-                           (int)global.start / element_width(program->bits)};
+// An ld or st of the host's part of global memory.
+static TapeValue host_transfer(const Program *program, Opcode op, int type, Location global, Elements from) {
+    return (TapeValue){{op, element_spacing(program, 1 << global.shift), type, count_at(global)},
+                       .sources = {from, as_argument((int)global.start / element_width(program->bits))}};
 }
 
 static void load(Linker *self, int number, Location from) {
@@ -102,7 +102,8 @@ static void load(Linker *self, int number, Location from) {
     AddressRange bytes = {from.start, from.end};
     if (!ranges_overlap(bytes, self->stored)) {
         widen_range(&self->loaded, bytes);
-        address_host(recording->program, &recording->values.at[number].action, OP_LD, from);
+        TapeValue *value = &recording->values.at[number];
+        *value = host_transfer(recording->program, OP_LD, value->action.type, from, (Elements){0});
         return;
     }
     int known = recording->values.count;
@@ -123,13 +124,12 @@ static void store(Linker *self, Location to, Elements from) {
     widen_range(&self->stored, bytes);
     segments_cover(recording->arena, &self->global, to.end);
     segments_assign(&self->global, to, from);
-    TapeAction action = {0};
-    address_host(recording->program, &action, OP_ST, to);
-    int region = host_region_after(host, action.argument);
-    if (region == host->regions.count ||
-        host->regions.at[region].first >= action.argument + (int64_t)action.length * action.flags)
+    TapeValue value = host_transfer(recording->program, OP_ST, 0, to, from);
+    int64_t first = argument_of(&value), end = first + (int64_t)value.action.length * value.action.flags;
+    int region = host_region_after(host, first);
+    if (region == host->regions.count || host->regions.at[region].first >= end)
         return;
-    int number = add_value(recording, action, from, (Elements){0});
+    int number = PUSH(recording->arena, recording->values, value);
     link_value(self, number, ITEM(recording->passes, self->store_pass).rank);
     self->store_pass = LAST(recording->values).pass;
 }

@@ -26,11 +26,12 @@ static void load(const Playback *self, float *slots, int64_t first, int count) {
 }
 
 // An ld or an st.
-static void exchange(const Playback *self, TapeAction action, float *result, const float *source) {
+static void exchange(const Playback *self, TapeAction action, int element, float *result,
+                     const float *source) {
     float slots[EXCHANGED_AT_ONCE * WIDEST_SPACING];
     ptrdiff_t spacing = action.flags;
     for (int done = 0, count; (count = MIN(action.length - done, EXCHANGED_AT_ONCE)); done += count) {
-        int64_t first = action.argument + done * spacing;
+        int64_t first = element + done * spacing;
         load(self, slots, first, count * action.flags);
         for (int i = 0; i < count; i++)
             if (action.op == OP_LD)
@@ -42,15 +43,14 @@ static void exchange(const Playback *self, TapeAction action, float *result, con
     }
 }
 
-static inline void round_result(const Playback *self, TapeAction action, float *result) {
+static inline void round_result(const Playback *self, TapeAction action, float *result, int count) {
     if (action.type)
-        self->kernels->round_to_type(result, action_results(action),
-                                     program_type(self->program, action.type));
+        self->kernels->round_to_type(result, count, program_type(self->program, action.type));
 }
 
 static void multiply_together(const Playback *self, const TapeOperation *products, int count) {
-    const WeightMatrix *matrix = &self->program->matrices.at[products->action.argument];
-    const SparseMatrix *list = &self->sparse[products->action.argument];
+    const WeightMatrix *matrix = &self->program->matrices.at[products->second];
+    const SparseMatrix *list = &self->sparse[products->second];
     float *outs[MOST_TOGETHER];
     const float *ins[MOST_TOGETHER];
     for (int i = 0; i < count; i++) {
@@ -66,7 +66,7 @@ static void multiply_together(const Playback *self, const TapeOperation *product
             skip_zero_weights(matrix, outs[i], ins[i], 1);
         if (products[i].action.flags)
             self->kernels->combine(OP_VRELU, outs[i], outs[i], outs[i], matrix->columns);
-        round_result(self, products[i].action, outs[i]);
+        round_result(self, products[i].action, outs[i], matrix->columns);
     }
 }
 
@@ -77,25 +77,26 @@ static inline int run_operation(const Playback *self, const TapeOperation *opera
     const float *first = self->storage + operation->first;
     switch (action.op) {
     case OP_MVMUL:
-        multiply_together(self, operation, operation->together);
-        return operation->together;
+        multiply_together(self, operation, action.length);
+        return action.length;
     case OP_LMV:
         memcpy(result, first, action.length * sizeof *result);
         break;
     case OP_LLDI:
         for (int i = 0; i < action.length; i++)
-            result[i] = (float)action.argument;
+            result[i] = (float)operation->second;
         break;
     case OP_LD:
     case OP_ST:
-        exchange(self, action, result, first);
+        exchange(self, action, operation->second, result, first);
         break;
     default:
-        vector_compute(self->kernels,
-                       &(Instruction){.op = action.op, .flags = action.flags, .d = action.length}, result,
-                       first, self->storage + operation->second, action.argument, 1);
+        vector_compute(
+            self->kernels, &(Instruction){.op = action.op, .flags = action.flags, .d = action.length}, result,
+            first, self->storage + (opcode_traits[action.op] & TWO_SOURCES ? operation->second : 0),
+            operation->second, 1);
     }
-    round_result(self, action, result);
+    round_result(self, action, result, action_results(action));
     return 1;
 }
 
