@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { HUGE_PAGE = 2 << 20, PAGE = 4096 };
@@ -54,7 +55,10 @@ static void extend_huge_heap(void) {
 
 void arena_prefer_huge_pages(void) {
 #ifdef M_TOP_PAD
-    mallopt(M_TOP_PAD, 32 << 20); // each step of growth begins and ends with small pages
+    // Each step of growth begins and ends with small pages, so the steps are long if address space is free.
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur == RLIM_INFINITY)
+        mallopt(M_TOP_PAD, 64 << 20);
 #endif
     huge_heap_end = sbrk(0);
 }

@@ -151,6 +151,11 @@ static inline bool is_index_load(const Instruction *instruction) {
     return instruction->op == OP_SLD && instruction->d;
 }
 
+// Stands for a send to a partner, or a recv from it. It is never 0.
+static inline int message_key(Opcode op, int partner) {
+    return partner * OPCODE_COUNT + (int)op;
+}
+
 static inline bool has_output_width(int op) {
     return op == OP_MVMUL || opcode_traits[op] & OUTPUT_WIDTH;
 }

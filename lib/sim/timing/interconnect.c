@@ -44,11 +44,6 @@ static inline void unblock(TimedCore *core) {
         PUSH(core->run->arena, core->run->runnable, core);
 }
 
-// Stands for a send to a partner, or a recv from it.
-static inline int message_key(Opcode op, int partner) {
-    return partner * OPCODE_COUNT + (int)op;
-}
-
 // Both cores have arrived. The receiver grants the request, and the sender sends when the grant reaches it.
 static void rendezvous(TimedCore *sender, TimedCore *receiver) {
     RobEntry *send = sender->transfer, *recv = receiver->transfer;

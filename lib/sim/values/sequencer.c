@@ -37,10 +37,12 @@ void require_one_size(const CoreCursor *sender, const CoreCursor *receiver) {
 // The core that arrives second moves the data. Returns false if this one is the first.
 static bool rendezvous(Sequencer *sequencer, CoreCursor *core, const Instruction *instruction) {
     CoreCursor *partner = &sequencer->cores[instruction->a];
-    const Instruction *theirs = as_blocked(partner).instruction;
     bool sends = instruction->op == OP_SEND;
-    if (!theirs || theirs->op != (sends ? OP_RECV : OP_SEND) || theirs->a != core->id)
+    if (partner->awaited_message != message_key(sends ? OP_RECV : OP_SEND, core->id)) {
+        core->awaited_message = message_key(instruction->op, partner->id);
         return false;
+    }
+    partner->awaited_message = 0;
     CoreCursor *sender = sends ? core : partner, *receiver = sends ? partner : core;
     sequencer->handlers->message(sequencer->context, sender, receiver);
     partner->next++;

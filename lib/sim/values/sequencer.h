@@ -10,7 +10,8 @@ typedef struct {
     const CoreProgram *program;
     int id;
     int next, round;
-    bool blocked; // in its next instruction, which is a send, recv or wait
+    bool blocked;        // in its next instruction, which is a send, recv or wait
+    int awaited_message; // the message_key of that send or recv, or 0
     Scalars scalars;
     IndexedRegisters indexed;
     int64_t signals[EVENT_COUNT]; // the event registers

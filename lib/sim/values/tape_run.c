@@ -79,6 +79,9 @@ static inline int run_operation(const Playback *self, const TapeOperation *opera
     case OP_MVMUL:
         multiply_together(self, operation, action.length);
         return action.length;
+    case OP_VVADD: // by far the commonest, since it adds up partial sums
+        self->kernels->combine(OP_VVADD, result, first, self->storage + operation->second, action.length);
+        break;
     case OP_LMV:
         memcpy(result, first, action.length * sizeof *result);
         break;
