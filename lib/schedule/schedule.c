@@ -21,7 +21,6 @@ typedef struct {
     JobMemory memory;
     DispatchPolicy policy;
     int64_t global_bytes, buffer_bytes; // of all globals, and of all buffers
-    bool replays;                       // even a schedule that spills nothing
 } Scheduling;
 
 Schedule *schedule_new(Arena *arena, const Workload *workload) {
@@ -49,6 +48,13 @@ static double sum_pj(const Pim *pim, const CallPrice *prices) {
     return pj;
 }
 
+// The dispatcher sees neither the signals of posts, nor the order in which requests really reach the port.
+// Those count for most if the port is busy, or in a small program, which is also quick to replay.
+static bool needs_replay(const Scheduling *self, const Schedule *schedule) {
+    return schedule->memory.spilled_bytes || self->workload->port_ns > BUSY_PORT_SHARE * schedule->ns ||
+           self->workload->graph->pim.calls.count <= MOST_REPLAYED_CALLS;
+}
+
 // Takes the schedule's times from a replay of its program.
 static void retime(const Scheduling *self, Schedule *schedule, const Pim *program, bool is_bufferized) {
     Arena *scratch = arena_new(self->arena);
@@ -57,7 +63,7 @@ static void retime(const Scheduling *self, Schedule *schedule, const Pim *progra
         discount_removable_copies(program, prices);
     if (self->settings.goal == GOAL_THROUGHPUT)
         schedule->interval_ns = replay_interval(program, prices);
-    if (schedule->memory.spilled_bytes || self->replays)
+    if (needs_replay(self, schedule))
         schedule->ns = replay_latency(program, prices, NULL, NULL);
     if (schedule->memory.spilled_bytes)
         schedule->spill_pj = MAX(sum_pj(program, prices) - self->workload->pj, 0);
@@ -70,7 +76,7 @@ static Schedule *evaluated(const Scheduling *self, Schedule *schedule) {
          loops = self->settings.goal == GOAL_THROUGHPUT;
     schedule->memory.global_bytes = self->global_bytes;
     schedule->graph = self->overlap ? &self->overlap->lagged : self->workload->graph;
-    if (!allocates && !loops && !self->replays)
+    if (!allocates && !loops && !needs_replay(self, schedule))
         return schedule;
     Arena *scratch = arena_new(self->arena);
     Pim *program = sequence_jobs(scratch, schedule->graph, schedule->turns);
@@ -80,7 +86,7 @@ static Schedule *evaluated(const Scheduling *self, Schedule *schedule) {
         schedule->ns = schedule->interval_ns = INFINITY;
     } else {
         schedule->memory = allocates ? allocate_memory(scratch, program) : schedule->memory;
-        if (loops || schedule->memory.spilled_bytes || self->replays)
+        if (loops || needs_replay(self, schedule))
             retime(self, schedule, program, allocates);
     }
     arena_free(scratch);
@@ -141,12 +147,8 @@ static Scheduling scheduling_new(Arena *arena, const Workload *workload, const O
                        .policy = {.priorities = priorities,
                                   .partner_wait_ns = settings.partner_wait *
                                                      cost_mvmul(&pim->chip, pim->target.bits, 1).ns}};
-    // The dispatcher does not see the signals of posts. They count for most in a small program, which is also
-    // quick to replay.
-    EACH (global, pim->globals) {
+    EACH (global, pim->globals)
         self.global_bytes += global_bytes(pim, global);
-        self.replays |= global->kind == GLOBAL_SCRATCH && pim->calls.count <= MOST_REPLAYED_CALLS;
-    }
     EACH (buffer, pim->buffers)
         self.buffer_bytes += buffer_bytes(pim, buffer);
     return self;
