@@ -113,10 +113,10 @@ Demand *measure_demands(Arena *arena, const Workload *workload, int workers, int
         const Job *job = &workload->graph->jobs.at[i];
         float half = workload->prices[i].ns / MAX(workload->length, 1) / 2 + 1.0F / MOMENTS;
         add_to_moments(moments[job->core], MAX(position[i] - half, 0), position[i] + half,
-                       workload->prices[i].ns);
+                       workload->prices[i].busy_ns);
         const JobPrice *price = &workload->prices[i];
         Demand *demand = &demands[job->core];
-        add_work(demand, position[i], price->ns + (is_send(job) ? waiting_ns : 0));
+        add_work(demand, position[i], price->busy_ns + (is_send(job) ? waiting_ns : 0));
         if (is_send(job))
             add_work(&demands[job->sender], position[i], price->sender_ns + waiting_ns);
     }

@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     Profile profile;
     Burst burst;
-    float ns; // of work
+    float ns; // of work, less what a reorder buffer hides
     ARRAY(Traffic) traffic_to;
 } Demand;
 

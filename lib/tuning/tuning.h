@@ -18,7 +18,7 @@
 #define WAIT_IN_ROUTING 0.3       // saved by a post, which needs no rendezvous
 #define WAIT_ON_PATH_SEND 0.4F    // by which a send is late
 #define WAIT_ON_PATH_LOCAL 0.1F   // by which any other job is late
-#define WAIT_IN_BACKWARD_PASS 0.2 // by which a send is late
+#define WAIT_IN_BACKWARD_PASS 0.1 // by which a send is late
 #define WAIT_IN_DISPATCH 0.025    // start: how long a core waits for its partner before it does other work
 
 // ---- Local memory
@@ -94,6 +94,7 @@ enum {
 // ---- Phases
 
 enum { TYPICAL_WRITES_AT_ONCE = 8 }; // crossbars that a core programs together
+#define PHASE_WORKER_TIME_WEIGHT 3   // in place of WORKER_TIME_WEIGHT
 #define PHASE_TURN_SLACK 1.5         // room for replicas of a conv that is larger than the chip
 
 // ---- Tiling
@@ -143,12 +144,12 @@ enum { FEWEST_CORES_FOR_RELAYS = 9, TYPICAL_POST_BYTES = 512, CORES_PER_ACTIVE_P
 #define TRAFFIC_WEIGHT 0.4     // start
 #define CONTENTION_WEIGHT 0.3F // the share of its time that a worker loses to each sibling on its core
 #define BARRIER_CONTENTION_WEIGHT 5.0F // likewise, if the whole chip waits for the two
-#define LATEST_START_WEIGHT 0.5        // against the earliest start, in guessing when a job runs
+#define LATEST_START_WEIGHT 0.35       // against the earliest start, in guessing when a job runs
 #define WORK_BEFORE_WEIGHT 0.25        // of the work done before a job, in the same guess
-#define SHORT_PERIOD_WEIGHT 0.75 // of an even load in each period, against an even load over the whole run
-#define BURST_WEIGHT 2           // likewise, of an even load in each moment
-#define BURST_OUTLIERS 0.05      // the share of a worker's work that may lie before its burst, and after it
-#define START_TEMPERATURE 0.2
+#define SHORT_PERIOD_WEIGHT 1.3 // of an even load in each period, against an even load over the whole run
+#define BURST_WEIGHT 2          // likewise, of an even load in each moment
+#define BURST_OUTLIERS 0.05     // the share of a worker's work that may lie before its burst, and after it
+#define START_TEMPERATURE 0.1
 #define FINAL_ANNEAL_MOVES 0.125      // with the light workers added, as a share of the first annealing's
 #define FINAL_ANNEAL_TEMPERATURE 0.01 // likewise
 enum {
@@ -168,14 +169,14 @@ enum {
 #define SLDIS_ALONE 0.7
 #define SIGNAL_CYCLES 4           // that a post's store and each of its loads lose to their signals
 #define SIGNAL_LINKS 2            // likewise, in flits to a near core
-#define EARLIEST_START_WEIGHT 0.7 // start
+#define EARLIEST_START_WEIGHT 0.6 // start
 enum {
-    MOST_REPLAYED_CALLS = 40000, // of a program with posts, for the sake of its forecast
+    MOST_REPLAYED_CALLS = 40000, // of a program, for the sake of its forecast
     SENDS_CONSIDERED = 12,       // by a busy core; an idle one considers four times as many
     MVMULS_CONSIDERED = 8,       // for overlap with a running one
     LONGEST_PARTNER_WAIT = 8,    // for an urgent send, in units of WAIT_IN_DISPATCH
     URGENT_SEND_LEAD = 30,       // a send is urgent if its priority leads by this many times its wait
-    DEFERRED_SEND_LAG = 30,      // and is put off if it lags by this many units of WAIT_IN_DISPATCH
+    DEFERRED_SEND_LAG = 80,      // and is put off if it lags by this many units of WAIT_IN_DISPATCH
     LONGEST_ADDRESS_REST = 32,   // calls for which a freed address stays unused, on a core that reorders
     SENDS_CONSIDERED_IN_LONG_JOB = 200,
     LONG_JOB = 400, // in units of WAIT_IN_DISPATCH
