@@ -230,6 +230,8 @@ void run_phased_search(Search *search, const Candidates *lists, const Request *r
         try_one(search, whole);
         return;
     }
+    // A phase ends with its slowest core, so it usually pays to cut the workers more finely.
+    whole.weights.worker_time = PHASE_WORKER_TIME_WEIGHT;
     if (whole.crossbars < 2) {
         try_one(search, in_phases(whole, 1, 1));
     } else {
@@ -239,9 +241,12 @@ void run_phased_search(Search *search, const Candidates *lists, const Request *r
             try_one(search, in_phases(whole, ring_share / 2, ring_share));
         }
     }
-    if (search->best && !search->best->shortage)
-        vary_settings(search, search->best->compile_work, work_budget(search, request->effort),
-                      request->effort);
+    if (!search->best || search->best->shortage)
+        return;
+    TrialSettings coarser = search->best->settings;
+    coarser.weights.worker_time = WORKER_TIME_WEIGHT;
+    try_one(search, coarser);
+    vary_settings(search, search->best->compile_work, work_budget(search, request->effort), request->effort);
 }
 
 // The other goals start from the settings for latency, and add trials of their own.
