@@ -3,73 +3,9 @@
 #include "search/search.h"
 
 #include "base/number.h"
-#include "base/parallel.h"
 #include "chip/cost.h"
 #include "pim/lag.h"
 #include "search/stated.h"
-
-#include <math.h>
-
-// Trials that lack something are compared by how much they need, so that a refusal asks for the least.
-static double measure(const Trial *trial) {
-    if (trial->shortage == SHORT_OF_LOCAL_MEMORY)
-        return (double)trial->largest_call.bytes;
-    if (trial->shortage == SHORT_OF_GLOBAL_MEMORY)
-        return (double)trial->schedule->memory.global_bytes;
-    Goal goal = trial->settings.scheduling.goal;
-    return goal == GOAL_LATENCY      ? trial->schedule->ns
-           : goal == GOAL_THROUGHPUT ? trial->schedule->interval_ns
-                                     : trial->pj;
-}
-
-bool is_better_trial(const Trial *a, const Trial *b) {
-    if (!a || !b)
-        return a;
-    return a->shortage != b->shortage ? a->shortage < b->shortage : measure(a) < measure(b);
-}
-
-static void keep_better(Search *search, Trial *trial) {
-    search->trials++;
-    Trial *worse = trial;
-    if (is_better_trial(trial, search->best)) {
-        worse = search->best;
-        search->best = trial;
-    }
-    if (worse)
-        arena_free(worse->arena);
-}
-
-static Trial *run_stated_trial(const Search *search, TrialSettings settings) {
-    return run_trial(&search->problem, with_stated_settings(settings, search->stated));
-}
-
-typedef struct {
-    const Search *search;
-    TrialSettings settings;
-    Trial *trial;
-} Attempt;
-
-static void attempt(void *attempts, int item, int thread) {
-    (void)thread;
-    Attempt *self = (Attempt *)attempts + item;
-    self->trial = run_stated_trial(self->search, self->settings);
-}
-
-static void try_one(Search *search, TrialSettings settings) {
-    keep_better(search, run_stated_trial(search, settings));
-}
-
-// Returns the compile work that the two took.
-static int64_t try_both(Search *search, TrialSettings first, TrialSettings second) {
-    Attempt attempts[] = {{search, first, NULL}, {search, second, NULL}};
-    parallel_for(LENGTH(attempts), LENGTH(attempts), attempt, attempts);
-    int64_t compile_work = 0;
-    for (int i = 0; i < LENGTH(attempts); i++) {
-        compile_work += attempts[i].trial ? attempts[i].trial->compile_work : 0;
-        keep_better(search, attempts[i].trial);
-    }
-    return compile_work;
-}
 
 // Tries the opposite choice of relays, and of posts.
 static int64_t try_routes(Search *search) {
@@ -88,74 +24,6 @@ static void try_fewer_cores(Search *search) {
         quarter.cores = half.cores / 2;
         try_both(search, half, quarter);
     }
-}
-
-// Whether a mapping on many cores is far slower than the model promised, and leaves them mostly idle.
-static bool is_cut_too_finely(const Trial *trial, double modelled_ns) {
-    return trial->schedule && trial->settings.cores > MANY_CORES &&
-           trial->schedule->ns > MAX(MODEL_MISS * modelled_ns, IDLE_RUN_IDEALS * trial->plan.ideal_ns);
-}
-
-static bool port_is_crowded(const Trial *trial) {
-    return trial->schedule && trial->workload->port_ns > CROWDED_PORT_SHARE * trial->schedule->ns;
-}
-
-static bool needs_relays(const Trial *trial) {
-    const Routing *routing = &trial->settings.routing;
-    return trial->schedule && !routing->relays && !routing->posts &&
-           trial->workload->cores >= FEWEST_CORES_FOR_RELAYS &&
-           trial->workload->port_ns > BUSY_PORT_SHARE * trial->schedule->ns;
-}
-
-// Tries the part of the chip that promises a gain, and then what would relieve a shortage. Returns the
-// settings for the whole chip that the other goals start from.
-static TrialSettings first_trials(Search *search, TrialSettings whole) {
-    const Problem *problem = &search->problem;
-    double modelled_ns = INFINITY;
-    TrialSettings lean = search->is_planned ? whole : without_surplus(whole, problem, &modelled_ns);
-    try_one(search, lean);
-    if (search->best && is_cut_too_finely(search->best, modelled_ns)) {
-        TrialSettings fewer = lean;
-        fewer.cores = smaller_size((int)lean.cores);
-        try_one(search, fewer);
-    }
-    bool is_cramped = !search->best || search->best->shortage || search->best->schedule->memory.spilled_bytes;
-    if (is_cramped && lean.cores * lean.crossbars < whole.cores * whole.crossbars)
-        try_one(search, whole);
-    // The port must also bring each replica its constants, which the first guess does not count.
-    if (search->best && needs_relays(search->best) && problem->relays == OPTIONAL_UNSET) {
-        TrialSettings relayed = search->best->settings;
-        relayed.routing.relays = true;
-        try_one(search, relayed);
-        whole.routing.relays |= search->best->settings.routing.relays;
-    }
-    // Posts are the one use of global memory that can be given up.
-    if (search->best && (search->best->shortage == SHORT_OF_GLOBAL_MEMORY || port_is_crowded(search->best)) &&
-        search->best->settings.routing.posts && problem->posts == OPTIONAL_UNSET) {
-        TrialSettings direct = search->best->settings;
-        direct.routing.posts = whole.routing.posts = false;
-        try_one(search, direct);
-    }
-    return whole;
-}
-
-static bool fills_memory(const Trial *trial) {
-    return !trial || trial->shortage ||
-           (double)trial->schedule->memory.peak_bytes >
-               RUN_AHEAD_SHARE * (double)local_limit(&trial->mapping.chip);
-}
-
-// Most networks need only a small part of a memory. So the first plan ignores its size, and all memories that
-// hold that plan get the same mapping. Only if it is a tight fit are the tasks sized by the memory.
-static TrialSettings trials_for_memory(Search *search, TrialSettings cautious) {
-    TrialSettings full = cautious;
-    if (search->is_planned || !with_full_tasks(&full, &search->problem))
-        return first_trials(search, cautious);
-    full = first_trials(search, full);
-    if (!fills_memory(search->best))
-        return full;
-    cautious = first_trials(search, cautious);
-    return search->best && search->best->settings.tasks_per_memory == full.tasks_per_memory ? full : cautious;
 }
 
 // Smaller tasks hold less in memory, but larger ones keep to wider blocks, which need fewer rows in flight.
@@ -253,7 +121,7 @@ void run_phased_search(Search *search, const Candidates *lists, const Request *r
 void run_search(Arena *arena, Search *search, const Candidates *lists, const Request *request) {
     const Problem *problem = &search->problem;
     TrialSettings whole = with_row_lanes_if_idle(arena, default_settings(problem, lists, request), problem);
-    whole = trials_for_memory(search, whole);
+    whole = run_first_trials(search, whole);
     if (!search->best || search->best->shortage || plan_is_complete(problem, search->stated, request->goal))
         return;
     if (spills_are_slow(search->best)) {

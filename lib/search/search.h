@@ -12,7 +12,18 @@ typedef struct {
     int first_cores; // before the chip grew
 } Search;
 
+// ---- best.c
+
 bool is_better_trial(const Trial *a, const Trial *b); // for the goal; either may be NULL
+void try_one(Search *search, TrialSettings settings);
+int64_t try_both(Search *search, TrialSettings first, TrialSettings second); // returns their compile work
+
+// ---- first.c
+
+// Starts from settings for the whole chip, and returns them as the trials have corrected them.
+TrialSettings run_first_trials(Search *search, TrialSettings cautious);
+
+// ---- search.c
 
 // Sets `best`, unless no trial's workers pack into the chip.
 void run_search(Arena *arena, Search *search, const Candidates *lists, const Request *request);
