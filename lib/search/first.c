@@ -62,7 +62,7 @@ static bool fills_memory(const Trial *trial) {
 
 // Most networks need only a small part of a memory. So the first plan ignores its size, and all memories that
 // hold that plan get the same mapping. Only if it is a tight fit are the tasks sized by the memory.
-TrialSettings run_first_trials(Search *search, TrialSettings cautious) {
+static TrialSettings try_task_sizes(Search *search, TrialSettings cautious) {
     TrialSettings full = cautious;
     if (search->is_planned || !with_full_tasks(&full, &search->problem))
         return try_and_relieve(search, cautious);
@@ -71,4 +71,18 @@ TrialSettings run_first_trials(Search *search, TrialSettings cautious) {
         return full;
     cautious = try_and_relieve(search, cautious);
     return search->best && search->best->settings.tasks_per_memory == full.tasks_per_memory ? full : cautious;
+}
+
+// The model overrates row lanes where they make thousands of workers, so they must show their gain.
+TrialSettings run_first_trials(Arena *arena, Search *search, TrialSettings whole) {
+    TrialSettings laned = whole;
+    double plain_ns;
+    if (!with_row_lanes(arena, &laned, &search->problem, &plain_ns))
+        return try_task_sizes(search, whole);
+    laned = try_task_sizes(search, laned);
+    if (search->best && !search->best->shortage &&
+        ROW_LANES_SURE_GAIN * search->best->schedule->ns < plain_ns)
+        return laned;
+    whole = try_task_sizes(search, whole);
+    return search->best && search->best->settings.listed.has_row_lanes ? laned : whole;
 }

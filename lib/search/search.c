@@ -120,8 +120,7 @@ void run_phased_search(Search *search, const Candidates *lists, const Request *r
 // The other goals start from the settings for latency, and add trials of their own.
 void run_search(Arena *arena, Search *search, const Candidates *lists, const Request *request) {
     const Problem *problem = &search->problem;
-    TrialSettings whole = with_row_lanes_if_idle(arena, default_settings(problem, lists, request), problem);
-    whole = run_first_trials(search, whole);
+    TrialSettings whole = run_first_trials(arena, search, default_settings(problem, lists, request));
     if (!search->best || search->best->shortage || plan_is_complete(problem, search->stated, request->goal))
         return;
     if (spills_are_slow(search->best)) {

@@ -21,7 +21,7 @@ int64_t try_both(Search *search, TrialSettings first, TrialSettings second); // 
 // ---- first.c
 
 // Starts from settings for the whole chip, and returns them as the trials have corrected them.
-TrialSettings run_first_trials(Search *search, TrialSettings cautious);
+TrialSettings run_first_trials(Arena *arena, Search *search, TrialSettings whole);
 
 // ---- search.c
 

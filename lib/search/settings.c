@@ -87,12 +87,15 @@ static bool leaves_cores_idle(const Problem *problem, const TrialSettings *setti
     return ideal_ns(problem, settings->lists) < BUSY_SHARE * ns;
 }
 
-TrialSettings with_row_lanes_if_idle(Arena *arena, TrialSettings settings, const Problem *problem) {
-    double ns = outlook_of(problem, &settings).ns;
-    if (isinf(ns) || !leaves_cores_idle(problem, &settings, ns))
-        return settings;
-    TrialSettings laned = relisted(arena, settings, problem, (ListOptions){.has_row_lanes = true});
-    return ROW_LANES_LEAST_GAIN * outlook_of(problem, &laned).ns < ns ? laned : settings;
+bool with_row_lanes(Arena *arena, TrialSettings *settings, const Problem *problem, double *plain_ns) {
+    double ns = *plain_ns = outlook_of(problem, settings).ns;
+    if (isinf(ns) || !leaves_cores_idle(problem, settings, ns))
+        return false;
+    TrialSettings laned = relisted(arena, *settings, problem, (ListOptions){.has_row_lanes = true});
+    if (ROW_LANES_LEAST_GAIN * outlook_of(problem, &laned).ns >= ns)
+        return false;
+    *settings = laned;
+    return true;
 }
 
 int smaller_size(int size) {

@@ -29,8 +29,9 @@ TrialSettings without_surplus(TrialSettings settings, const Problem *problem, do
 
 TrialSettings relisted(Arena *arena, TrialSettings settings, const Problem *problem, ListOptions options);
 
-// A small image has too few columns to give every core a strip, so its rows are shared out too.
-TrialSettings with_row_lanes_if_idle(Arena *arena, TrialSettings settings, const Problem *problem);
+// A small image has too few columns to give every core a strip. This shares out its rows too, if the model
+// promises a clear gain. `plain_ns` gets the model's latency without that.
+bool with_row_lanes(Arena *arena, TrialSettings *settings, const Problem *problem, double *plain_ns);
 
 // Plans as for a large memory, if that is a change and the values are likely to fit all the same.
 bool with_full_tasks(TrialSettings *settings, const Problem *problem);

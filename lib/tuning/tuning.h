@@ -132,11 +132,11 @@ enum {
     SMALLEST_RELAY_LOAD = 64,       // elements; a smaller constant is loaded at once too
     LARGEST_RELAYED_CONSTANT = 8192,
 };
-#define SLOW_PORT_SHARE 0.07    // relays are used if loading the inputs takes this share of the latency
-#define BUSY_PORT_SHARE 0.35    // and tried if all loads and stores turn out to take this share
-#define LEAST_POST_ADVANTAGE 6  // a message must take this many times the port time of a post
-#define CROWDED_PORT_SHARE 0.75 // if the port is busy for this share of it, a trial without posts follows
-#define TYPICAL_RUN_IDEALS 2    // the latency in ideal ones, where no model has been asked
+#define SLOW_PORT_SHARE 0.07   // relays are used if loading the inputs takes this share of the latency
+#define BUSY_PORT_SHARE 0.35   // and tried if all loads and stores turn out to take this share
+#define LEAST_POST_ADVANTAGE 6 // a message must take this many times the port time of a post
+#define CROWDED_PORT_SHARE 0.5 // if the port is busy for this share of it, a trial without posts follows
+#define TYPICAL_RUN_IDEALS 2   // the latency in ideal ones, where no model has been asked
 enum { FEWEST_CORES_FOR_RELAYS = 9, TYPICAL_POST_BYTES = 512, CORES_PER_ACTIVE_POST = 16 };
 
 // ---- Placement
@@ -198,6 +198,7 @@ enum {
 #define CROSSBARS_LEAST_GAIN 1.03
 #define CLEARLY_TOO_SMALL 1.04 // a size that misses the best by this factor ends the search for smaller ones
 #define ROW_LANES_LEAST_GAIN 1.25 // in the model, which overrates them on a busy chip
+#define ROW_LANES_SURE_GAIN 1.6   // of their trial over the model without them, or that is tried too
 #define MODEL_MISS 1.25           // a latency this far above the model's,
 #define IDLE_RUN_IDEALS 4         // and of this many ideal ones, earns a trial on fewer cores
 #define BUSY_SHARE 0.3            // cores that work for this share of the latency are all worth having
