@@ -38,7 +38,6 @@ static void require_consistent(const PimsimOptions *options) {
 }
 
 int main(int argc, char **argv) {
-    arena_prefer_huge_pages();
     Arena *arena = arena_new(NULL);
     PimsimOptions *options = &pimsim_options;
     const char *path = sole_operand(parse_options(arena, argc, argv, &pimsim_tool));

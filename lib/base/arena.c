@@ -13,8 +13,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 enum { HUGE_PAGE = 2 << 20, PAGE = 4096 };
 
@@ -42,27 +40,6 @@ __attribute__((constructor)) static void keep_freed_memory(void) {
 }
 #endif
 
-// The end of the part of the heap that is on huge pages, or NULL if none are wanted.
-static char *_Atomic huge_heap_end;
-
-static void extend_huge_heap(void) {
-    char *start = huge_heap_end, *end = sbrk(0);
-    if (end > start)
-        madvise(start - (uintptr_t)start % PAGE, end - start, MADV_HUGEPAGE);
-    if (end != start)
-        huge_heap_end = end;
-}
-
-void arena_prefer_huge_pages(void) {
-#ifdef M_TOP_PAD
-    // Each step of growth begins and ends with small pages, so the steps are long if address space is free.
-    struct rlimit limit;
-    if (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur == RLIM_INFINITY)
-        mallopt(M_TOP_PAD, 64 << 20);
-#endif
-    huge_heap_end = sbrk(0);
-}
-
 static ArenaBlock *header(void *block) {
     return (ArenaBlock *)block - 1;
 }
@@ -81,8 +58,6 @@ static void *linked(ArenaBlock *block, size_t bytes) {
     size_t lead = (uintptr_t)block % PAGE;
     if (bytes >= HUGE_PAGE)
         madvise((char *)block - lead, lead + bytes, MADV_HUGEPAGE);
-    if (huge_heap_end)
-        extend_huge_heap();
 #endif
     block->previous->next = block->next->previous = block;
     return block + 1;

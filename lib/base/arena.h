@@ -21,9 +21,6 @@ void arena_release(void *block); // early, for a large block; NULL is fine
 // The first `end` bytes of a block are no longer needed, as the first `known` were not at the last call.
 void arena_discard(void *block, size_t known, size_t end);
 
-// For a short process that touches most of what it allocates: a huge page takes one fault in place of 512.
-void arena_prefer_huge_pages(void);
-
 #define NEW(arena, Type, count) ((Type *)arena_alloc(arena, count, sizeof(Type)))
 
 // A growing array. All zeros is an empty one.
