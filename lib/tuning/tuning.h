@@ -166,7 +166,7 @@ enum {
 // ---- Scheduling
 
 #define SLDIS_IN_LOOP 1.3 // that an instruction needs on average
-#define SLDIS_ALONE 0.7
+#define SLDIS_ALONE 0.55
 #define SIGNAL_CYCLES 4           // that a post's store and each of its loads lose to their signals
 #define SIGNAL_LINKS 2            // likewise, in flits to a near core
 #define EARLIEST_START_WEIGHT 0.6 // start

@@ -4,6 +4,7 @@
 
 load ../helpers/common
 load ../helpers/stages
+load ../helpers/toolbox
 
 # within SPAT <TABLE: each row is a ceiling in nanoseconds, and options for spatmerge.
 within() {
@@ -19,8 +20,8 @@ within() {
     within digits.spat <<END
 19100 --core-count 1
 7500 --core-count 4
-6200 --core-count 64
-5800 --core-count 16 --set rob_size=8
+4600 --core-count 64
+4200 --core-count 16 --set rob_size=8
 END
 }
 
@@ -53,12 +54,23 @@ END
     done
 }
 
+@test "the forecast holds within 2% where many cores queue for the global port" {
+    small_cnn
+    jq '.chip_config.global_memory_config += {data_width: 8, read_latency_cycle: 20, write_latency_cycle: 20}' "$FIXED_CHIP" >chip.json
+    echo '{"relays": false}' >plan.json
+    spatmerge --chip chip.json --plan plan.json cnn.spat >mapped.sched
+    near "$(query 'map(.predicted_ns // empty)[0]' mapped.sched)" "$(simulated latency_ns <mapped.sched)" 0.02
+    spatmerge --chip chip.json --plan plan.json --goal throughput cnn.spat >mapped.sched
+    near "$(query 'map(.predicted_ns // empty)[0]' mapped.sched)" \
+        "$(jq -n "($(simulated latency_ns --rounds 40 <mapped.sched) - $(simulated latency_ns --rounds 20 <mapped.sched)) / 20")" 0.02
+}
+
 @test "a residual network keeps its latency" {
     small_cnn
     within cnn.spat <<END
 29200 --core-count 2
-9900 --core-count 16
-19200 --core-count 16 --crossbar-size 32
+9700 --core-count 16
+19000 --core-count 16 --crossbar-size 32
 END
 }
 
@@ -77,8 +89,8 @@ y = GlobalAveragePool e
 output y
 END
     within mobile.spat <<END
-56400 --core-count 4
-14300 --core-count 32
+55200 --core-count 4
+12200 --core-count 32
 END
 }
 
@@ -99,7 +111,7 @@ output y
 END
     within attention.spat <<END
 13700 --core-count 4
-4400 --core-count 32
+4000 --core-count 32
 END
 }
 
@@ -121,8 +133,8 @@ y = Conv d project
 output y
 END
     within squeeze.spat <<END
-73600 --core-count 16
-31600 --core-count 64
+72800 --core-count 16
+26500 --core-count 64
 END
 }
 
@@ -147,8 +159,8 @@ y = MatMul r down
 output y
 END
     within block.spat <<END
-40400 --core-count 16
-14400 --core-count 64
+38500 --core-count 16
+14100 --core-count 64
 END
 }
 
@@ -163,7 +175,7 @@ y = Conv b v pads=[1,1,1,1]
 output y
 END
     within plain.spat <<END
-49800 --core-count 4 --set rob_size=16
-22200 --core-count 16 --set rob_size=16
+48500 --core-count 4 --set rob_size=16
+18600 --core-count 16 --set rob_size=16
 END
 }
