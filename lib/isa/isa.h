@@ -1,6 +1,8 @@
 // The instruction set, as pimisa(7) describes it.
 #pragma once
 
+#include "base/prefetch.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -121,7 +123,7 @@ typedef struct {
 // A simulator switches among more cores than the processor can follow, so it asks for their code itself.
 static inline __attribute__((always_inline)) void prefetch_code(const Instruction *next) {
     enum { BYTES_AHEAD = 256 };
-    __builtin_prefetch((const void *)((uintptr_t)next + BYTES_AHEAD)); // NOLINT(performance-no-int-to-ptr)
+    prefetch_ahead(next, BYTES_AHEAD);
 }
 
 static inline Variant instruction_variant(const Instruction *instruction) {

@@ -157,6 +157,8 @@ static _Noreturn void die_of(const Program *program, int id, int index) {
         instruction_text(instruction), key);
 }
 
+enum { ELEMENT_WIDTHS = 1 << 1 | 1 << 2 | 1 << 4 }; // a bit for each number of bytes
+
 // The widths in the code must be those of the types, since time follows the first and values the second.
 static inline bool agrees_with_types(const Program *program, const CoreProgram *core, const Instruction *at) {
     if (at->op == OP_SETBW)
@@ -165,7 +167,7 @@ static inline bool agrees_with_types(const Program *program, const CoreProgram *
         return at->a == program_type_bits(program, core->groups.at[at->c].type);
     if (at->op == OP_LD && at->a)
         return at->flags == element_width(program_type_bits(program, at->a));
-    return !moves_elements(at->op) || at->flags == 1 || at->flags == 2 || at->flags == 4;
+    return !moves_elements(at->op) || (at->flags <= sizeof(float) && ELEMENT_WIDTHS >> at->flags & 1);
 }
 
 typedef uint32_t Fields __attribute__((vector_size(16))); // A to D
@@ -187,7 +189,7 @@ static OpcodeRule rule_of(const Program *program, const CoreProgram *core, int o
     if (program->types.count && (op == OP_SETBW || op == OP_MVMUL || op == OP_LD))
         rule.usual_flags = 0;
     else if (program->types.count && moves_elements(op))
-        rule.usual_flags = 1 << 1 | 1 << 2 | 1 << 4;
+        rule.usual_flags = ELEMENT_WIDTHS;
     return rule;
 }
 
@@ -207,7 +209,7 @@ static void verify_code(const Program *program, int id, const OpcodeRule *rules)
     for (int index = 0, length = core->length; index < length; index++) {
         const Instruction *at = &code[index];
         const OpcodeRule *rule = &rules[at->op];
-        __builtin_prefetch((const char *)at + 2048);
+        prefetch_ahead(at, 2048);
         if (breaks_rule(rule, at))
             die_of(program, id, index);
         if (!(rule->usual_flags >> MIN(at->flags, 31) & 1))

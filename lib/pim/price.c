@@ -2,7 +2,6 @@
 #include "pim/price.h"
 
 #include "base/number.h"
-#include "tuning/tuning.h"
 
 // These two only count, and so take little more than their way through the pipeline.
 enum { SYNC_CYCLES = 3, WAIT_CYCLES = 2 };
@@ -38,6 +37,8 @@ static Cost bare_cost(const Chip *chip, int core, const Kernel *kernel, OperandW
                                kernel->length, kernel_operands(kernel->op) - 1);
     }
 }
+
+static const double SLDIS_IN_LOOP = 1.3, SLDIS_ALONE = 0.55; // for each instruction, as measured
 
 // The sldi that an instruction is likely to need. A loop keeps moving on to new addresses, while those of a
 // lone instruction are often still in registers. A core that reorders runs an sldi behind the instruction

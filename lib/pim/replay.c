@@ -174,7 +174,7 @@ static void give_call(Replay *replay, int number, int at) {
     PUSH(replay->arena, core->calls, at);
 }
 
-static void set_out(Replay *replay) {
+static void deal_out_calls(Replay *replay) {
     const Pim *pim = replay->pim;
     for (int core = 0; core < pim->chip.cores; core++)
         replay->cores[core].clock = clock_new(replay->arena, &pim->chip);
@@ -203,7 +203,7 @@ static const double *replay_rounds(Arena *arena, const Pim *pim, const CallPrice
                      .ends = NEW(arena, double, rounds),
                      .visit = visit,
                      .context = context};
-    set_out(&replay);
+    deal_out_calls(&replay);
     while (replay.runnable.count || replay.requests.count) {
         if (!replay.runnable.count)
             serve_request(&replay);

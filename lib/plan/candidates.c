@@ -163,10 +163,10 @@ static BlockAxes list_axes(const Estimator *estimator, const Window *window, int
                        ? MAX(per_group, MIN(estimator->input[3], FEWEST_GROUPED_CHANNELS))
                        : MIN(per_group, MAX(estimator->chip->crossbar_rows / MOST_POSITIONS_PER_SLICE, 1));
     BlockAxes axes = {0};
-    for (int64_t step = 1; step <= (estimator->is_plain ? 1 : MIN(most_step, estimator->output[axis]));
+    for (int64_t step = 1; step <= (estimator->only_im2col ? 1 : MIN(most_step, estimator->output[axis]));
          step = next_size(step)) {
-        for (int scatters = 0; scatters <= (window_extent(window) > window->stride && !estimator->is_plain);
-             scatters++) {
+        for (int scatters = 0;
+             scatters <= (window_extent(window) > window->stride && !estimator->only_im2col); scatters++) {
             BlockAxis option = {scatters, (int)step};
             if (block_is_possible(option, window, estimator->input[axis], estimator->output[axis]) &&
                 (step == 1 || (int64_t)block_access(option, window, 0, window->size).reads.count * channels <=
@@ -219,7 +219,7 @@ static void add_candidates(Arena *arena, const Estimator *estimator, Replica rep
     const Chip *chip = estimator->chip;
     int strips = replica.choice.strips, turn = blocks_per_turn(estimator->node, replica.space.size, strips);
     int blocks = turn ? turn : (int)ceil_div(replica.space.size[AT_BLOCK_COLUMN], strips), most = 1;
-    if (estimator->overlap_ns > 0 && replica.crossbars && !estimator->is_plain)
+    if (estimator->overlap_ns > 0 && replica.crossbars && !estimator->only_im2col)
         most = MIN(MIN(chip->rob_size / overlapped_slices(chip->rob_size, replica.footprint.slices),
                        chip->crossbars / replica.crossbars),
                    MIN(blocks, 1 + MOST_DUPLICATES));
@@ -340,8 +340,8 @@ Candidates *list_candidates(Arena *arena, const Problem *problem, ListOptions op
         estimator.output = result->size;
         estimator.may_use_vector_unit = !problem->only_crossbars && !options.on_crossbars &&
                                         may_use_vector_unit(graph, estimator.node, estimator.bits.weight);
-        estimator.is_plain = problem->only_im2col || estimator.node->has_computed_weights;
-        estimator.has_row_lanes = options.has_row_lanes && !estimator.is_plain;
+        estimator.only_im2col = problem->only_im2col || estimator.node->has_computed_weights;
+        estimator.has_row_lanes = options.has_row_lanes && !estimator.only_im2col;
         estimator.sharers = problem->sharers[i];
         estimator.consumers = MAX(consumers[i].nodes, 1);
         estimator.finish_ns = consumers[i].ns / VOLUME(*result);

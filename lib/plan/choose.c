@@ -317,8 +317,8 @@ static double live_bytes(const Knapsack *knapsack) {
     return (all / mapping->chip.cores + largest) * element_width(target_widths(&mapping->target).sum);
 }
 
-Outlook choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
-                          Choice *choices) {
+ChoiceEstimate choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
+                                 Choice *choices) {
     const Chip *chip = &problem->mapping.chip;
     int nodes = problem->mapping.graph.nodes.count;
     Arena *arena = arena_new(NULL);
@@ -363,7 +363,7 @@ Outlook choose_candidates(const Problem *problem, const Candidates *lists, CostW
                                          pass ? sqrt(sensitivity->frame_ns * now.frame_ns) : now.frame_ns};
         }
     }
-    Outlook outlook = {fits ? latency : INFINITY, live_bytes(&knapsack)};
+    ChoiceEstimate estimate = {fits ? latency : INFINITY, live_bytes(&knapsack)};
     arena_free(arena);
-    return outlook;
+    return estimate;
 }

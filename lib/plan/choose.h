@@ -23,11 +23,11 @@ static inline float budgets_taken(const Problem *problem, const Candidate *candi
 // What the estimates expect of a choice.
 typedef struct {
     double ns; // the latency; infinite if even the smallest choices need more crossbars than there are
-    double live_bytes; // the rows that a full core's convs hold: a mean core's, and one more large worker's
-} Outlook;
+    double live_bytes; // of the convs' rows: the mean of all cores, plus those of the largest worker
+} ChoiceEstimate;
 
-Outlook choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
-                          Choice *choices);
+ChoiceEstimate choose_candidates(const Problem *problem, const Candidates *lists, CostWeights weights,
+                                 Choice *choices);
 
 double fewest_crossbars(const Problem *problem, const Candidates *lists);
 

@@ -14,7 +14,7 @@ typedef struct {
     int columns, sharers;
     int consumers; // nodes that run on the conv's workers, because they read its tiles
     bool may_use_vector_unit, has_row_lanes;
-    bool is_plain; // only im2col blocks, with no duplicates
+    bool only_im2col; // and no duplicates
     Budget budget;
     double finish_ns;         // per output element, for the vector work that its owner does
     Cost mvmul, per_crossbar; // of an mvmul on no crossbar, and what each crossbar adds

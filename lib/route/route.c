@@ -33,7 +33,7 @@ typedef struct {
     Ints poster_counts;      // per core
     Ints relays;             // the cores that load the inputs
     int64_t loaded_elements; // of the constants so far
-    Ints *keepers;           // per global: the buffers that hold this constant, on different cores
+    Ints *constant_copies;   // per global: the buffers that hold this constant, on different cores
 } Router;
 
 // One send, with its views in the order of the destination's storage.
@@ -229,27 +229,27 @@ static MemRef load_constant(Router *router, int number, int core) {
 }
 
 // A buffer on `core` with all of a constant. The cores that need it pass it on along a tree.
-static int keep_constant(Router *router, int number, int core) {
-    Ints *keepers = &router->keepers[number];
-    EACH (buffer, *keepers)
+static int copy_of_constant(Router *router, int number, int core) {
+    Ints *copies = &router->constant_copies[number];
+    EACH (buffer, *copies)
         if (buffer_core(&router->builder, *buffer) == core)
             return *buffer;
     const Global *global = &router->pim->globals.at[number];
-    MemRef source = keepers->count ? (MemRef){keepers->at[(keepers->count - 1) / PEERS_PER_COPY],
-                                              view_dense(1, &global->size)}
-                                   : load_constant(router, number, core),
+    MemRef source = copies->count ? (MemRef){copies->at[(copies->count - 1) / PEERS_PER_COPY],
+                                             view_dense(1, &global->size)}
+                                  : load_constant(router, number, core),
            kept = source;
     if (buffer_core(&router->builder, source.value) != core) {
         kept = new_buffer(&router->builder, core, global->type, 1, &global->size);
         route(router, kept, source);
     }
-    PUSH(router->scratch, *keepers, kept.value);
+    PUSH(router->scratch, *copies, kept.value);
     return kept.value;
 }
 
 static void relay_constant(Router *router, const Call *load, Calls *job) {
     MemRef to = call_memref(router->pim, load, 0), from = call_memref(router->pim, load, 1);
-    from.value = keep_constant(router, from.value, call_core(router->pim, load));
+    from.value = copy_of_constant(router, from.value, call_core(router->pim, load));
     PUSH(router->scratch, *job, make_call_over(&router->builder, OP_LMV, VARIANT_NONE, (MemRef[]){to, from}));
 }
 
@@ -273,7 +273,7 @@ JobGraph *route_sends(Arena *arena, const JobGraph *graph, Routing routing, Core
                      .view_keys = {.arena = scratch},
                      .posters = {.arena = scratch},
                      .relays = routing.relays ? find_relays(scratch, &graph->pim) : (Ints){0},
-                     .keepers = NEW(scratch, Ints, pim->globals.count)};
+                     .constant_copies = NEW(scratch, Ints, pim->globals.count)};
     Calls kept = {0};
     EACH (job, graph->jobs) {
         router.builder.task = job->task;

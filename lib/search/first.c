@@ -22,9 +22,14 @@ static bool needs_relays(const Trial *trial) {
            trial->workload->port_ns > BUSY_PORT_SHARE * trial->schedule->ns;
 }
 
-// Tries the part of the chip that promises a gain, and then what would relieve a shortage. Returns `whole`
-// with the routing that proved better.
-static TrialSettings try_and_relieve(Search *search, TrialSettings whole) {
+// The best of some trials, and the settings for the whole chip that they started from.
+typedef struct {
+    Trial *best; // or NULL
+    TrialSettings whole;
+} Start;
+
+// Tries the part of the chip that promises a gain, and then what would relieve the fault that it shows.
+static Start try_and_relieve(Search *search, TrialSettings whole) {
     const Problem *problem = &search->problem;
     double modelled_ns = INFINITY;
     TrialSettings lean = search->is_planned ? whole : without_surplus(whole, problem, &modelled_ns);
@@ -51,7 +56,17 @@ static TrialSettings try_and_relieve(Search *search, TrialSettings whole) {
         direct.routing.posts = whole.routing.posts = false;
         try_one(search, direct);
     }
-    return whole;
+    Start start = {search->best, whole};
+    search->best = NULL; // so that the next start answers its own faults
+    return start;
+}
+
+static Start better_start(Start first, Start second) {
+    bool second_wins = is_better_trial(second.best, first.best);
+    Trial *loser = second_wins ? first.best : second.best;
+    if (loser)
+        arena_free(loser->arena);
+    return second_wins ? second : first;
 }
 
 static bool fills_memory(const Trial *trial) {
@@ -60,29 +75,30 @@ static bool fills_memory(const Trial *trial) {
                RUN_AHEAD_SHARE * (double)local_limit(&trial->mapping.chip);
 }
 
-// Most networks need only a small part of a memory. So the first plan ignores its size, and all memories that
-// hold that plan get the same mapping. Only if it is a tight fit are the tasks sized by the memory.
-static TrialSettings try_task_sizes(Search *search, TrialSettings cautious) {
-    TrialSettings full = cautious;
-    if (search->is_planned || !with_full_tasks(&full, &search->problem))
-        return try_and_relieve(search, cautious);
-    full = try_and_relieve(search, full);
-    if (!fills_memory(search->best))
-        return full;
-    cautious = try_and_relieve(search, cautious);
-    return search->best && search->best->settings.tasks_per_memory == full.tasks_per_memory ? full : cautious;
+// Most networks need only a small part of a memory. So the tasks first get their full size, and all memories
+// that hold those get much the same mapping. Only in a tight fit are the tasks sized by the memory.
+static Start try_task_sizes(Search *search, TrialSettings small_tasks) {
+    TrialSettings full_tasks = small_tasks;
+    if (search->is_planned || !enable_full_tasks(&full_tasks, &search->problem))
+        return try_and_relieve(search, small_tasks);
+    Start start = try_and_relieve(search, full_tasks);
+    return fills_memory(start.best) ? better_start(start, try_and_relieve(search, small_tasks)) : start;
 }
 
 // The model overrates row lanes where they make thousands of workers, so they must show their gain.
-TrialSettings run_first_trials(Arena *arena, Search *search, TrialSettings whole) {
-    TrialSettings laned = whole;
-    double plain_ns;
-    if (!with_row_lanes(arena, &laned, &search->problem, &plain_ns))
+static Start try_row_lanes(Arena *arena, Search *search, TrialSettings whole) {
+    TrialSettings with_lanes = whole;
+    double ns_without;
+    if (!enable_row_lanes(arena, &with_lanes, &search->problem, &ns_without))
         return try_task_sizes(search, whole);
-    laned = try_task_sizes(search, laned);
-    if (search->best && !search->best->shortage &&
-        ROW_LANES_SURE_GAIN * search->best->schedule->ns < plain_ns)
-        return laned;
-    whole = try_task_sizes(search, whole);
-    return search->best && search->best->settings.listed.has_row_lanes ? laned : whole;
+    Start start = try_task_sizes(search, with_lanes);
+    bool gains_clearly =
+        start.best && !start.best->shortage && ROW_LANES_SURE_GAIN * start.best->schedule->ns < ns_without;
+    return gains_clearly ? start : better_start(start, try_task_sizes(search, whole));
+}
+
+TrialSettings run_first_trials(Arena *arena, Search *search, TrialSettings whole) {
+    Start start = try_row_lanes(arena, search, whole);
+    search->best = start.best;
+    return start.whole;
 }

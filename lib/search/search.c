@@ -65,7 +65,7 @@ static bool has_vector_convs(const Trial *trial) {
 // it also tries crossbars alone, and ever fewer cores for as long as that helps.
 static void try_coarser(Arena *arena, Search *search) {
     if (has_vector_convs(search->best)) {
-        ListOptions options = search->best->settings.listed;
+        ListOptions options = search->best->settings.list_options;
         options.on_crossbars = true;
         try_one(search, relisted(arena, search->best->settings, &search->problem, options));
     }
@@ -139,7 +139,7 @@ void run_search(Arena *arena, Search *search, const Candidates *lists, const Req
         try_coarser(arena, search);
     // The gain from overlap is a rough guess, so blocks that do not count on it may still win.
     if (work < budget && problem->mapping.chip.rob_size > 1 && !search->is_planned) {
-        ListOptions options = search->best->settings.listed;
+        ListOptions options = search->best->settings.list_options;
         options.is_serial = true;
         try_one(search, relisted(arena, search->best->settings, problem, options));
     }

@@ -20,7 +20,7 @@ int64_t try_both(Search *search, TrialSettings first, TrialSettings second); // 
 
 // ---- first.c
 
-// Starts from settings for the whole chip, and returns them as the trials have corrected them.
+// Sets the search's first `best`. Returns the settings for the whole chip, as those trials have changed them.
 TrialSettings run_first_trials(Arena *arena, Search *search, TrialSettings whole);
 
 // ---- search.c

@@ -57,21 +57,21 @@ TrialSettings default_settings(const Problem *problem, const Candidates *lists, 
     };
 }
 
-static Outlook outlook_of(const Problem *problem, const TrialSettings *settings) {
+static ChoiceEstimate estimate_choice(const Problem *problem, const TrialSettings *settings) {
     Arena *arena = arena_new(NULL);
     Problem confined = confine(problem, settings);
-    Outlook outlook = choose_candidates(&confined, settings->lists, settings->weights,
-                                        NEW(arena, Choice, problem->mapping.graph.nodes.count));
+    ChoiceEstimate outlook = choose_candidates(&confined, settings->lists, settings->weights,
+                                               NEW(arena, Choice, problem->mapping.graph.nodes.count));
     arena_free(arena);
     return outlook;
 }
 
-bool with_full_tasks(TrialSettings *settings, const Problem *problem) {
+bool enable_full_tasks(TrialSettings *settings, const Problem *problem) {
     double memory = (double)local_limit(&problem->mapping.chip);
     TrialSettings full = *settings;
     full.tasks_per_memory = fewest_tasks_per_memory(&problem->mapping.chip);
     if (full.tasks_per_memory >= settings->tasks_per_memory ||
-        PEAK_PER_LIVE_BYTE * outlook_of(problem, &full).live_bytes > memory)
+        PEAK_PER_LIVE_BYTE * estimate_choice(problem, &full).live_bytes > memory)
         return false;
     *settings = full;
     return true;
@@ -79,7 +79,7 @@ bool with_full_tasks(TrialSettings *settings, const Problem *problem) {
 
 TrialSettings relisted(Arena *arena, TrialSettings settings, const Problem *problem, ListOptions options) {
     settings.lists = list_candidates(arena, problem, options);
-    settings.listed = options;
+    settings.list_options = options;
     return settings;
 }
 
@@ -87,12 +87,12 @@ static bool leaves_cores_idle(const Problem *problem, const TrialSettings *setti
     return ideal_ns(problem, settings->lists) < BUSY_SHARE * ns;
 }
 
-bool with_row_lanes(Arena *arena, TrialSettings *settings, const Problem *problem, double *plain_ns) {
-    double ns = *plain_ns = outlook_of(problem, settings).ns;
+bool enable_row_lanes(Arena *arena, TrialSettings *settings, const Problem *problem, double *ns_without) {
+    double ns = *ns_without = estimate_choice(problem, settings).ns;
     if (isinf(ns) || !leaves_cores_idle(problem, settings, ns))
         return false;
     TrialSettings laned = relisted(arena, *settings, problem, (ListOptions){.has_row_lanes = true});
-    if (ROW_LANES_LEAST_GAIN * outlook_of(problem, &laned).ns >= ns)
+    if (ROW_LANES_LEAST_GAIN * estimate_choice(problem, &laned).ns >= ns)
         return false;
     *settings = laned;
     return true;
@@ -121,7 +121,7 @@ static double shrink(const Problem *problem, TrialSettings *settings, double *am
     int best = (int)*amount;
     for (int size = best; size > least;) {
         *amount = size = smaller_size(size);
-        double size_ns = outlook_of(problem, settings).ns,
+        double size_ns = estimate_choice(problem, settings).ns,
                ratio = size_ns * handicap(size) / (ns * handicap(best));
         if (ratio > CLEARLY_TOO_SMALL)
             break;
@@ -133,7 +133,7 @@ static double shrink(const Problem *problem, TrialSettings *settings, double *am
 }
 
 TrialSettings without_surplus(TrialSettings settings, const Problem *problem, double *modelled_ns) {
-    double ns = *modelled_ns = outlook_of(problem, &settings).ns;
+    double ns = *modelled_ns = estimate_choice(problem, &settings).ns;
     if (isinf(ns))
         return settings;
     if (leaves_cores_idle(problem, &settings, ns))

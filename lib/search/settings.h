@@ -30,11 +30,11 @@ TrialSettings without_surplus(TrialSettings settings, const Problem *problem, do
 TrialSettings relisted(Arena *arena, TrialSettings settings, const Problem *problem, ListOptions options);
 
 // A small image has too few columns to give every core a strip. This shares out its rows too, if the model
-// promises a clear gain. `plain_ns` gets the model's latency without that.
-bool with_row_lanes(Arena *arena, TrialSettings *settings, const Problem *problem, double *plain_ns);
+// promises a clear gain. `ns_without` gets the model's latency without that.
+bool enable_row_lanes(Arena *arena, TrialSettings *settings, const Problem *problem, double *ns_without);
 
 // Plans as for a large memory, if that is a change and the values are likely to fit all the same.
-bool with_full_tasks(TrialSettings *settings, const Problem *problem);
+bool enable_full_tasks(TrialSettings *settings, const Problem *problem);
 
 int smaller_size(int size); // the next of 1, 2, 3, 4, 6, 8, 12, ... below a size above 1
 

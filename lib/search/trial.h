@@ -7,10 +7,10 @@
 
 typedef struct {
     const Candidates *lists;
-    ListOptions listed;      // how those were made
-    double cores, crossbars; // the part of the chip to use
-    bool is_square;          // whether those cores are a square of the mesh, and not its first rows
-    int ring;                // see Phasing; with one, `crossbars` are those of one phase
+    ListOptions list_options; // how those were made
+    double cores, crossbars;  // the part of the chip to use
+    bool is_square;           // whether those cores are a square of the mesh, and not its first rows
+    int ring;                 // see Phasing; with one, `crossbars` are those of one phase
     CostWeights weights;
     Routing routing;
     double tasks_per_memory; // see memory/budget.h

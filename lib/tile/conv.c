@@ -167,7 +167,7 @@ static void add_conv_tasks(Tiler *tiler, const Division *division, Box rows, Col
     }
 }
 
-// The first replica of the lane whose turn it is.
+// The first replica of the lane that has this row.
 static int lane_start(const Choice *choice, int sample, int block_row) {
     return (sample % choice->sample_lanes * choice->row_lanes + block_row % choice->row_lanes) *
            choice->strips;
@@ -182,7 +182,7 @@ void tile_conv(Tiler *tiler) {
     ColumnSpans spans = list_spans(tiler, &division, &footprint);
     Block block = {choice->block.rows, choice->block.columns, input_band(tiler, &footprint),
                    choose_band(tiler, &footprint, spans), choice->block.duplicates};
-    if (choice->row_lanes > 1) { // a band stays within one lane's turn
+    if (choice->row_lanes > 1) { // a band stays within one lane's rows
         block.band = gcd(block.band, footprint.rows.writes.advance);
         block.input_band = gcd(block.input_band, footprint.rows.reads.advance);
     }

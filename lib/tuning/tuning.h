@@ -165,8 +165,6 @@ enum {
 
 // ---- Scheduling
 
-#define SLDIS_IN_LOOP 1.3 // that an instruction needs on average
-#define SLDIS_ALONE 0.55
 #define SIGNAL_CYCLES 4           // that a post's store and each of its loads lose to their signals
 #define SIGNAL_LINKS 2            // likewise, in flits to a near core
 #define EARLIEST_START_WEIGHT 0.6 // start
@@ -197,11 +195,13 @@ enum {
 #define CORES_LEAST_GAIN 1.15
 #define CROSSBARS_LEAST_GAIN 1.03
 #define CLEARLY_TOO_SMALL 1.04 // a size that misses the best by this factor ends the search for smaller ones
-#define ROW_LANES_LEAST_GAIN 1.25 // in the model, which overrates them on a busy chip
-#define ROW_LANES_SURE_GAIN 1.6   // of their trial over the model without them, or that is tried too
-#define MODEL_MISS 1.25           // a latency this far above the model's,
-#define IDLE_RUN_IDEALS 4         // and of this many ideal ones, earns a trial on fewer cores
-#define BUSY_SHARE 0.3            // cores that work for this share of the latency are all worth having
+// Row lanes are tried if the model promises the first gain. Their trial must beat the model's latency without
+// them by the second, or a trial without them follows.
+#define ROW_LANES_LEAST_GAIN 1.25
+#define ROW_LANES_SURE_GAIN 1.6
+#define MODEL_MISS 1.25   // a latency this far above the model's,
+#define IDLE_RUN_IDEALS 4 // and of this many ideal ones, earns a trial on fewer cores
+#define BUSY_SHARE 0.3    // cores that work for this share of the latency are all worth having
 
 // The members of TrialSettings that are varied, the most telling first, each with its factor.
 #define VARIED_SETTINGS(X)                   \

@@ -35,7 +35,7 @@ END
     done
 }
 
-@test "memory that a mapping does not need changes nothing" {
+@test "memory that a mapping does not need changes its latency by under 2%" {
     small_cnn
     for bytes in 32768 262144 16777216; do
         jq ".chip_config.core_config.local_memory_config.memory_size = $bytes" "$FIXED_CHIP" >chip.json

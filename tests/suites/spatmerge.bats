@@ -119,7 +119,7 @@ END
 @test "a plan that only gives the widths in force leaves the mapping as it is" {
     small_cnn
     echo '{"layers": [{"name": "first", "sum_bits": 16}]}' >plan.json
-    [[ $(spatmerge --plan plan.json cnn.spat | simulated latency_ns) == $(spatmerge cnn.spat | simulated latency_ns) ]]
+    holds "$(spatmerge --plan plan.json cnn.spat | simulated latency_ns) == $(spatmerge cnn.spat | simulated latency_ns)"
 }
 
 @test "the vector unit computes the same conv, whatever its groups and shares" {

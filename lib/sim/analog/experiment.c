@@ -89,12 +89,16 @@ static const Dense *run_ideally(Evaluator *evaluator, const Experiment *experime
     if (ideal)
         return ideal;
     Hooks hooks = probe_record(probe);
+    int threads = evaluator->threads; // a tape may need fewer, but the trials do not use it
     // The probe sees only the first samples, so it pays to run those twice if the rest can have a tape.
     if (rounds >= MIN_TAPED_SAMPLES && evaluator_record(evaluator)) {
         evaluator_run(evaluator->arena, evaluator, PROBED_SAMPLES, hooks, (DumpRanges){0});
         hooks = (Hooks){0};
     }
-    return evaluator_run(evaluator->arena, evaluator, rounds, hooks, (DumpRanges){0}).outputs;
+    ideal = evaluator_run(evaluator->arena, evaluator, rounds, hooks, (DumpRanges){0}).outputs;
+    evaluator->tape = NULL;
+    evaluator->threads = threads;
+    return ideal;
 }
 
 static double zero_share(const Dataflow *dataflow, const Codings *codings) {

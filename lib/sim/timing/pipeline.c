@@ -129,7 +129,7 @@ static inline Retirement book_time(TimedCore *core, int layer_number, Activity a
     Time period = core->run->period, retired = core->retired;
     Usage *layer = &core->run->timing->layers[layer_number];
     Time start = MAX(retired, issued - period), end = MAX(retired, done);
-    Time ready = MIN(MAX((issued + waited) & -(Time)(waited != 0), start), end);
+    Time ready = MIN(MAX(waited ? issued + waited : 0, start), end);
     account_time(core, layer, ACTIVITY_SCALAR, start - retired);
     account_time(core, layer, ACTIVITY_WAITING, ready - start);
     account_time(core, layer, activity, end - ready);
@@ -336,8 +336,8 @@ void core_issue(TimedCore *core, const Instruction *instruction, Time edge) {
     issue(core, timestamp(edge, DELTA_ISSUE));
 }
 
-// Issues and retires a local instruction by its known cost. Returns false if the pipeline must run it, which
-// counts those that have no width, and stops at the time limit.
+// Issues and retires a local instruction by its known cost. Returns false if the pipeline must run it:
+// it counts an instruction that has no width, and stops one that would cross the time limit.
 static inline bool run_local(TimedCore *core, const Instruction *instruction) {
     TimedRun *run = core->run;
     if (!is_local(instruction->op) || !run->local_costs || !core->scalars.input_bits)

@@ -13,7 +13,8 @@
 #define SPREAD(value) ((value) - (Floats){0})
 #define CHOOSE(mask, yes, no) ((Floats)(((mask) & (Mask)(yes)) | (~(mask) & (Mask)(no))))
 #define GANG_WIDTH (WIDTH > 8 ? 4 : 2) // registers of sums for each product
-#define PER_ELEMENT (LANES / WIDTH)    // registers
+_Static_assert(PANEL_COLUMNS >= GANG_WIDTH * WIDTH, "a panel holds the weights of a whole gang");
+#define PER_ELEMENT (LANES / WIDTH) // registers
 
 typedef float Floats __attribute__((vector_size(4 * WIDTH), aligned(4), may_alias));
 typedef int32_t Mask __attribute__((vector_size(4 * WIDTH)));

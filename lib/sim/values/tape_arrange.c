@@ -26,10 +26,14 @@ static inline void take_room(Arranger *self, TapeValue *value) {
     self->tape->floats += (int64_t)LINE_FLOATS << class;
 }
 
+static inline void free_room(Arranger *self, const TapeValue *value) {
+    PUSH(self->recording->arena, self->free_places[size_class(value)], value->place);
+}
+
 static inline void release(Arranger *self, Elements source) {
     TapeValue *value = &self->values[source.value];
     if (!--value->readers)
-        PUSH(self->recording->arena, self->free_places[size_class(value)], value->place);
+        free_room(self, value);
 }
 
 static inline int place_of(const Arranger *self, Elements elements) {
@@ -46,6 +50,8 @@ static inline void arrange_single(Arranger *self, TapeValue *value) {
                                     place_of(self, value->sources[1])});
     release(self, value->sources[0]);
     release(self, value->sources[1]);
+    if (!value->readers) // such as a store
+        free_room(self, value);
 }
 
 static inline void arrange_joined(Arranger *self, TapeValue *value) {

@@ -180,7 +180,7 @@ static __attribute__((flatten)) void follow_core(Follower *self, const CoreProgr
     self->scalars = (Scalars){0};
     self->covered = self->memory.pages.count = 0;
     for (const Instruction *at = core->code, *end = at ? at + core->length : NULL; at != end; at++) {
-        __builtin_prefetch((const char *)at + 1024);
+        prefetch_ahead(at, 1024);
         if (at->op == OP_SLDI || at->op == OP_SETBW)
             scalars_execute(&self->scalars, at);
         else

@@ -46,7 +46,7 @@ static inline int pass_with_room(Linker *self, int matrix, int64_t depth) {
 static inline void link_value(Linker *self, int number, int64_t least_rank) {
     Recording *recording = self->recording;
     TapeValue *value = &recording->values.at[number];
-    __builtin_prefetch((char *)value + BYTES_AHEAD);
+    prefetch_ahead(value, BYTES_AHEAD);
     if (value->action.op == VALUE_ALIAS)
         return;
     int64_t rank = link_source(recording, &value->sources[0], least_rank);
@@ -58,7 +58,7 @@ static inline void link_value(Linker *self, int number, int64_t least_rank) {
     }
     if (value->action.op == VALUE_JOINED) {
         Piece *piece = &ITEM(recording->pieces, argument_of(value));
-        __builtin_prefetch((char *)piece + BYTES_AHEAD);
+        prefetch_ahead(piece, BYTES_AHEAD);
         for (int left = value->action.length; left; left -= piece++->length)
             rank = link_source(recording, &piece->from, rank);
     }

@@ -14,7 +14,7 @@ typedef struct {
     int sample;
 } Playback;
 
-enum { EXCHANGED_AT_ONCE = 256, WIDEST_SPACING = 4 };
+enum { TRANSFERRED_AT_ONCE = 256, WIDEST_SPACING = 4 };
 
 // Global memory is the image, then zeros, with the host's regions over both.
 static void load(const Playback *self, float *slots, int64_t first, int count) {
@@ -26,11 +26,11 @@ static void load(const Playback *self, float *slots, int64_t first, int count) {
 }
 
 // An ld or an st.
-static void exchange(const Playback *self, TapeAction action, int element, float *result,
-                     const float *source) {
-    float slots[EXCHANGED_AT_ONCE * WIDEST_SPACING];
+static void load_or_store(const Playback *self, TapeAction action, int element, float *result,
+                          const float *source) {
+    float slots[TRANSFERRED_AT_ONCE * WIDEST_SPACING];
     ptrdiff_t spacing = action.flags;
-    for (int done = 0, count; (count = MIN(action.length - done, EXCHANGED_AT_ONCE)); done += count) {
+    for (int done = 0, count; (count = MIN(action.length - done, TRANSFERRED_AT_ONCE)); done += count) {
         int64_t first = element + done * spacing;
         load(self, slots, first, count * action.flags);
         for (int i = 0; i < count; i++)
@@ -91,7 +91,7 @@ static inline int run_operation(const Playback *self, const TapeOperation *opera
         break;
     case OP_LD:
     case OP_ST:
-        exchange(self, action, operation->second, result, first);
+        load_or_store(self, action, operation->second, result, first);
         break;
     default:
         vector_compute(
