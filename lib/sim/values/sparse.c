@@ -66,13 +66,14 @@ SparseMatrix *sparse_matrices(Arena *arena, const Program *program) {
 
 static void multiply_without_zeros(const WeightMatrix *matrix, float *out, const float *in, size_t lane,
                                    size_t lanes) {
-    for (size_t column = 0; column < (size_t)matrix->columns; column++) {
-        float sum = 0;
-        for (size_t row = 0; row < (size_t)matrix->rows; row++) {
-            float weight = matrix->values[row * matrix->columns + column];
-            sum += weight == 0 ? 0 : in[row * lanes + lane] * weight;
-        }
-        out[column * lanes + lane] = sum;
+    size_t columns = matrix->columns;
+    for (size_t column = 0; column < columns; column++)
+        out[column * lanes + lane] = 0;
+    for (size_t row = 0; row < (size_t)matrix->rows; row++) {
+        const float *weights = &matrix->values[row * columns];
+        float input = in[row * lanes + lane];
+        for (size_t column = 0; column < columns && input != 0; column++)
+            out[column * lanes + lane] += weights[column] == 0 ? 0 : input * weights[column];
     }
 }
 

@@ -48,19 +48,29 @@ static inline void round_result(const Playback *self, TapeAction action, float *
         self->kernels->round_to_type(result, count, program_type(self->program, action.type));
 }
 
+// Dense products that run together are so quick that only long diagonals beat them.
+static bool runs_by_diagonals(const WeightMatrix *matrix, const SparseMatrix *list, int count) {
+    enum { WEIGHTS_PER_DIAGONAL = 256, FEW_PRODUCTS = 2 };
+    return is_sparse(list) &&
+           (count <= FEW_PRODUCTS ||
+            list->diagonals.count <= matrix->rows * matrix->columns / WEIGHTS_PER_DIAGONAL);
+}
+
 static void multiply_together(const Playback *self, const TapeOperation *products, int count) {
     const WeightMatrix *matrix = &self->program->matrices.at[products->second];
     const SparseMatrix *list = &self->sparse[products->second];
+    assert(count > 0);
     float *outs[MOST_TOGETHER];
     const float *ins[MOST_TOGETHER];
     for (int i = 0; i < count; i++) {
         outs[i] = self->storage + products[i].result;
         ins[i] = self->storage + products[i].first;
     }
-    if (!is_sparse(list))
+    bool by_diagonals = runs_by_diagonals(matrix, list, count);
+    if (!by_diagonals)
         self->kernels->multiply_several(outs, ins, count, matrix->values, matrix->rows, matrix->columns);
     for (int i = 0; i < count; i++) {
-        if (is_sparse(list))
+        if (by_diagonals)
             self->kernels->multiply_sparse(outs[i], ins[i], list, matrix->columns, 1);
         else
             skip_zero_weights(matrix, outs[i], ins[i], 1);
