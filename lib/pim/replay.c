@@ -38,7 +38,7 @@ typedef struct {
     Signals *signals;                    // per event register
     double *results_at, *groups_free_at; // per buffer and per group: when the last mvmul on it ends
     double port_free_at;
-    double *ends; // per round
+    double end;
     ReplayVisitor *visit;
     void *context;
 } Replay;
@@ -49,7 +49,7 @@ static int present_call(const ReplayedCore *core) {
 
 static void finish_call(Replay *replay, int number, double start, double end) {
     ReplayedCore *core = &replay->cores[number];
-    replay->ends[core->round] = MAX(replay->ends[core->round], end);
+    replay->end = MAX(replay->end, end);
     if (replay->visit)
         replay->visit(replay->context, &(ReplayedCall){present_call(core), number, start, end});
     core->iteration = 0;
@@ -189,9 +189,10 @@ static void deal_out_calls(Replay *replay) {
     }
 }
 
-// Returns the time at which each round ends.
-static const double *replay_rounds(Arena *arena, const Pim *pim, const CallPrice *prices, int rounds,
-                                   ReplayVisitor *visit, void *context) {
+// Returns when the last core has ended.
+static double replay_rounds(const Pim *pim, const CallPrice *prices, int rounds, ReplayVisitor *visit,
+                            void *context) {
+    Arena *arena = arena_new(NULL);
     Replay replay = {.arena = arena,
                      .pim = pim,
                      .prices = prices,
@@ -200,7 +201,6 @@ static const double *replay_rounds(Arena *arena, const Pim *pim, const CallPrice
                      .signals = NEW(arena, Signals, pim->events.count),
                      .results_at = NEW(arena, double, pim->buffers.count),
                      .groups_free_at = NEW(arena, double, pim->groups.count),
-                     .ends = NEW(arena, double, rounds),
                      .visit = visit,
                      .context = context};
     deal_out_calls(&replay);
@@ -211,24 +211,20 @@ static const double *replay_rounds(Arena *arena, const Pim *pim, const CallPrice
     }
     for (int core = 0; core < pim->chip.cores; core++) // since all that a call waits for is listed before it
         assert(!replay.cores[core].waits_for_core);
-    return replay.ends;
+    arena_free(arena);
+    return replay.end;
 }
 
 double replay_latency(const Pim *pim, const CallPrice *prices, ReplayVisitor *visit, void *context) {
-    Arena *arena = arena_new(NULL);
-    double latency = *replay_rounds(arena, pim, prices, 1, visit, context);
-    arena_free(arena);
-    return latency;
+    return replay_rounds(pim, prices, 1, visit, context);
 }
 
-// The rounds of a small program differ much among themselves, and it is quick to replay many. The first ones
-// fill the chip, and the last one has the port to itself.
+// Some cores may run many rounds ahead of others, so this compares a longer run with a shorter one. The
+// rounds of a small program differ much among themselves, and it is quick to replay many.
 double replay_interval(const Pim *pim, const CallPrice *prices) {
-    enum { MOST_MEASURED = 12, CALLS_TO_MEASURE = 50000 };
-    int measured = MIN(1 + CALLS_TO_MEASURE / (pim->calls.count + 1), MOST_MEASURED);
-    Arena *arena = arena_new(NULL);
-    const double *ends = replay_rounds(arena, pim, prices, 2 * measured + 2, NULL, NULL);
-    double interval = (ends[2 * (size_t)measured] - ends[measured]) / measured;
-    arena_free(arena);
-    return interval;
+    enum { MOST_MEASURED = 12, CALLS_TO_MEASURE = 30000 };
+    int measured = MIN(1 + CALLS_TO_MEASURE / (pim->calls.count + 1), MOST_MEASURED), settling = measured + 1;
+    return (replay_rounds(pim, prices, settling + measured, NULL, NULL) -
+            replay_rounds(pim, prices, settling, NULL, NULL)) /
+           measured;
 }
