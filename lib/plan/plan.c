@@ -64,6 +64,20 @@ int *find_origins(Arena *arena, const Problem *problem) {
     return origins;
 }
 
+double unattached_work_ns(const Problem *problem) {
+    const Mapping *mapping = &problem->mapping;
+    Arena *arena = arena_new(NULL);
+    const int *origins = find_origins(arena, problem);
+    double ns = 0;
+    for (int i = 0; i < mapping->graph.nodes.count; i++) {
+        const Node *node = &mapping->graph.nodes.at[i];
+        if (origins[node->result] < 0 && !has_own_vector_workers(problem, i))
+            ns += vector_work_ns(mapping, node);
+    }
+    arena_free(arena);
+    return ns;
+}
+
 double input_port_ns(const Mapping *mapping) {
     double ns = 0;
     EACH (input, mapping->graph.inputs)

@@ -88,6 +88,9 @@ void find_weight_sharing(Arena *arena, Problem *problem);
 // By tensor: the conv on whose workers it will lie, since each node between them follows its input; or -1.
 int *find_origins(Arena *arena, const Problem *problem);
 
+// The work of the maps and reductions that follow no conv. The latency model leaves it out.
+double unattached_work_ns(const Problem *problem);
+
 // The least time in which the global port can deliver the inputs.
 double input_port_ns(const Mapping *mapping);
 

@@ -111,10 +111,13 @@ static BlockAxis parse_axis(const PlanLayer *layer, const char *key, const char 
                 (!strncmp(text, "gather ", 7) || !strncmp(text, "scatter ", 8)),
             "%s: \"%s\" must be like \"gather 1\" or \"scatter 2\"", layer->place, key);
     BlockAxis axis = {*text == 's', (int)number};
-    REQUIRE(
-        block_is_possible(axis, window, inputs, outputs),
-        "%s: \"%s\" cannot be \"%s\": a step is from 1 to the %d outputs, and scattering must reach them all",
-        layer->place, key, text, outputs);
+    REQUIRE(axis.step >= 1 && axis.step <= outputs,
+            "%s: \"%s\" cannot be \"%s\": a step is from 1 to the %d outputs", layer->place, key, text,
+            outputs);
+    REQUIRE(block_is_possible(axis, window, inputs, outputs),
+            "%s: \"%s\" cannot be \"%s\": with this window, such blocks would not reach every output; use "
+            "\"gather %d\"",
+            layer->place, key, text, axis.step);
     return axis;
 }
 

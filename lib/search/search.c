@@ -26,6 +26,14 @@ static void try_fewer_cores(Search *search) {
     }
 }
 
+// The model of latency knows little of the vector unit's work, and so may have left too many cores idle.
+static void try_more_cores(Search *search) {
+    TrialSettings more = search->best->settings;
+    more.cores = MIN(search->problem.mapping.chip.cores, MANY_CORES);
+    if (more.cores > search->best->settings.cores)
+        try_one(search, more);
+}
+
 // Smaller tasks hold less in memory, but larger ones keep to wider blocks, which need fewer rows in flight.
 // Which of the two spills less is hard to foresee.
 static void try_other_task_sizes(Search *search) {
@@ -135,8 +143,10 @@ void run_search(Arena *arena, Search *search, const Candidates *lists, const Req
         if (!search->is_planned)
             try_fewer_cores(search);
     }
-    if (work < MOST_WORK_OF_SMALL_NETWORK && !search->is_planned)
+    if (work < MOST_WORK_OF_SMALL_NETWORK && !search->is_planned) {
+        try_more_cores(search);
         try_coarser(arena, search);
+    }
     // The gain from overlap is a rough guess, so blocks that do not count on it may still win.
     if (work < budget && problem->mapping.chip.rob_size > 1 && !search->is_planned) {
         ListOptions options = search->best->settings.list_options;

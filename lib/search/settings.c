@@ -60,10 +60,11 @@ TrialSettings default_settings(const Problem *problem, const Candidates *lists, 
 static ChoiceEstimate estimate_choice(const Problem *problem, const TrialSettings *settings) {
     Arena *arena = arena_new(NULL);
     Problem confined = confine(problem, settings);
-    ChoiceEstimate outlook = choose_candidates(&confined, settings->lists, settings->weights,
-                                               NEW(arena, Choice, problem->mapping.graph.nodes.count));
+    ChoiceEstimate estimate = choose_candidates(&confined, settings->lists, settings->weights,
+                                                NEW(arena, Choice, problem->mapping.graph.nodes.count));
+    estimate.ns += unattached_work_ns(problem) / confined.mapping.chip.cores;
     arena_free(arena);
-    return outlook;
+    return estimate;
 }
 
 bool enable_full_tasks(TrialSettings *settings, const Problem *problem) {

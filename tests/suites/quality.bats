@@ -65,6 +65,19 @@ END
         "$(jq -n "($(simulated latency_ns --rounds 40 <mapped.sched) - $(simulated latency_ns --rounds 20 <mapped.sched)) / 20")" 0.02
 }
 
+@test "a network without convs uses many cores too" {
+    model pointwise <<END
+input x [1,16,32,32]
+a = Tanh x
+b = Mul a x
+c = Sigmoid b
+y = Mul c a
+output y
+END
+    latency() { spatmerge --chip "$FIXED_CHIP" --core-count "$1" pointwise.spat | simulated latency_ns; }
+    holds "2 * $(latency 64) < $(latency 1)"
+}
+
 @test "a residual network keeps its latency" {
     small_cnn
     within cnn.spat <<END
