@@ -31,8 +31,11 @@ send_work() {
     done <"$folder/.pimsweep"
 }
 
-mapfile -d '' words < <("$bin/pimgrid" options "$@")
-wait $! || exit
+# This is a pipe because bash now and then fails to wait for a process substitution.
+shopt -s lastpipe
+"$bin/pimgrid" options "$@" | mapfile -d '' words
+status=${PIPESTATUS[0]}
+((status == 0)) || exit "$status"
 if ((${#words[@]} == 1)); then # the text of --help, say
     printf %s "${words[0]}"
     exit
