@@ -30,11 +30,13 @@ static int largest_result(const Tiler *tiler) {
                1);
 }
 
-// The same for a part of this tile. Each row of a matmul's needs a row of an operand.
+// The same for a part of this tile. Each row of a matmul's needs a row of an operand. A matmul's rows
+// take long, so they come few at a time, and the next node can start on the first.
 static int largest_part(const Tiler *tiler, const Box *tile) {
     if (tiler->node->kind != NODE_MATMUL || !tile->rank)
         return largest_result(tiler);
-    int64_t rows = MAX(tiler->largest / tiler->node->inputs.at->view.size[tile->rank], 1);
+    int64_t rows =
+        MAX(MIN(tiler->largest, LARGEST_MATMUL_OPERAND) / tiler->node->inputs.at->view.size[tile->rank], 1);
     return (int)MIN(largest_result(tiler), rows * tile->size[tile->rank - 1]);
 }
 

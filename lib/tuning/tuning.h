@@ -104,11 +104,12 @@ enum {
     FEWEST_BANDS_PER_LAYER = 12, // when a large network is cut more coarsely
     TASKS_PER_EFFORT = 80000,    // beyond this, compile time counts for more than latency
     MOST_BLOCKS_PER_TASK = 64,
-    TURNS_PER_STRIP = 8,         // of a dense layer, at the least, if it has that many tokens
-    TURNS_PER_MATMUL_WORKER = 4, // likewise
-    LEAST_SHARED_WORDS = 24,     // of a tile of sums, before the workers that add into it divide it
-    CORES_PER_RELAY = 4,         // at the least
-    LEAST_FETCHED_WORDS = 4,     // by one worker of a vector node
+    TURNS_PER_STRIP = 8,          // of a dense layer, at the least, if it has that many tokens
+    TURNS_PER_MATMUL_WORKER = 4,  // likewise
+    LARGEST_MATMUL_OPERAND = 512, // elements of the rows that one task multiplies
+    LEAST_SHARED_WORDS = 24,      // of a tile of sums, before the workers that add into it divide it
+    CORES_PER_RELAY = 4,          // at the least
+    LEAST_FETCHED_WORDS = 4,      // by one worker of a vector node
     MOST_COPY_WORKERS = 32,
     MOST_COPIED_WORDS = 48, // by one task of a copy
     MOST_CONCENTRATION = 4, // a node gets its own workers if they would be this many times more
