@@ -11,11 +11,16 @@ typedef struct {
 } PlaceSettings;
 
 // The moves that annealing tries for each of so many workers. Among more workers, each has more places to
-// try. But workers with very few tasks are not worth more time than the other passes spend on them.
+// try. Workers with very few tasks are not worth more time than the other passes spend on them, except on a
+// mesh so large that the distances decide the latency.
 static inline int moves_per_worker(const Tiling *tiling, int workers) {
-    int moves = MIN(MAX(2 * workers, FEWEST_MOVES_PER_WORKER), MOST_MOVES_PER_WORKER);
-    return (int)MIN(moves, (int64_t)MOST_MOVES_PER_TASK * tiling->mapping.tasks.count /
-                               MAX(tiling->workers.count, 1));
+    int cores = MIN(tiling->mapping.chip.cores, workers);
+    int64_t moves = MIN(MAX(2 * workers, FEWEST_MOVES_PER_WORKER), MOST_MOVES_PER_WORKER);
+    int64_t for_tasks =
+        (int64_t)MOST_MOVES_PER_TASK * tiling->mapping.tasks.count / MAX(tiling->workers.count, 1);
+    int64_t for_mesh =
+        cores > LARGE_MESH ? MIN(moves * cores / LARGE_MESH, MOST_MOVES_ON_LARGE_MESH / workers) : 0;
+    return (int)MAX(MIN(moves, for_tasks), for_mesh);
 }
 
 // Whether the workers fit the cores' crossbars: `tightly` at all, and otherwise with room to choose.

@@ -158,10 +158,12 @@ enum {
     FEWEST_MOVES_PER_WORKER = 200,
     MOST_MOVES_PER_WORKER = 500,
     MOST_MOVES_PER_TASK = 40,
-    TYPICAL_PARTNERS = 16,      // workers with more make each move slower, and so get fewer moves
-    MOVES_PER_PARTNER_MOVE = 4, // one move in this many goes to the core of a partner
-    ANNEAL_COOLING = 100,       // the ratio of the first temperature to the last
-    MOST_CORES_TRIED = 64,      // for one worker, by the greedy start
+    LARGE_MESH = 256,                   // cores
+    MOST_MOVES_ON_LARGE_MESH = 2000000, // in all
+    TYPICAL_PARTNERS = 16,              // workers with more make each move slower, and so get fewer moves
+    MOVES_PER_PARTNER_MOVE = 4,         // one move in this many goes to the core of a partner
+    ANNEAL_COOLING = 100,               // the ratio of the first temperature to the last
+    MOST_CORES_TRIED = 64,              // for one worker, by the greedy start
 };
 
 // ---- Scheduling
