@@ -59,6 +59,13 @@ dense_snr() {
     done
 }
 
+@test "a stored plan with row lanes is followed" {
+    stored=$ROOT/tests/stored/format-2
+    pimcc --chip "$stored/chip.json" --plan "$stored/plan-with-row-lanes.json" --write-plan plan.json "$stored/model.spat" >program
+    gives_stored_output "$stored" program
+    jq -e '.layers[] | select(.rows and .name == "conv") | .row_lanes == 2' plan.json
+}
+
 @test "a mapping of format 1 keeps its blocks and cores, and is as fast as it was" {
     stored=$ROOT/tests/stored/format-1
     pimdis "$stored/model.sched" >listing
