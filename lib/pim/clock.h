@@ -7,28 +7,25 @@
 #pragma once
 
 #include "base/number.h"
+#include "base/timeline.h"
 #include "pim/price.h"
-
-typedef struct {
-    double start, end;
-} ResultWrite;
 
 typedef struct {
     double free_at, link_free_at;
     double *retirements; // when each entry is free, as a ring; NULL if there is only one
     int entries, oldest;
-    ResultWrite *writes; // those still to come, as a ring of as many entries
+    BusyPeriod *writes; // of results that are still to come, as a ring of as many entries
     int first_write, pending_writes;
     bool has_sent; // in its last instruction
 } CoreClock;
 
 static inline CoreClock clock_new(Arena *arena, const Chip *chip) {
     return (CoreClock){.retirements = chip->rob_size > 1 ? NEW(arena, double, chip->rob_size) : NULL,
-                       .writes = chip->rob_size > 1 ? NEW(arena, ResultWrite, chip->rob_size) : NULL,
+                       .writes = chip->rob_size > 1 ? NEW(arena, BusyPeriod, chip->rob_size) : NULL,
                        .entries = chip->rob_size};
 }
 
-static inline ResultWrite *pending_write(const CoreClock *clock, int nth) {
+static inline BusyPeriod *pending_write(const CoreClock *clock, int nth) {
     int at = clock->first_write + nth;
     return &clock->writes[at < clock->entries ? at : at - clock->entries];
 }
@@ -36,7 +33,7 @@ static inline ResultWrite *pending_write(const CoreClock *clock, int nth) {
 // When work on local memory ends that takes `ns` by itself. The writes that get in its way are then over.
 static inline double clock_access(CoreClock *clock, double start, double ns) {
     for (; clock->pending_writes && pending_write(clock, 0)->start < start + ns; clock->pending_writes--) {
-        const ResultWrite *write = pending_write(clock, 0);
+        const BusyPeriod *write = pending_write(clock, 0);
         ns += MAX(write->end - MAX(write->start, start), 0);
         clock->first_write = clock->first_write + 1 < clock->entries ? clock->first_write + 1 : 0;
     }
@@ -47,7 +44,7 @@ static inline double clock_access(CoreClock *clock, double start, double ns) {
 static inline double clock_write(CoreClock *clock, double time, double ns) {
     if (clock->pending_writes)
         time = MAX(time, pending_write(clock, clock->pending_writes - 1)->end);
-    *pending_write(clock, clock->pending_writes++) = (ResultWrite){time, time + ns};
+    *pending_write(clock, clock->pending_writes++) = (BusyPeriod){time, time + ns};
     return time + ns;
 }
 

@@ -22,15 +22,17 @@ bool is_better_trial(const Trial *a, const Trial *b) {
     return a->shortage != b->shortage ? a->shortage < b->shortage : measure(a) < measure(b);
 }
 
-static void keep_better(Search *search, Trial *trial) {
-    search->trials++;
-    Trial *worse = trial;
-    if (is_better_trial(trial, search->best)) {
-        worse = search->best;
-        search->best = trial;
-    }
+Trial *free_worse_trial(Trial *first, Trial *second) {
+    bool second_wins = is_better_trial(second, first);
+    Trial *worse = second_wins ? first : second;
     if (worse)
         arena_free(worse->arena);
+    return second_wins ? second : first;
+}
+
+static void keep_better(Search *search, Trial *trial) {
+    search->trials++;
+    search->best = free_worse_trial(search->best, trial);
 }
 
 static Trial *run_stated_trial(const Search *search, TrialSettings settings) {

@@ -62,11 +62,7 @@ static Start try_and_relieve(Search *search, TrialSettings whole) {
 }
 
 static Start better_start(Start first, Start second) {
-    bool second_wins = is_better_trial(second.best, first.best);
-    Trial *loser = second_wins ? first.best : second.best;
-    if (loser)
-        arena_free(loser->arena);
-    return second_wins ? second : first;
+    return free_worse_trial(first.best, second.best) == first.best ? first : second;
 }
 
 static bool fills_memory(const Trial *trial) {

@@ -15,6 +15,7 @@ typedef struct {
 // ---- best.c
 
 bool is_better_trial(const Trial *a, const Trial *b); // for the goal; either may be NULL
+Trial *free_worse_trial(Trial *first, Trial *second); // returns the other, which is the first in a tie
 void try_one(Search *search, TrialSettings settings);
 int64_t try_both(Search *search, TrialSettings first, TrialSettings second); // returns their compile work
 
